@@ -1,0 +1,1 @@
+"""The programs that the chart's hook Jobs run."""

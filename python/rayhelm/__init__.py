@@ -1,0 +1,1 @@
+"""Autoscaling Ray on Kubernetes from one Helm values file."""

@@ -1,0 +1,1 @@
+"""What users write: parsed, defaulted and checked. No I/O."""
