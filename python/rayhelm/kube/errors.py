@@ -1,0 +1,59 @@
+"""A failed call to the API server, told in one line."""
+
+import re
+from dataclasses import dataclass
+
+from rayhelm.errors import UserError
+
+_NO_RIGHT = re.compile(r'User "(?P<user>.*?)" cannot \w+ resource "')
+
+
+class ApiError(UserError):
+    """`status` is the HTTP status, or 0 when the server gave no answer.
+
+    `missing_right` tells RBAC's 403 from that of a quota or an admission rule.
+    """
+
+    def __init__(
+        self, status: int, message: str, verb: str, resource: str, missing_right: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+        self.verb = verb
+        self.resource = resource
+        self.missing_right = missing_right
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a call does, in RBAC's terms."""
+
+    verb: str
+    resource: str
+    namespace: str | None
+
+    def refused(self, status: int, reason: str) -> ApiError:
+        """The error for an answer of the server's, which gave `reason`."""
+        reason = " ".join(reason.split())
+        denial = _NO_RIGHT.search(reason) if status == 403 else None
+        if denial:
+            where = f"in namespace {self.namespace}" if self.namespace else "cluster-wide"
+            reason = (
+                f"{denial['user']} may not {self.verb} {self.resource} {where}. "
+                "Ask an administrator for that right."
+            )
+        elif status == 401:
+            reason = "The Kubernetes API server does not accept the credentials. Log in again."
+        elif status == 404 and self.verb in ("list", "watch"):
+            reason = f"The API server does not know {self.resource}. Install its CRD."
+        return ApiError(status, reason, self.verb, self.resource, missing_right=bool(denial))
+
+    def unanswered(self, host: str, cause: Exception) -> ApiError:
+        """The error for a server that could not be reached, or fell silent."""
+        root: BaseException = cause
+        while root.__cause__ is not None:
+            root = root.__cause__
+        why = getattr(root, "strerror", None) or " ".join(str(root).split())
+        message = f"Cannot reach the Kubernetes API server at {host}: {why}."
+        return ApiError(0, message, self.verb, self.resource)
