@@ -1,0 +1,147 @@
+"""A cluster with every default applied: what the pod builders, the planner and the rules read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rayhelm.spec import labels
+from rayhelm.spec.capacity import Size, resources_in_flags
+from rayhelm.spec.commands import ray_start_flags
+from rayhelm.spec.merge import Json
+from rayhelm.spec.model import (
+    DEFAULT_HEAD_TYPE,
+    DEFAULT_WORKER_TYPE,
+    ClusterSpec,
+    PodSettings,
+    PodType,
+)
+from rayhelm.spec.status import Ports
+from rayhelm.spec.template import pod_template
+
+DEFAULT_HEAD_MEMORY = "2Gi"
+DEFAULT_WORKER_MEMORY = "1Gi"
+DEFAULT_MAX_WORKERS = 3
+_PORT_FLAGS = {"gcs": "port", "client": "ray-client-server-port", "dashboard": "dashboard-port"}
+
+
+@dataclass(frozen=True)
+class ResolvedType:
+    """A pod type in one role."""
+
+    name: str
+    is_head: bool
+    pod: Json
+    """The Pod that the user asks for, before `rayhelm.pods` makes it run Ray."""
+    size: Size
+    ray_resources: dict[str, float]
+    ray_labels: dict[str, str]
+    ray_start_params: dict[str, str]
+    setup_commands: tuple[str, ...]
+    start_commands: tuple[str, ...]
+    """The user's own; empty for the default `ray start`."""
+    cost: float
+    priority: int
+    min_workers: int
+    max_workers: int
+    idle_seconds: float
+
+    @property
+    def container(self) -> Json:
+        container: Json = self.pod["spec"]["containers"][0]
+        return container
+
+    @property
+    def image(self) -> str:
+        return str(self.container["image"])
+
+    @property
+    def start_flags(self) -> dict[str, str]:
+        """The flags that the user gives `ray start`, one way or the other."""
+        return _start_flags(self.start_commands, self.ray_start_params)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    spec: ClusterSpec
+    head: ResolvedType
+    workers: dict[str, ResolvedType]
+    ports: Ports
+
+    @property
+    def token_secret(self) -> tuple[str, str] | None:
+        """The name and the key of the token's Secret, or None with authentication off."""
+        auth = self.spec.auth
+        if not auth.enabled:
+            return None
+        if auth.existing_secret:
+            return auth.existing_secret, auth.existing_secret_key
+        return labels.token_secret_name(self.name), labels.TOKEN_KEY
+
+
+def resolve(name: str, spec: ClusterSpec) -> Cluster:
+    """Apply the defaults. Raises KeyError if `headPodType` does not exist; checks nothing else."""
+    types = {pod_type.name: pod_type for pod_type in spec.pod_types}
+    if spec.head_pod_type == DEFAULT_HEAD_TYPE and DEFAULT_HEAD_TYPE not in types:
+        head_type = PodType.model_validate(
+            {"name": DEFAULT_HEAD_TYPE, "memory": DEFAULT_HEAD_MEMORY, "rayResources": {"CPU": 0}}
+        )
+    else:
+        head_type = types[spec.head_pod_type]
+    worker_types = [
+        pod_type
+        for pod_type in types.values()
+        if pod_type is not head_type or pod_type.max_workers or pod_type.min_workers
+    ]
+    if not worker_types and head_type.name != DEFAULT_WORKER_TYPE:
+        worker_types = [PodType.model_validate({"name": DEFAULT_WORKER_TYPE})]
+    head = _resolve_type(spec, head_type, is_head=True)
+    workers = {each.name: _resolve_type(spec, each, is_head=False) for each in worker_types}
+    flags = head.start_flags
+    moved = {port: flags.get(flag, "") for port, flag in _PORT_FLAGS.items()}
+    ports = Ports(**{port: int(text) for port, text in moved.items() if text.isdecimal()})
+    return Cluster(name, spec, head, workers, ports)
+
+
+def _start_flags(commands: tuple[str, ...], params: dict[str, str]) -> dict[str, str]:
+    return (ray_start_flags(commands) or {}) if commands else params
+
+
+def _resolve_type(spec: ClusterSpec, own: PodType, *, is_head: bool) -> ResolvedType:
+    layers: list[PodSettings] = [spec.pod_defaults, own] if spec.pod_defaults else [own]
+
+    def last(field: str, default: Any) -> Any:
+        values = (getattr(layer, field) for layer in reversed(layers))
+        return next((value for value in values if value is not None), default)
+
+    def merged(field: str) -> dict[str, Any]:
+        return {k: v for layer in layers for k, v in (getattr(layer, field) or {}).items()}
+
+    pod = pod_template(spec, layers, DEFAULT_HEAD_MEMORY if is_head else DEFAULT_WORKER_MEMORY)
+    size = Size.of(pod["spec"]["containers"][0])
+    commands = tuple(spec.head_start_ray_commands if is_head else spec.worker_start_ray_commands)
+    params = {flag.lstrip("-"): value for flag, value in merged("ray_start_params").items()}
+    declared = resources_in_flags(_start_flags(commands, params))
+    if commands:
+        # As in 1.x, the pod's size wins over a start command, which all types of a role share.
+        resources = declared | size.ray_resources | merged("ray_resources")
+    else:
+        resources = size.ray_resources | declared | merged("ray_resources")
+    min_workers = 0 if is_head else last("min_workers", 0)
+    usual_max = DEFAULT_MAX_WORKERS if spec.max_workers is None else spec.max_workers
+    worker_setup = [] if is_head else last("worker_setup_commands", [])
+    return ResolvedType(
+        name=own.name,
+        is_head=is_head,
+        pod=pod,
+        size=size,
+        ray_resources={name: float(amount) for name, amount in resources.items()},
+        ray_labels=merged("ray_labels"),
+        ray_start_params=params,
+        setup_commands=(*last("setup_commands", []), *worker_setup),
+        start_commands=commands,
+        cost=last("cost", size.default_cost),
+        priority=last("priority", 0),
+        min_workers=min_workers,
+        max_workers=0 if is_head else last("max_workers", max(usual_max, min_workers)),
+        idle_seconds=60 * last("idle_timeout_minutes", spec.idle_timeout_minutes),
+    )

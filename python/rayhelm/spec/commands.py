@@ -1,0 +1,48 @@
+"""Reads the flags of `ray start` out of users' start commands."""
+
+import re
+import shlex
+from collections.abc import Iterable
+
+_RAY_START = re.compile(r"\bray\s+(?:--\S+\s+)*start\b")
+_OPERATOR_CHARACTERS = set("();<>|&")
+
+
+def ray_start_flags(commands: Iterable[str]) -> dict[str, str] | None:
+    """Return the last `ray start`'s flags, without dashes, or None where no command has one.
+
+    A flag without a value is "true". The commands themselves always run as written.
+    """
+    script = "\n".join(commands).replace("\\\n", " ")
+    starts = list(_RAY_START.finditer(script))
+    if not starts:
+        return None
+    words = _words(script[starts[-1].end() :].partition("\n")[0])
+    flags = {}
+    for word, following in zip(words, [*words[1:], "--"], strict=False):
+        if word.startswith("--"):
+            name, equals, value = word[2:].partition("=")
+            flags[name] = value if equals else "true" if following.startswith("-") else following
+    return flags
+
+
+def _words(line: str) -> list[str]:
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    words: list[str] = []
+    depth = 0
+    try:
+        for word in lexer:
+            if set(word) <= _OPERATOR_CHARACTERS and word:
+                # `$(hostname -i)` is part of a value; any other operator ends the command.
+                if depth == 0 and not word.startswith("("):
+                    break
+                depth += word.count("(") - word.count(")")
+                if depth <= 0 and not word.endswith(")"):
+                    break
+            elif depth == 0:
+                words.append(word)
+    except ValueError:
+        # The quote that closes `bash -c '... ray start ...'` was opened before this line began.
+        words.append(lexer.token)
+    return words

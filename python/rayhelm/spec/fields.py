@@ -1,0 +1,65 @@
+"""The base class and the field types of the models that users fill in."""
+
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+
+from rayhelm.spec.merge import without_nulls
+from rayhelm.spec.quantity import parse_quantity, scalar_text
+
+
+class Model(BaseModel):
+    """Keys are camelCase, a null is absent, and unknown keys are left for the rules to report."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        return without_nulls(data)
+
+
+def _as_text(value: Any) -> Any:
+    return scalar_text(value) if isinstance(value, int | float) else value
+
+
+def _not_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"{scalar_text(value)} is not a number")
+    return value
+
+
+def _valid_quantity(text: str) -> str:
+    if parse_quantity(text) < 0:
+        raise ValueError(f"{text} is negative")
+    return text.strip()
+
+
+Text = Annotated[
+    str, BeforeValidator(_as_text), WithJsonSchema({"type": ["string", "number", "boolean"]})
+]
+Quantity = Annotated[
+    str,
+    BeforeValidator(_as_text),
+    AfterValidator(_valid_quantity),
+    WithJsonSchema({"type": ["string", "number"]}),
+]
+Integer = Annotated[int, BeforeValidator(_not_bool)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_not_bool)]
+Amount = Annotated[float, Field(ge=0), BeforeValidator(_not_bool)]
+Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(_not_bool)]

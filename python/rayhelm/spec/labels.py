@@ -1,0 +1,51 @@
+"""Names of labels, annotations and objects. Users' scripts rely on them."""
+
+import re
+
+GROUP = "cluster.ray.io"
+API_VERSION = f"{GROUP}/v1"
+KIND = "RayCluster"
+
+# On every pod, Service and Secret that the operator makes.
+CLUSTER = "ray-cluster-name"
+MANAGED_BY = "app.kubernetes.io/managed-by"
+MANAGER = "rayhelm"
+# The chart puts it on a RayCluster and the operator hands it down, so that cleanup can tell whose
+# an object is once its owner reference is gone. Argo CD may overwrite app.kubernetes.io/instance.
+RELEASE = f"{GROUP}/release"
+
+ROLE = "ray-node-type"
+HEAD = "head"
+WORKER = "worker"
+POD_TYPE = "ray-user-node-type"
+COMPONENT = f"{GROUP}/component"
+LEGACY_COMPONENT = "component"
+
+# Annotations on pods.
+TEMPLATE_HASH = f"{GROUP}/template-hash"
+SESSION = f"{GROUP}/session"
+HEAD_SPEC = f"{GROUP}/spec"
+START_SCRIPT = f"{GROUP}/start-script"
+
+OPERATOR_LEASE = "rayhelm-operator"
+TOKEN_KEY = "token"
+RAY_CONTAINER = "ray-node"
+
+
+def head_service_name(cluster: str) -> str:
+    return f"{cluster}-ray-head"
+
+
+def token_secret_name(cluster: str) -> str:
+    return f"{cluster}-ray-token"
+
+
+def kebab(type_name: str) -> str:
+    """Turn `rayWorkerType` or `gpu_large` into words that fit in an object's name."""
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", type_name)
+    return re.sub(r"[^a-z0-9]+", "-", spaced.lower()).strip("-")
+
+
+def pod_name_prefix(cluster: str, type_name: str) -> str:
+    """Leave room for five random characters in a host name of 63."""
+    return f"{cluster}-{kebab(type_name)}"[:57].rstrip("-.") + "-"

@@ -1,0 +1,63 @@
+"""The parts of a Pod that rayhelm reads. The rest is the API server's to check."""
+
+from typing import Any
+
+from pydantic import ConfigDict
+
+from rayhelm.spec.fields import Model, Quantity, Text
+
+
+class OpenModel(Model):
+    """Keeps the keys that it does not know."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Resources(OpenModel):
+    requests: dict[str, Quantity] | None = None
+    """What the scheduler reserves."""
+    limits: dict[str, Quantity] | None = None
+    """What the container may use."""
+
+
+class Named(OpenModel):
+    name: Text
+
+
+class EnvVar(Named):
+    value: Text | None = None
+
+
+class VolumeMount(Named):
+    mount_path: str
+
+
+class Container(OpenModel):
+    name: str | None = None
+    image: str | None = None
+    command: list[Text] | None = None
+    args: list[Text] | None = None
+    env: list[EnvVar] | None = None
+    resources: Resources | None = None
+    volume_mounts: list[VolumeMount] | None = None
+    security_context: dict[str, Any] | None = None
+
+
+class PodSpec(OpenModel):
+    containers: list[Container] | None = None
+    init_containers: list[Container] | None = None
+    volumes: list[Named] | None = None
+    image_pull_secrets: list[Named] | None = None
+    node_selector: dict[str, Text] | None = None
+    security_context: dict[str, Any] | None = None
+    termination_grace_period_seconds: int | None = None
+
+
+class PodMetadata(OpenModel):
+    labels: dict[str, Text] | None = None
+    annotations: dict[str, Text] | None = None
+
+
+class PodConfig(OpenModel):
+    metadata: PodMetadata | None = None
+    spec: PodSpec | None = None

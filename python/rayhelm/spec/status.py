@@ -1,0 +1,97 @@
+"""`RayCluster.status`: the operator writes it; `rayhelm status`, Helm and Argo CD read it."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from rayhelm.spec.fields import Model
+
+Phase = Literal["Updating", "Running", "Suspended", "Error"]
+
+
+class StatusModel(Model):
+    model_config = ConfigDict(populate_by_name=True)
+
+
+class Condition(StatusModel):
+    type: str
+    """`Ready`: Ray can be reached, or is suspended as asked. `Reconciling`: the head is on its way.
+    `Stalled`: it will not come without a change. `UpToDate`: no pod is outdated."""
+    status: Literal["True", "False"]
+    reason: str
+    message: str = ""
+    last_transition_time: str
+
+
+class Failure(StatusModel):
+    time: str
+    pod_type: str
+    pod: str | None = None
+    reason: str
+    message: str
+
+
+class HeadStatus(StatusModel):
+    pod: str | None = None
+    ready: bool = False
+    last_failure: Failure | None = None
+
+
+class WorkerCounts(StatusModel):
+    ready: int = 0
+    starting: int = 0
+    draining: int = 0
+    outdated: int = 0
+    min_workers: int = 0
+    max_workers: int = 0
+
+
+class PodTypeStatus(WorkerCounts):
+    name: str
+    cost: float = 0
+    """Of one pod."""
+    unavailable: str | None = None
+    """Why none can be launched now."""
+
+
+class Waiting(StatusModel):
+    demand: str
+    count: int
+    reason: Literal["Starting", "Held", "Infeasible"]
+    """Pods are on their way; a limit or an unavailable type holds it; no type can ever hold it."""
+    message: str
+
+
+class Outdated(StatusModel):
+    pod: str
+    waiting_for: str
+
+
+class Ports(StatusModel):
+    """Where the running head listens."""
+
+    gcs: int = 6379
+    client: int = 10001
+    dashboard: int = 8265
+
+
+class ClusterStatus(StatusModel):
+    observed_generation: int = -1
+    phase: Phase | None = None
+    conditions: list[Condition] = []
+    autoscaler_retries: int = 0
+    """How often the head was replaced after a fault. The name is Ray 1.x's."""
+    head: HeadStatus = Field(default_factory=HeadStatus)
+    ports: Ports | None = None
+    ray_version: str | None = None
+    python_version: str | None = None
+    workers: WorkerCounts = Field(default_factory=WorkerCounts)
+    cost: float = 0
+    """Of all workers that exist now."""
+    pod_types: list[PodTypeStatus] = []
+    waiting: list[Waiting] = []
+    """The first ten kinds of demand that wait."""
+    outdated: list[Outdated] = []
+    """The first ten pods that wait to be replaced or removed."""
+    last_failure: Failure | None = None
+    """The latest failure of the head or of a worker."""

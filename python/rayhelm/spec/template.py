@@ -1,0 +1,82 @@
+"""Expands a pod type's short keys, and merges its `podConfig`, into one Pod."""
+
+import re
+from collections.abc import Iterable
+
+from rayhelm.spec.labels import RAY_CONTAINER
+from rayhelm.spec.merge import Json, overlay, overlay_pod, without_nulls
+from rayhelm.spec.model import ClusterSettings, PodSettings
+from rayhelm.spec.podconfig import Named, OpenModel
+
+
+def pod_template(cluster: ClusterSettings, layers: list[PodSettings], default_memory: str) -> Json:
+    """Return the Pod that the user asks for. Later layers win; `podConfig` wins within a layer."""
+    secrets = [*cluster.image_pull_secrets, *filter(None, [cluster.image_pull_secret])]
+    container = {
+        "name": RAY_CONTAINER,
+        "image": cluster.image,
+        "imagePullPolicy": cluster.image_pull_policy,
+    }
+    spec = {
+        "serviceAccountName": cluster.service_account_name or None,
+        "imagePullSecrets": _references(secrets),
+        "containers": [container],
+    }
+    pod: Json = without_nulls({"metadata": {}, "spec": spec})
+    for layer in layers:
+        pod = overlay_pod(pod, _short_keys(layer))
+        if layer.pod_config:
+            config = _plain(layer.pod_config)
+            if config.get("spec", {}).get("containers") == []:
+                del config["spec"]["containers"]
+            pod = overlay_pod(pod, config)
+    ray = pod["spec"]["containers"][0]
+    named = {name for bound in ("requests", "limits") for name in ray["resources"].get(bound, {})}
+    sizes = {"cpu": "1", "memory": default_memory}
+    missing = {name: size for name, size in sizes.items() if name not in named}
+    ray["resources"] = overlay(ray["resources"], _request_and_limit(missing))
+    return pod
+
+
+def literal_env(variables: dict[str, str]) -> list[Json]:
+    """Escape what Kubernetes would expand, so that the process sees the text as written."""
+    return [
+        {"name": name, "value": re.sub(r"\$(?=[$(])", "$$", value)}
+        for name, value in variables.items()
+    ]
+
+
+def _short_keys(layer: PodSettings) -> Json:
+    gpus = layer.num_gpu if layer.gpu is None else layer.gpu
+    sizes = {
+        "cpu": layer.cpu or layer.num_cpu,
+        "memory": layer.memory,
+        "nvidia.com/gpu": str(gpus) if gpus else None,
+    }
+    resources = _request_and_limit(without_nulls(sizes))
+    if layer.resources:
+        resources = overlay(resources, _plain(layer.resources))
+    if isinstance(layer.env, dict):
+        env = literal_env(dict(sorted(layer.env.items())))
+    else:
+        env = [_plain(variable) for variable in layer.env or []]
+    spec = {
+        "nodeSelector": layer.node_selector or None,
+        "tolerations": layer.tolerations or None,
+        "imagePullSecrets": _references(layer.image_pull_secrets or []),
+        "containers": [{"image": layer.image or None, "env": env or None, "resources": resources}],
+    }
+    return {"spec": without_nulls(spec)}
+
+
+def _request_and_limit(sizes: Json) -> Json:
+    return {"requests": dict(sizes), "limits": dict(sizes)} if sizes else {}
+
+
+def _references(secrets: Iterable[str | Named]) -> list[Json] | None:
+    names = dict.fromkeys(each if isinstance(each, str) else each.name for each in secrets)
+    return [{"name": name} for name in names if name] or None
+
+
+def _plain(model: OpenModel) -> Json:
+    return model.model_dump(by_alias=True, exclude_none=True)
