@@ -1,0 +1,152 @@
+"""Builds images, loads them into the local cluster, and prints their names.
+
+A tag ends in a hash of the image's inputs, so an image that is there is never built again.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rayhelm_ci import cluster, layers, sandbox
+from rayhelm_ci.common import CI, ROOT, TOOLS, digest, locked, run, script, step
+from rayhelm_ci.layers import Layer, Prefix
+
+SYSTEM = Prefix("/usr/local", owned_folder="/usr/local")
+RAY_HOME = Prefix("/home/ray/anaconda3", owned_folder="/home/ray", uid=1000, gid=100)
+SYSTEM_PATH = "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+PYTHONS = {"3.11": "3.11.17", "3.8": "3.8.20"}
+RECIPES = [Path(__file__), Path(layers.__file__)]
+
+
+@dataclass(frozen=True)
+class Image:
+    """One image, said twice: for `docker build`, and as layers for a machine without it."""
+
+    name: str
+    docker_arguments: list[str]
+    layers: Callable[[], list[Layer]]
+    config: dict[str, Any]
+
+
+def operator(scratch: Path) -> Image:
+    run("hatchling", "build", "--target", "wheel", "--directory", scratch, cwd=ROOT)
+    (wheel,) = scratch.glob("*.whl")
+    lock = CI / "locks/operator.txt"
+
+    def build() -> list[Layer]:
+        python = layers.programs([f"python={PYTHONS['3.11']}"], SYSTEM)
+        installed = [layers.packages(python, SYSTEM, source) for source in (lock, wheel)]
+        return [layers.debian(), python, *installed]
+
+    return Image(
+        f"localhost/rayhelm:{digest(wheel, lock, ROOT / 'Dockerfile', *RECIPES)}",
+        [],
+        build,
+        {
+            "User": "65532:65532",
+            "Entrypoint": ["rayhelm"],
+            "Env": [f"PATH={SYSTEM_PATH}", "LANG=C.UTF-8", "PYTHONUNBUFFERED=1"],
+        },
+    )
+
+
+def ray(version: str, python_version: str, lock: Path) -> Image:
+    dockerfile = CI / "images/ray.Dockerfile"
+
+    def build() -> list[Layer]:
+        python = layers.programs([f"python={PYTHONS[python_version]}", "pip"], RAY_HOME)
+        return [layers.debian(), python, layers.packages(python, RAY_HOME, lock)]
+
+    tag = f"{version}-py{python_version.replace('.', '')}-{digest(lock, dockerfile, *RECIPES)}"
+    return Image(
+        f"localhost/ray:{tag}",
+        [
+            f"--file={dockerfile}",
+            f"--build-arg=PYTHON={python_version}",
+            f"--build-arg=LOCK={lock.name}",
+        ],
+        build,
+        {
+            "User": "1000:100",
+            "Cmd": ["bash"],
+            "WorkingDir": "/home/ray",
+            "Env": [f"PATH={RAY_HOME.path}/bin:{SYSTEM_PATH}", "HOME=/home/ray", "LANG=C.UTF-8"],
+        },
+    )
+
+
+def redis() -> Image:
+    dockerfile = CI / "images/redis.Dockerfile"
+    return Image(
+        f"localhost/redis:7.4-{digest(dockerfile, *RECIPES)}",
+        [f"--file={dockerfile}"],
+        lambda: [layers.debian(), layers.programs(["redis-server=7.4.7"], SYSTEM)],
+        {
+            "User": "999:999",
+            "Cmd": ["redis-server", "--protected-mode", "no"],
+            "WorkingDir": "/tmp",
+            "Env": [f"PATH={SYSTEM_PATH}"],
+        },
+    )
+
+
+IMAGES: dict[str, Callable[[Path], Image]] = {
+    "operator": operator,
+    "ray": lambda _: ray("2.61.0", "3.11", CI / "locks/ray.txt"),
+    "ray-old": lambda _: ray("2.10.0", "3.8", CI / "locks/ray-old.txt"),
+    "redis": lambda _: redis(),
+}
+
+
+def ensure(which: str) -> str:
+    """Makes sure that the running cluster has today's build of an image, and returns its name."""
+    backend = cluster.running()
+    with tempfile.TemporaryDirectory() as scratch:
+        image = IMAGES[which](Path(scratch))
+        with locked(TOOLS / "images" / which):
+            if image.name not in backend.images():
+                archive = Path(scratch, "image.tar")
+                _save(image, archive, omit=set() if cluster.uses_docker() else sandbox.blobs())
+                step(f"Loading {image.name}")
+                backend.load(archive)
+    return image.name
+
+
+def _save(image: Image, archive: Path, omit: set[str]) -> None:
+    if cluster.uses_docker():
+        step(f"Building {image.name}")
+        run("docker", "build", "--tag", image.name, *image.docker_arguments, ROOT)
+        run("docker", "save", "--output", archive, image.name)
+    else:
+        layers.write_archive(archive, image.name, image.layers(), image.config, omit)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="ci/image", description=__doc__)
+    choices = ", ".join(IMAGES)
+    parser.add_argument(
+        "names", nargs="*", metavar="IMAGE", help=f"{choices} (default: the first two)"
+    )
+    parser.add_argument(
+        "--save", type=Path, metavar="FOLDER", help="write FOLDER/IMAGE.tar instead of loading"
+    )
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(IMAGES):
+        parser.error(f"no image named {', '.join(sorted(unknown))}; choose from {choices}")
+    for which in args.names or ["operator", "ray"]:
+        if args.save:
+            args.save.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory() as scratch:
+                image = IMAGES[which](Path(scratch))
+                _save(image, args.save / f"{which}.tar", omit=set())
+            print(image.name)
+        else:
+            print(ensure(which))
+    return 0
+
+
+if __name__ == "__main__":
+    script(main)
