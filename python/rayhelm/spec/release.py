@@ -1,6 +1,6 @@
 """A whole values file: the cluster keys, and the keys that only the chart reads."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -97,7 +97,7 @@ class Hooks(Model):
     """More labels on the pods of the hooks and of `helm test`."""
     pod_annotations: dict[str, Text] = {}
     """Annotations on those pods, for instance to keep out a sidecar that would never exit."""
-    test_timeout_seconds: Annotated[Count, Field(gt=0)] = 240
+    test_timeout_seconds: Count = 240
     """How long `helm test` waits for its task. Keep Helm's `--timeout` a minute above it."""
 
 

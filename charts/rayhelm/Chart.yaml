@@ -1,0 +1,7 @@
+apiVersion: v2
+name: rayhelm
+description: Autoscaling Ray on Kubernetes from one Helm values file
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+keywords: [ray, autoscaling, operator, machine-learning]

@@ -1,0 +1,60 @@
+{{- range $name, $cluster := include "rayhelm.clusters" . | fromJson }}
+{{- $policy := $cluster.networkPolicy | default dict }}
+{{- if $policy.enabled }}
+{{- /* Named ports follow a start command that moves them. */}}
+{{- $ports := dict "client" "client" "dashboard" "dashboard" "ray-serve" 8000 }}
+{{- range $cluster.headServicePorts }}
+{{- $target := .targetPort | default (get $ports (toString .name)) | default .port }}
+{{- $_ := set $ports (toString .name) (int $target | default $target) }}
+{{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ print $name "-ray" | quote }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "rayhelm.labels" (list $ "cluster") | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      ray-cluster-name: {{ $name | quote }}
+  policyTypes: [Ingress]
+  ingress:
+    # Ray's nodes talk to each other on ports of their own choosing.
+    - from:
+        - podSelector:
+            matchLabels:
+              ray-cluster-name: {{ $name | quote }}
+    # Any operator may hold the namespace's Lease, a shared one too.
+    - from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: rayhelm
+              app.kubernetes.io/component: operator
+          {{- with $policy.operatorNamespace }}
+          namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ . | quote }}
+          {{- else }}
+          namespaceSelector: {}
+          {{- end }}
+      ports:
+        - port: gcs
+    # With helm test always a peer, the list is never empty, which would admit everyone.
+    - from:
+        - podSelector:
+            matchLabels: {{- include "rayhelm.selector" (list $ "smoke") | nindent 14 }}
+        {{- with dig "clients" (list (dict "podSelector" dict)) $policy }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      ports:
+        {{- range $ports }}
+        - port: {{ toJson . }}
+        {{- end }}
+    {{- with $policy.scrapers }}
+    - from: {{- toYaml . | nindent 8 }}
+      ports:
+        - port: metrics
+    {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,27 @@
+{{- range $name, $cluster := include "rayhelm.clusters" . | fromJson }}
+{{- $route := $cluster.route | default dict }}
+{{- if $route.enabled }}
+---
+apiVersion: route.openshift.io/v1
+kind: Route
+metadata:
+  name: {{ print $name "-ray-head" | quote }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "rayhelm.labels" (list $ "cluster") | nindent 4 }}
+  {{- with $route.annotations }}
+  annotations: {{- include "rayhelm.textMap" . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- with $route.host }}
+  host: {{ . | quote }}
+  {{- end }}
+  to:
+    kind: Service
+    name: {{ print $name "-ray-head" | quote }}
+  port:
+    targetPort: {{ $route.port | default "dashboard" | quote }}
+  tls:
+    termination: edge
+    insecureEdgeTerminationPolicy: Redirect
+{{- end }}
+{{- end }}

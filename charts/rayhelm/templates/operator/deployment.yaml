@@ -1,0 +1,62 @@
+{{- if not .Values.clusterOnly }}
+{{- $operator := include "rayhelm.section" (list . "operator") | fromJson }}
+{{- $env := list
+  (dict "name" "POD_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.name")))
+  (dict "name" "POD_NAMESPACE" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.namespace")))
+}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "rayhelm.name" (list . "operator") }}
+  namespace: {{ include "rayhelm.operatorNamespace" . | quote }}
+  labels: {{- include "rayhelm.labels" (list . "operator") | nindent 4 }}
+spec:
+  replicas: {{ dig "replicas" 1 $operator | int64 }}
+  selector:
+    matchLabels: {{- include "rayhelm.selector" (list . "operator") | nindent 6 }}
+  template:
+    metadata: {{- include "rayhelm.podMetadata" (list . "operator" "operator") | nindent 6 }}
+    spec:
+      serviceAccountName: {{ include "rayhelm.name" (list . "operator") }}
+      terminationGracePeriodSeconds: 10
+      {{- include "rayhelm.podSpec" . | nindent 6 }}
+      {{- with $operator.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with $operator.priorityClassName }}
+      priorityClassName: {{ . | quote }}
+      {{- end }}
+      containers:
+        - name: operator
+          command: [rayhelm, operator]
+          args:
+            {{- if include "rayhelm.clusterWide" . }}
+            - --all-namespaces
+            {{- else }}
+            - --namespace={{ .Release.Namespace }}
+            {{- end }}
+            - --release={{ .Release.Name }}
+            - --log-format={{ $operator.logFormat | default "text" }}
+            - --port=8080
+          {{- include "rayhelm.container" (list . $env) | nindent 10 }}
+          {{- with $operator.resources }}
+          resources: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 15
+            timeoutSeconds: 10
+            failureThreshold: 4
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: tmp
+          emptyDir: {}
+{{- end }}

@@ -1,0 +1,43 @@
+{{- if not .Values.clusterOnly }}
+apiVersion: rbac.authorization.k8s.io/v1
+{{- if include "rayhelm.clusterWide" . }}
+kind: ClusterRole
+metadata:
+  name: {{ include "rayhelm.clusterRoleName" . }}
+{{- else }}
+kind: Role
+metadata:
+  name: {{ include "rayhelm.name" (list . "operator") }}
+  namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+  labels: {{- include "rayhelm.labels" (list . "operator") | nindent 4 }}
+rules:
+  - apiGroups: [cluster.ray.io]
+    resources: [rayclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.ray.io]
+    resources: [rayclusters/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, patch, delete]
+  # Update puts back an edited head Service. Its owner reference deletes it.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, update]
+  # Each cluster's token: made once, and read to call the GCS.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # Whoever holds this Lease serves the namespace. RBAC cannot limit create by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [rayhelm-operator]
+    verbs: [get, update, delete]
+{{- end }}

@@ -1,0 +1,52 @@
+# docs/values.md lists every key. Cluster keys have no defaults here: the operator applies them,
+# so that a values file and a RayCluster mean the same, and nobody inherits a pod type.
+
+# The Ray image. It needs bash and ray[default].
+# image: rayproject/ray:2.61.0-py311
+
+# The kinds of pod. Without any you get a head that takes no tasks, and 0 to 3 small workers.
+podTypes: {}
+#  rayHeadType:
+#    memory: 4Gi
+#    rayResources: {CPU: 0}
+#  cpu:
+#    CPU: 4
+#    memory: 16Gi
+#    minWorkers: 0
+#    maxWorkers: 20
+
+# Several clusters by name, each merged over the cluster keys above.
+# With none there is one cluster, named after the release.
+# clusters:
+#   team-a: {}
+#   team-b: {maxWorkers: 5}
+
+# Install only an operator, which then serves all namespaces.
+operatorOnly: false
+# Install only clusters, for another release's operator to serve.
+clusterOnly: false
+
+operator:
+  # Required. It also runs the hooks. Build it from the project's Dockerfile and push it.
+  image: ""
+  replicas: 1
+  logFormat: text
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {cpu: "1", memory: 512Mi}
+
+hooks:
+  # Validate the values, and try the pods with a dry run, before an install or an upgrade.
+  preflight: true
+  # Remove what the release left behind after an uninstall.
+  cleanup: true
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {cpu: "1", memory: 256Mi}
+
+# The first three need the Prometheus Operator.
+monitoring:
+  operatorMonitor: false
+  rayMonitor: false
+  alerts: false
+  dashboard: false

@@ -1,0 +1,92 @@
+"""docs/values.md."""
+
+import json
+from collections.abc import Iterator
+
+from rayhelm.spec.model import ClusterSettings, PodSettings
+from rayhelm.spec.release import ClusterValues, Values
+
+from rayhelm_ci.generate.shapes import Shape, shape_of
+
+# Kubernetes documents the first four. The others have a table of their own.
+_NOT_EXPANDED = {"PodConfig", "Resources", "EnvVar", "Named", "PodSettings", "ClusterValues"}
+_TYPE_NAMES = {
+    ("number", "string"): "quantity",
+    ("boolean", "number", "string"): "string",
+    ("array",): "list",
+    ("object",): "map",
+    ("array", "object"): "map or list",
+}
+_PAGE = """\
+<!-- Written by ci/generate from python/rayhelm/spec/. -->
+# Values
+
+Every key of a values file. [values-examples/](../values-examples) has whole files, and
+`rayhelm validate FILE` checks yours.
+
+- A `null` is the same as leaving the key out. A number may be quoted; a boolean may not.
+- An unknown key does not reach the `RayCluster`. The preflight hook warns of it, or refuses it if
+  it is a near miss of a known one.
+- Text reaches the pods as written: the chart expands no `{{{{ }}}}` in it.
+
+## Pod type
+
+Under `podTypes.NAME`, or under `podDefaults` for all types.
+
+{pod_type}
+
+## Cluster
+
+At the top level, or under `clusters.NAME`. A `RayCluster`'s `spec` has the same keys, but its
+`podTypes` is a list whose entries have a `name`.
+
+{cluster}
+
+## Ways in to a cluster
+
+At the top level, or under `clusters.NAME`. The chart makes these objects, so a `RayCluster` has
+no such keys.
+
+{access}
+
+## Release
+
+At the top level only.
+
+{release}
+"""
+
+
+def reference() -> str:
+    cluster = shape_of(ClusterValues).keys
+    in_spec = {*shape_of(ClusterSettings).keys, "podTypes"}
+    return _PAGE.format(
+        pod_type=_table(shape_of(PodSettings).keys),
+        cluster=_table({key: cluster[key] for key in cluster if key in in_spec}),
+        access=_table({key: cluster[key] for key in cluster if key not in in_spec}),
+        release=_table({k: each for k, each in shape_of(Values).keys.items() if k not in cluster}),
+    )
+
+
+def _table(keys: dict[str, Shape]) -> str:
+    return "\n".join(["| Key | Type | Default | Meaning |", "|---|---|---|---|", *_rows(keys, "")])
+
+
+def _rows(keys: dict[str, Shape], prefix: str) -> Iterator[str]:
+    for key, shape in keys.items():
+        default = "" if shape.default in (None, [], {}) else f"`{_plain(shape.default)}`"
+        yield f"| `{prefix}{key}` | {_type_name(shape)} | {default} | {shape.description} |"
+        inner, mark = (shape.items, "[].") if shape.items else (shape, ".")
+        if inner.model not in _NOT_EXPANDED:
+            yield from _rows(inner.keys, f"{prefix}{key}{mark}")
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _type_name(shape: Shape) -> str:
+    if shape.choices:
+        return ", ".join(f"`{choice}`" for choice in shape.choices)
+    types = tuple(sorted(shape.types))
+    return _TYPE_NAMES.get(types, " or ".join(types))
