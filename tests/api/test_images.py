@@ -1,0 +1,26 @@
+"""The images run where a locked-down platform would put them."""
+
+from importlib.metadata import version
+
+
+def test_the_operator_image_needs_no_known_user_and_no_writable_root(namespace, operator_image):
+    security = {"runAsUser": 1000680000, "runAsNonRoot": True, "readOnlyRootFilesystem": True}
+    namespace.start_pod("odd-user", operator_image, securityContext=security)
+
+    assert namespace.exec("odd-user", "id", "-u").stdout == "1000680000\n"
+    assert version("rayhelm") in namespace.exec("odd-user", "rayhelm", "--version").stdout
+    found = (
+        "import importlib.util as u; print(*map(bool, map(u.find_spec, ['rayhelm_hooks', 'ray'])))"
+    )
+    assert namespace.exec("odd-user", "python", "-c", found).stdout == "True False\n"
+
+
+def test_the_images_name_a_numeric_user_that_is_not_root(namespace, operator_image, ray_image):
+    # The kubelet would refuse a named user: these pods have runAsNonRoot and no runAsUser.
+    namespace.start_pod("operator", operator_image)
+    namespace.start_pod("ray", ray_image)
+
+    assert namespace.exec("operator", "id", "-u").stdout == "65532\n"
+    assert namespace.exec("ray", "id").stdout.startswith("uid=1000(ray) gid=100(users)")
+    namespace.exec("ray", "bash", "-c", "touch /home/ray/writable && test $HOME = /home/ray")
+    assert "version 2.61." in namespace.exec("ray", "ray", "--version").stdout

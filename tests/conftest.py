@@ -1,0 +1,64 @@
+"""Fixtures for the api and e2e layers, which run against the local cluster and no other."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support.images import image
+from support.namespace import Namespace
+from support.release import CHART
+from support.shell import kubectl
+
+TESTS = Path(__file__).parent
+NEED_CLUSTER = (TESTS / "api", TESTS / "e2e")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    needs_cluster = any(item.path.is_relative_to(layer) for layer in NEED_CLUSTER)
+    if needs_cluster and "RAYHELM_LOCAL_CLUSTER" not in os.environ:
+        pytest.skip("needs the local cluster: use ci/test, or `ci/cluster run pytest ...`")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped in CI: {report.longrepr}"
+    elif report.failed:
+        for namespace in Namespace.live:
+            report.sections.append((f"namespace {namespace.name}", namespace.describe()))
+    return report
+
+
+@pytest.fixture(scope="session")
+def crd():
+    """Today's CRD, installed. Helm would leave an older one in place."""
+    assert "RAYHELM_LOCAL_CLUSTER" in os.environ, "Only api and e2e tests may use the cluster."
+    kubectl("apply", "--server-side", "--force-conflicts", "--filename", CHART / "crds")
+    kubectl("wait", "--for=condition=Established", "--timeout=2m", "--filename", CHART / "crds")
+
+
+@pytest.fixture
+def namespace(crd):
+    with Namespace() as fresh:
+        yield fresh
+
+
+@pytest.fixture(scope="module")
+def module_namespace(crd):
+    """For a cluster that all tests of a file share."""
+    with Namespace() as fresh:
+        yield fresh
+
+
+@pytest.fixture(scope="session")
+def operator_image():
+    return image("operator")
+
+
+@pytest.fixture(scope="session")
+def ray_image():
+    return image("ray")
