@@ -123,7 +123,8 @@ def _resolve_type(spec: ClusterSpec, own: PodType, *, is_head: bool) -> Resolved
     declared = resources_in_flags(_start_flags(commands, params))
     if commands:
         # As in 1.x, the pod's size wins over a start command, which all types of a role share.
-        resources = declared | size.ray_resources | merged("ray_resources")
+        sized = {name: amount for name, amount in size.ray_resources.items() if amount}
+        resources = size.ray_resources | declared | sized | merged("ray_resources")
     else:
         resources = size.ray_resources | declared | merged("ray_resources")
     min_workers = 0 if is_head else last("min_workers", 0)

@@ -11,7 +11,7 @@ _OPERATOR_CHARACTERS = set("();<>|&")
 def ray_start_flags(commands: Iterable[str]) -> dict[str, str] | None:
     """Return the last `ray start`'s flags, without dashes, or None where no command has one.
 
-    A flag without a value is "true". The commands themselves always run as written.
+    A flag without a value is "true".
     """
     script = "\n".join(commands).replace("\\\n", " ")
     starts = list(_RAY_START.finditer(script))
@@ -24,6 +24,17 @@ def ray_start_flags(commands: Iterable[str]) -> dict[str, str] | None:
             name, equals, value = word[2:].partition("=")
             flags[name] = value if equals else "true" if following.startswith("-") else following
     return flags
+
+
+def with_start_flags(commands: list[str], needed: dict[str, str]) -> list[str]:
+    """Add to each `ray start` the needed flags, given as name and shell text, that it lacks."""
+
+    def completed(command: str) -> str:
+        present = ray_start_flags([command]) or {}
+        missing = [text for name, text in needed.items() if name not in present]
+        return _RAY_START.sub(lambda start: " ".join([start[0], *missing]), command)
+
+    return [completed(command) for command in commands]
 
 
 def _words(line: str) -> list[str]:

@@ -1,0 +1,31 @@
+"""Builds the objects that the operator creates, as plain dicts. No I/O."""
+
+from rayhelm.pods.identity import Owner, session_of, template_hash
+from rayhelm.pods.pod import HeadLink, ray_pod
+from rayhelm.pods.secret import token_secret
+from rayhelm.pods.service import head_service
+from rayhelm.spec.cluster import Cluster
+from rayhelm.spec.labels import head_service_name
+from rayhelm.spec.merge import Json
+
+__all__ = [
+    "HeadLink",
+    "Owner",
+    "head_service",
+    "manifests",
+    "ray_pod",
+    "session_of",
+    "template_hash",
+    "token_secret",
+]
+
+
+def manifests(cluster: Cluster, namespace: str) -> list[Json]:
+    """Return the Service, the head and one worker of each type, for a cluster that is not yet made.
+
+    The Service's name stands where the operator will put the head's address.
+    """
+    owner = Owner(cluster.name, namespace)
+    link = HeadLink(session_of(cluster, owner, head_id=""), head_service_name(cluster.name))
+    types = [cluster.head, *cluster.workers.values()]
+    return [head_service(cluster, owner), *(ray_pod(cluster, t, owner, link) for t in types)]

@@ -1,0 +1,72 @@
+"""The environment of the Ray container."""
+
+import json
+
+from rayhelm.spec.cluster import Cluster, ResolvedType
+from rayhelm.spec.merge import Json
+from rayhelm.spec.template import literal_env
+
+# Time enough for a new head to be scheduled and to pull its image.
+_RECONNECT_SECONDS = "600"
+
+
+def environment(
+    cluster: Cluster, pod_type: ResolvedType, session: str, head_address: str
+) -> list[Json]:
+    """Return what the operator relies on, then defaults, then the user's variables.
+
+    The user's come last, so that they can refer to ours with `$(NAME)`.
+    """
+    fixed = _fixed(cluster, pod_type, session, head_address)
+    fixed_names = {variable["name"] for variable in fixed}
+    own = [v for v in pod_type.container.get("env", []) if v["name"] not in fixed_names]
+    own_names = {variable["name"] for variable in own}
+    defaults = {k: v for k, v in _defaults(cluster, pod_type).items() if k not in own_names}
+    return [*fixed, *literal_env(defaults), *own]
+
+
+def _fixed(cluster: Cluster, pod_type: ResolvedType, session: str, head_address: str) -> list[Json]:
+    resources = {name: int(amount) for name, amount in pod_type.ray_resources.items()}
+    texts = {
+        "RAY_NODE_TYPE_NAME": pod_type.name,
+        "RAY_OVERRIDE_RESOURCES": json.dumps(resources, sort_keys=True),
+        "RAY_AUTH_MODE": "token" if cluster.token_secret else "disabled",
+        "RAY_enable_autoscaler_v2": "1",
+    }
+    references = [_from_field("RAY_CLOUD_INSTANCE_ID", "metadata.name")]
+    if pod_type.ray_labels:
+        texts["RAY_OVERRIDE_LABELS"] = json.dumps(pod_type.ray_labels, sort_keys=True)
+    if cluster.token_secret:
+        references.append(_from_secret("RAY_AUTH_TOKEN", *cluster.token_secret))
+    if not pod_type.is_head:
+        texts["RAY_HEAD_IP"] = head_address
+        return [*literal_env(texts), *references]
+    references.append(_from_field("RAY_HEAD_IP", "status.podIP"))
+    if redis := cluster.spec.fault_tolerance.redis:
+        texts |= {"RAY_REDIS_ADDRESS": redis.address, "RAY_external_storage_namespace": session}
+        if secret := redis.password_secret:
+            references.append(_from_secret("REDIS_PASSWORD", secret.name, secret.key))
+    return [*literal_env(texts), *references]
+
+
+def _defaults(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
+    # Images of one Ray and one Python minor work together.
+    defaults = {"RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL": "minor"}
+    if cluster.spec.usage_stats:
+        defaults["RAY_USAGE_STATS_ENABLED"] = "1"
+    else:
+        defaults |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "disabled"}
+    if pod_type.is_head:
+        # How fresh the demand that the operator reads is. Ray's default is a second.
+        defaults["RAY_gcs_pull_resource_loads_period_milliseconds"] = "100"
+    elif cluster.spec.fault_tolerance.redis:
+        defaults["RAY_gcs_rpc_server_reconnect_timeout_s"] = _RECONNECT_SECONDS
+    return defaults
+
+
+def _from_field(name: str, path: str) -> Json:
+    return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
+
+
+def _from_secret(name: str, secret: str, key: str) -> Json:
+    return {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}

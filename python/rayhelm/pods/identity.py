@@ -1,0 +1,76 @@
+"""Whose an object is, what it was made from, and which head it can join."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from rayhelm.spec import labels
+from rayhelm.spec.cluster import Cluster, ResolvedType
+from rayhelm.spec.merge import Json
+
+
+@dataclass(frozen=True)
+class Owner:
+    """The RayCluster that objects are made for. It has no uid before it exists."""
+
+    name: str
+    namespace: str
+    uid: str = ""
+    release: str | None = None
+
+    def metadata(self) -> Json:
+        own_labels = {labels.CLUSTER: self.name, labels.MANAGED_BY: labels.MANAGER}
+        if self.release:
+            own_labels[labels.RELEASE] = self.release
+        metadata: Json = {"namespace": self.namespace, "labels": own_labels}
+        if self.uid:
+            # No blockOwnerDeletion: it would need a right on rayclusters/finalizers.
+            metadata["ownerReferences"] = [{**self.reference(), "controller": True}]
+        return metadata
+
+    def reference(self) -> Json:
+        return {
+            "apiVersion": labels.API_VERSION,
+            "kind": labels.KIND,
+            "name": self.name,
+            "uid": self.uid,
+        }
+
+
+def template_hash(cluster: Cluster, pod_type: ResolvedType) -> str:
+    """Digest what the user asked of a pod, not what we built: a new operator restarts nothing.
+
+    Empty settings are left out, so that adding one changes no existing digest.
+    """
+    redis = cluster.spec.fault_tolerance.redis
+    settings = {
+        "type": pod_type.name,
+        "pod": pod_type.pod,
+        "resources": pod_type.ray_resources,
+        "labels": pod_type.ray_labels,
+        "params": {} if pod_type.start_commands else pod_type.ray_start_params,
+        "setup": pod_type.setup_commands,
+        "start": pod_type.start_commands,
+        "token": cluster.token_secret,
+        "restricted": cluster.spec.restricted,
+        "usageStats": cluster.spec.usage_stats,
+        "redis": redis and redis.model_dump(exclude_none=True),
+    }
+    return digest({key: value for key, value in settings.items() if value})
+
+
+def session_of(cluster: Cluster, owner: Owner, head_id: str) -> str:
+    """Name the state that a head serves. Only workers of the same session can join it.
+
+    With Redis it is also the storage namespace: it outlives a head, but neither the RayCluster
+    nor a change of Ray.
+    """
+    redis = cluster.spec.fault_tolerance.redis
+    if not redis:
+        return head_id
+    joined_by = [cluster.head.image, cluster.token_secret, cluster.ports.gcs, redis.address]
+    return f"{owner.uid}-{digest(joined_by)}"
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

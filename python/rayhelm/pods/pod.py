@@ -1,0 +1,142 @@
+"""Turns the Pod that the user asked for into one that runs Ray."""
+
+import copy
+from dataclasses import dataclass
+
+from rayhelm.pods.environment import environment
+from rayhelm.pods.identity import Owner, template_hash
+from rayhelm.pods.script import METRICS_PORT, STARTED_FILE, start_script
+from rayhelm.spec import labels
+from rayhelm.spec.cluster import Cluster, ResolvedType
+from rayhelm.spec.merge import Json, overlay
+
+_SCRIPT_FOLDER = "/etc/rayhelm"
+# A node autoscaler cannot tell a busy Ray pod from an idle one; the operator removes the idle ones.
+_NO_EVICTION = {
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    "karpenter.sh/do-not-disrupt": "true",
+}
+_RESTRICTED_POD = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+_RESTRICTED_CONTAINER = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+
+
+@dataclass(frozen=True)
+class HeadLink:
+    """The session that a pod belongs to, and the address that a worker dials."""
+
+    session: str
+    address: str = ""
+
+
+def ray_pod(cluster: Cluster, pod_type: ResolvedType, owner: Owner, link: HeadLink) -> Json:
+    spec = copy.deepcopy(pod_type.pod["spec"])
+    # A restarted container would hide the failure and keep a dead head's address.
+    spec["restartPolicy"] = "Never"
+    if not spec.get("serviceAccountName") and not spec.get("serviceAccount"):
+        spec.setdefault("automountServiceAccountToken", False)
+    ray = spec["containers"][0]
+    ray["env"] = environment(cluster, pod_type, link.session, link.address)
+    _run_start_script(spec, ray)
+    _add_scratch_space(spec, ray)
+    _name_ports(cluster, pod_type, spec, ray)
+    if pod_type.is_head:
+        _add_probes(cluster, ray)
+    if cluster.spec.restricted:
+        _restrict(spec)
+    metadata = _metadata(cluster, pod_type, owner, link)
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _metadata(cluster: Cluster, pod_type: ResolvedType, owner: Owner, link: HeadLink) -> Json:
+    """Take only labels and annotations from the user: name, namespace and owner are ours."""
+    given = pod_type.pod["metadata"]
+    metadata = owner.metadata()
+    role = labels.HEAD if pod_type.is_head else labels.WORKER
+    own_labels = {**metadata["labels"], labels.ROLE: role, labels.POD_TYPE: pod_type.name}
+    # Only the head may carry its Service's selector, and only the chart names a release.
+    reserved = (labels.COMPONENT, labels.RELEASE)
+    given_labels = {k: v for k, v in given.get("labels", {}).items() if k not in reserved}
+    if pod_type.is_head:
+        component = labels.head_service_name(cluster.name)
+        own_labels[labels.COMPONENT] = component
+        given_labels.setdefault(labels.LEGACY_COMPONENT, component)
+    return {
+        "generateName": labels.pod_name_prefix(cluster.name, pod_type.name),
+        **metadata,
+        "labels": given_labels | own_labels,
+        "annotations": {
+            **_NO_EVICTION,
+            **given.get("annotations", {}),
+            labels.TEMPLATE_HASH: template_hash(cluster, pod_type),
+            labels.SESSION: link.session,
+            labels.START_SCRIPT: start_script(cluster, pod_type),
+        },
+    }
+
+
+def _run_start_script(spec: Json, ray: Json) -> None:
+    # From an annotation, because Kubernetes would expand `$(NAME)` in an argument or a variable.
+    field = {"fieldPath": f"metadata.annotations['{labels.START_SCRIPT}']"}
+    source = {"downwardAPI": {"items": [{"path": "start.sh", "fieldRef": field}]}}
+    _mount(spec, ray, "rayhelm", _SCRIPT_FOLDER, source)
+    own_command, own_args = ray.pop("command", []), ray.pop("args", [])
+    ray["command"] = ["bash", f"{_SCRIPT_FOLDER}/start.sh"]
+    if own_command:
+        ray["args"] = [*own_command, *own_args]
+    # Brings the last output into the pod's status, with no right to read logs.
+    ray["terminationMessagePolicy"] = "FallbackToLogsOnError"
+
+
+def _add_scratch_space(spec: Json, ray: Json) -> None:
+    _mount(spec, ray, "dshm", "/dev/shm", {"emptyDir": {"medium": "Memory"}})
+    if ray.get("securityContext", {}).get("readOnlyRootFilesystem"):
+        _mount(spec, ray, "rayhelm-tmp", "/tmp", {"emptyDir": {}})
+
+
+def _mount(spec: Json, container: Json, name: str, path: str, source: Json) -> None:
+    mounts = container.setdefault("volumeMounts", [])
+    if any(mount["mountPath"].rstrip("/") == path for mount in mounts):
+        return
+    mounts.append({"name": name, "mountPath": path})
+    volumes = spec.setdefault("volumes", [])
+    if all(volume["name"] != name for volume in volumes):
+        volumes.append({"name": name, **source})
+
+
+def _name_ports(cluster: Cluster, pod_type: ResolvedType, spec: Json, ray: Json) -> None:
+    """Give Ray's ports the names that monitors and network policies select."""
+    wanted = cluster.ports.model_dump() if pod_type.is_head else {}
+    metrics = pod_type.start_flags.get("metrics-export-port", str(METRICS_PORT))
+    if metrics.isdecimal():
+        wanted["metrics"] = int(metrics)
+    taken = {port.get("name") for each in spec["containers"] for port in each.get("ports", [])}
+    ports = ray.setdefault("ports", [])
+    for name, number in wanted.items():
+        if name in taken:
+            continue
+        same = next((port for port in ports if port.get("containerPort") == number), None)
+        if same is None:
+            ports.append({"name": name, "containerPort": number})
+        else:
+            same.setdefault("name", name)
+
+
+def _add_probes(cluster: Cluster, ray: Json) -> None:
+    gcs = cluster.ports.gcs
+    # The operator bounds the start by joinTimeoutMinutes, which may change while the pod runs.
+    started = {"exec": {"command": ["test", "-e", STARTED_FILE]}, "timeoutSeconds": 10}
+    ray.setdefault("startupProbe", {**started, "periodSeconds": 1, "failureThreshold": 86400})
+    # The kernel accepts a connection however busy the GCS is, so load takes no head out of service.
+    listening = {"tcpSocket": {"port": gcs}, "timeoutSeconds": 5}
+    ray.setdefault("readinessProbe", {**listening, "periodSeconds": 2, "failureThreshold": 5})
+    # The kubelet judges a frozen head, since the operator cannot tell one from a broken network.
+    # One answer a minute is enough to stay alive.
+    answering = {"grpc": {"port": gcs}, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 1}
+    ray.setdefault("livenessProbe", {**answering, "periodSeconds": 10, "failureThreshold": 6})
+
+
+def _restrict(spec: Json) -> None:
+    spec["securityContext"] = overlay(_RESTRICTED_POD, spec.get("securityContext", {}))
+    for container in [*spec.get("initContainers", []), *spec["containers"]]:
+        own = container.get("securityContext", {})
+        container["securityContext"] = copy.deepcopy(overlay(_RESTRICTED_CONTAINER, own))

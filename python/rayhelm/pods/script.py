@@ -1,0 +1,88 @@
+"""The script that a Ray container runs, and the `ray start` inside it."""
+
+import shlex
+import textwrap
+from functools import cache
+
+import jinja2
+
+from rayhelm.spec.capacity import RAY_MEMORY_SHARE
+from rayhelm.spec.cluster import Cluster, ResolvedType
+from rayhelm.spec.commands import with_start_flags
+
+METRICS_PORT = 8080
+# /dev/shm is the one place that is writable in every Ray pod.
+STARTED_FILE = "/dev/shm/rayhelm-started"
+_SMALLEST_OBJECT_STORE = 80 * 2**20
+# Flags of `ray start` that take no value.
+_SWITCHES = {
+    "block",
+    "disable-usage-stats",
+    "enable-object-reconstruction",
+    "enable-resource-isolation",
+    "head",
+    "no-monitor",
+    "no-redirect-output",
+    "ray-debugger-external",
+}
+
+
+def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
+    return _template().render(
+        is_head=pod_type.is_head,
+        setup_commands=pod_type.setup_commands,
+        start_commands=_start_commands(cluster, pod_type),
+        blocks=pod_type.start_flags.get("block", "false").lower() != "false",
+        ports=cluster.ports,
+        grace_seconds=pod_type.pod["spec"].get("terminationGracePeriodSeconds", 30),
+        usage_stats=cluster.spec.usage_stats,
+        started_file=STARTED_FILE,
+    )
+
+
+def _start_commands(cluster: Cluster, pod_type: ResolvedType) -> list[str]:
+    commands = list(pod_type.start_commands) or [_default_start(cluster, pod_type)]
+    if not pod_type.is_head:
+        return commands
+    # Ray's own autoscaler would overwrite the operator's reports.
+    needed = {"no-monitor": "--no-monitor"}
+    redis = cluster.spec.fault_tolerance.redis
+    if redis and redis.password_secret:
+        needed["redis-password"] = '--redis-password="$REDIS_PASSWORD"'
+    return with_start_flags(commands, needed)
+
+
+def _default_start(cluster: Cluster, pod_type: ResolvedType) -> str:
+    flags = {"metrics-export-port": str(METRICS_PORT)}
+    if pod_type.is_head:
+        flags |= {"head": "true", "dashboard-host": "0.0.0.0"}
+    if pod_type.size.memory and "memory" not in pod_type.container["resources"].get("limits", {}):
+        # With no limit to read, Ray would size its object store by the whole node.
+        share = int(pod_type.size.memory * (1 - RAY_MEMORY_SHARE))
+        flags["object-store-memory"] = str(max(share, _SMALLEST_OBJECT_STORE))
+    flags |= pod_type.ray_start_params
+    words = ["ray", "start"]
+    if not pod_type.is_head and "address" not in flags:
+        words.append(f'--address="$RAY_HEAD_IP:{cluster.ports.gcs}"')
+    for flag, value in sorted(flags.items()):
+        if flag not in _SWITCHES:
+            words.append(shlex.quote(f"--{flag}={value}"))
+        elif value.lower() != "false":
+            words.append(f"--{flag}")
+    return " ".join(words)
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("rayhelm.pods", "."),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        # Bash writes a length as ${#name}.
+        comment_start_string="{##",
+    )
+    environment.filters["quote"] = shlex.quote
+    environment.filters["brief"] = lambda text: textwrap.shorten(text, 120, placeholder=" ...")
+    return environment.get_template("start.sh.j2")
