@@ -1,0 +1,24 @@
+"""`upscalingSpeed`: how much of a launch may start now."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from rayhelm.planner.model import Node, NodeState
+
+ALWAYS_ALLOWED_PENDING = 5
+
+
+def pace(
+    launch: Mapping[str, int], nodes: Iterable[Node], upscaling_speed: float | None
+) -> dict[str, int]:
+    """Keep each type's pending pods within the larger of 5 and speed x its running pods."""
+    if upscaling_speed is None or not launch:
+        return dict(launch)
+    pods = Counter((node.type_name, node.state) for node in nodes if not node.is_head)
+    paced = {}
+    for name, count in launch.items():
+        allowed = max(ALWAYS_ALLOWED_PENDING, upscaling_speed * pods[name, NodeState.JOINED])
+        room = allowed - pods[name, NodeState.STARTING] - pods[name, NodeState.STUCK]
+        if room >= 1:
+            paced[name] = int(min(count, room))
+    return paced
