@@ -1,5 +1,6 @@
 """Decides which workers to launch and which to keep. Pure: no I/O, no clock, no state."""
 
+from rayhelm.planner.catalog import node_types
 from rayhelm.planner.model import (
     Demand,
     Gang,
@@ -12,6 +13,7 @@ from rayhelm.planner.model import (
     Unmet,
 )
 from rayhelm.planner.pacing import pace
+from rayhelm.planner.planning import plan
 
 __all__ = [
     "Demand",
@@ -23,5 +25,7 @@ __all__ = [
     "Plan",
     "Shape",
     "Unmet",
+    "node_types",
     "pace",
+    "plan",
 ]

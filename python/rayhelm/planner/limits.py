@@ -1,0 +1,77 @@
+"""The minimums and maximums, set against the pods that exist."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from rayhelm.planner.model import Node, NodeState, NodeType
+
+NO_LIMIT = 10**7
+_STATE_ORDER = {NodeState.JOINED: 0, NodeState.STARTING: 1, NodeState.STUCK: 2}
+
+
+def is_busy(node: Node) -> bool:
+    if node.state is not NodeState.JOINED:
+        return False
+    return node.busy or (
+        node.available != node.total
+        and any(node.available.get(name, 0) < amount for name, amount in node.total.items())
+    )
+
+
+def keeping_order(node: Node) -> tuple[bool, int, str]:
+    return not is_busy(node), _STATE_ORDER[node.state], node.name
+
+
+@dataclass(frozen=True)
+class Limits:
+    types: Mapping[str, NodeType]
+    max_workers: int | None
+    pods: Counter[str]
+    """Workers of each type, in any state."""
+    unavailable: Mapping[str, str]
+    minimum_nodes: frozenset[str]
+    minimum_launch: Counter[str]
+
+    @classmethod
+    def of(
+        cls, types: Iterable[NodeType], nodes: Sequence[Node], max_workers: int | None
+    ) -> "Limits":
+        by_name = {each.name: each for each in sorted(types, key=lambda each: each.name)}
+        pods = Counter([node.type_name for node in nodes if not node.is_head])
+        stuck = {n.type_name for n in nodes if n.state is NodeState.STUCK and not n.is_head}
+        # More pods of a type would only queue behind one that is stuck.
+        unavailable = dict.fromkeys(stuck, "one of its pods cannot start")
+        unavailable |= {name: t.unavailable for name, t in by_name.items() if t.unavailable}
+        kept: set[str] = set()
+        launch: Counter[str] = Counter()
+        limits = cls(by_name, max_workers, pods, unavailable, frozenset(), launch)
+        for each in sorted(by_name.values(), key=lambda each: (-each.priority, each.cost)):
+            if not each.min_workers:
+                continue
+            own = [
+                node
+                for node in nodes
+                if node.type_name == each.name
+                and node.state is not NodeState.LEAVING
+                and not node.is_head
+            ]
+            kept.update(node.name for node in sorted(own, key=keeping_order)[: each.min_workers])
+            room = min(limits.room(each.name, Counter()), limits.slots(Counter()))
+            if (missing := min(each.min_workers - len(own), room)) > 0:
+                launch[each.name] = missing
+        return cls(by_name, max_workers, pods, unavailable, frozenset(kept), launch)
+
+    def room(self, name: str, added: Counter[str]) -> int:
+        """How many more of a type its own limit allows, after the minimums and `added`."""
+        if name in self.unavailable:
+            return 0
+        taken = self.pods[name] + self.minimum_launch[name] + added[name]
+        return max(0, min(NO_LIMIT, self.types[name].max_workers - taken))
+
+    def slots(self, added: Counter[str], freed: int = 0) -> int:
+        """How many more workers the cluster's limit allows."""
+        if self.max_workers is None:
+            return NO_LIMIT
+        taken = self.pods.total() + self.minimum_launch.total() + added.total()
+        return max(0, self.max_workers + freed - taken)

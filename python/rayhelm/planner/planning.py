@@ -1,0 +1,233 @@
+"""The plan: what to launch, what to keep, and what must wait."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rayhelm.planner import catalog, explain
+from rayhelm.planner.fleet import Fleet, Kinds, pods_of
+from rayhelm.planner.limits import NO_LIMIT, Limits
+from rayhelm.planner.market import Cover, Market, Pods
+from rayhelm.planner.model import Demand, Node, NodeType, Plan, Unmet
+from rayhelm.planner.workload import Workload
+
+_MOST_ROUNDS = 8
+
+
+def plan(
+    types: Sequence[NodeType], nodes: Sequence[Node], demand: Demand, max_workers: int | None
+) -> Plan:
+    """Return the cheapest launch that holds the demand, after the room on existing pods."""
+    limits = Limits.of(types, nodes, max_workers)
+    if not demand.waiting and not demand.floor:
+        launch = dict(limits.minimum_launch)
+        reasons = {name: _for_minimum(limits.types[name]) for name in launch}
+        return Plan(launch, reasons, _cost(launch, limits), needed=limits.minimum_nodes)
+    return _Planner(catalog.as_ray_sees(types, nodes), nodes, demand, limits).plan()
+
+
+def _cost(launch: dict[str, int], limits: Limits) -> float:
+    return round(sum(limits.types[name].cost * n for name, n in sorted(launch.items())), 9)
+
+
+def _for_minimum(node_type: NodeType) -> str:
+    return f"minWorkers is {node_type.min_workers}"
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    added: Counter[str]
+    """Launches beyond the minimums."""
+    covers: list[Cover]
+    """One for each workload, with `added` on its way."""
+    kept: Kinds
+
+
+class _Planner:
+    def __init__(
+        self, types: dict[str, NodeType], nodes: Sequence[Node], demand: Demand, limits: Limits
+    ) -> None:
+        self.types, self.limits = types, limits
+        self.workloads = []
+        if demand.waiting:
+            self.workloads.append(Workload(demand.tasks, demand.gangs, types, nodes))
+        if demand.floor:
+            self.workloads.append(Workload(demand.floor, (), types, nodes, is_floor=True))
+        self.markets = [Market(work) for work in self.workloads]
+        self.fleet = Fleet(self.workloads, types, nodes, limits)
+
+    def plan(self) -> Plan:
+        outcome = self._settle(freed=0)
+        kept, stuck = outcome.kept, Kinds()
+        if self.fleet.stuck and any(cover.is_short for cover in outcome.covers):
+            partners, stuck = self._last_resort(outcome)
+            kept = kept | partners
+        needed = {*self.limits.minimum_nodes, *self.fleet.witnesses.values()}
+        for names, counts in ((self.fleet.live, kept), (self.fleet.stuck, stuck)):
+            for kind, count in counts.items():
+                needed.update(names.get(kind, [])[:count])
+        launch = dict(sorted((self.limits.minimum_launch + outcome.added).items()))
+        return Plan(
+            launch=launch,
+            reasons={name: self._why_launched(name, outcome) for name in launch},
+            cost=_cost(launch, self.limits),
+            infeasible=[unmet for work in self.workloads for unmet in work.infeasible],
+            held=[u for view in range(len(self.workloads)) for u in self._held(view, outcome)],
+            needed=frozenset(needed),
+        )
+
+    def _settle(self, freed: int) -> _Outcome:
+        """Plan again with the launches on their way, until that adds nothing and drops nothing.
+
+        The last round is the very plan that the operator will make next, so the two agree even
+        where the search stops short of the optimum.
+        """
+        added: Counter[str] = Counter()
+        outcome, dropped = None, []
+        for _ in range(_MOST_ROUNDS):
+            covers, before = [], added
+            for view, market in enumerate(self.markets):
+                owned = pods_of(self.fleet.counts(added), view)
+                slots = self.limits.slots(added, freed)
+                covers.append(market.serve(owned, self._offered(view, added), slots))
+                added = added + Counter({p.type_name: n for p, n in covers[-1].bought.items()})
+            if added != before:
+                continue
+            outcome = _Outcome(added, covers, self._keep(covers, added))
+            surplus = self._surplus(outcome)
+            if not surplus or added in dropped:
+                break
+            dropped.append(added)
+            added = added - surplus
+        return outcome or _Outcome(added, covers, self.fleet.counts(added))
+
+    def _offered(self, view: int, added: Counter[str]) -> Pods:
+        rooms = {k.supplies[view]: self.limits.room(n, added) for n, k in self.fleet.new.items()}
+        return +Pods(rooms)
+
+    def _surplus(self, outcome: _Outcome) -> Counter[str]:
+        """Count the launches that turned out not to be needed; pods that exist are kept first."""
+        counts = self.fleet.counts(outcome.added)
+        unused = {n: counts[kind] - outcome.kept[kind] for n, kind in self.fleet.new.items()}
+        return outcome.added & Counter(unused)
+
+    def _keep(self, covers: Sequence[Cover], added: Counter[str]) -> Kinds:
+        """Choose among the pods there are, as if buying them again."""
+        counts, kept = self.fleet.counts(added), Kinds()
+        for view, (market, cover) in enumerate(zip(self.markets, covers, strict=True)):
+            backlog = {item for item, count in enumerate(cover.left) if count}
+            staying = kept | Kinds(
+                {
+                    kind: count
+                    for kind, count in counts.items()
+                    if not kind.optional or backlog & kind.supplies[view].takes
+                }
+            )
+            owned, optional = pods_of(staying, view), pods_of(counts - staying, view)
+            chosen = market.cover(cover.placed_load, owned, optional, NO_LIMIT)
+            remaining = owned + chosen.bought
+            # Let pods go only if the next plan will manage without them.
+            if chosen.is_short or market.cover(cover.placed_load, remaining, Pods(), 0).is_short:
+                wanted = Pods({pod: n for pod, n in (owned + optional).items() if pod.ranks})
+            else:
+                full = [pod for pod in remaining if chosen.bought[pod] or backlog & pod.takes]
+                wanted = chosen.used | Pods({pod: remaining[pod] for pod in full})
+            kept |= _share_out(wanted, view, staying, counts - staying)
+        return kept
+
+    def _last_resort(self, outcome: _Outcome) -> tuple[Kinds, Kinds]:
+        """Return the live and the stuck pods to keep for work that has nowhere else to go."""
+        stuck = Kinds({kind: len(names) for kind, names in self.fleet.stuck.items()})
+        optional = Kinds({kind: count for kind, count in stuck.items() if kind.optional})
+        freed = optional.total()
+        if self.limits.max_workers is not None:
+            outcome = self._settle(freed)
+        live, partners, kept = self.fleet.counts(outcome.added), Kinds(), Kinds()
+        for view, (market, cover) in enumerate(zip(self.markets, outcome.covers, strict=True)):
+            if not cover.is_short:
+                continue
+            owned = pods_of(live + (stuck - optional) + kept, view)
+            offered = pods_of(optional - kept, view)
+            slots = max(0, self.limits.slots(outcome.added, freed) - kept.total())
+            # Work that no other type fits keeps its pod even if other work wants the slot.
+            elsewhere = {
+                item
+                for name, kind in self.fleet.new.items()
+                if name not in self.limits.unavailable and self.types[name].max_workers
+                for item in kind.supplies[view].takes
+            }
+            original = {pod.only(pod.takes - elsewhere): pod for pod in offered}
+            sole = Pods({pod: offered[whole] for pod, whole in original.items()})
+            first = market.serve(owned, sole, NO_LIMIT)
+            bought = Pods({original[pod]: count for pod, count in first.bought.items()})
+            rest = market.serve(owned + bought, offered - bought, max(0, slots - bought.total()))
+            kept += _share_out(bought + rest.bought, view, optional - kept)
+            if len(rest.gangs_left) < len(cover.gangs_left):
+                partners |= _share_out(rest.used, view, live)
+        return partners, kept
+
+    def _held(self, view: int, outcome: _Outcome) -> list[Unmet]:
+        work, cover, held = self.workloads[view], outcome.covers[view], []
+        for item, count in enumerate(cover.left):
+            if count and item not in work.bundle_items:
+                reasons = [
+                    f"{node} is idle and lacks it, though its type {name} declares it"
+                    for (where, what, name), node in sorted(self.fleet.witnesses.items())
+                    if (where, what) == (view, item)
+                ]
+                reasons += explain.why_held(self._holders(view, [item]), self.limits, outcome.added)
+                reason = explain.listing(reasons, "; ") or explain.NO_ROOM
+                held.append(Unmet(work.shapes[item], count, reason, floor=work.is_floor))
+        reason_of: dict[tuple[int, ...], str] = {}
+        for index in cover.gangs_left:
+            gang, parts = work.gangs[index]
+            items = tuple(item for item, _ in parts)
+            if items not in reason_of:
+                reason_of[items] = explain.why_gang_held(self._holders(view, items), self.limits)
+            held.append(Unmet(gang, 1, reason_of[items]))
+        return held
+
+    def _holders(self, view: int, items: Iterable[int]) -> list[str]:
+        wanted = set(items)
+        return [name for name, k in self.fleet.new.items() if wanted & k.supplies[view].takes]
+
+    def _why_launched(self, name: str, outcome: _Outcome) -> str:
+        reasons = [_for_minimum(self.types[name])] if self.limits.minimum_launch[name] else []
+        if not outcome.added[name]:
+            return reasons[0]
+        notes: list[str] = []
+        for view, (work, cover) in enumerate(zip(self.workloads, outcome.covers, strict=True)):
+            pod = self.fleet.new[name].supplies[view]
+            items = sorted(cover.placed.get(pod) or (i for i in pod.takes if cover.load.counts[i]))
+            if items:
+                parts = [f"{cover.load.counts[i]} x ({work.shapes[i]})" for i in items]
+                kind = "request_resources asks for" if work.is_floor else "waiting:"
+                reasons.append(f"{kind} {explain.listing(parts)}")
+                notes += self._why_chosen(name, view, items, outcome.added)
+        return "; ".join([*reasons, *list(dict.fromkeys(notes))[:2]])
+
+    def _why_chosen(self, name: str, view: int, items: list[int], added: Counter[str]) -> list[str]:
+        own = self.types[name]
+        rivals = [self.types[other] for other in self._holders(view, items) if other != name]
+        blocked = [
+            reason
+            for rival in rivals
+            if (-rival.priority, rival.cost) < (-own.priority, own.cost)
+            and (reason := explain.obstacle(rival.name, self.limits, added))
+        ]
+        if blocked or not rivals:
+            return blocked or ["no other type can hold it"]
+        if all(rival.priority < own.priority for rival in rivals):
+            return [f"it has the highest priority ({own.priority})"]
+        return ["the cheapest choice"]
+
+
+def _share_out(wanted: Pods, view: int, *sources: Kinds) -> Kinds:
+    """Find the wanted pods among the kinds, taking from each source in turn."""
+    wanted, taken = wanted.copy(), Kinds()
+    for source in sources:
+        for kind in sorted(kind for kind in source if kind.supplies[view] in wanted):
+            count = min(source[kind], wanted[kind.supplies[view]])
+            wanted[kind.supplies[view]] -= count
+            taken[kind] += count
+    return +taken

@@ -1,0 +1,192 @@
+"""Ray's demand in the solver's terms, and pods as that demand sees them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from rayhelm.planner import catalog
+from rayhelm.planner.explain import why_infeasible
+from rayhelm.planner.model import Bundles, Gang, Labels, Node, NodeType, Resources, Shape, Unmet
+from rayhelm.planner.solver import Item, most
+
+RAY_UNITS = 10_000
+"""Ray counts resources in ten-thousandths."""
+_LEAST_COST = 1e-4  # Of the dearest type. A pod that is free is still not launched for nothing.
+_WORTH_RANGE = (4.0, 4000.0)
+_COUNTLESS = 10**6
+
+Rank = tuple[int, bool, int]
+"""How well a type suits a shape, the least first: selector, idle accelerator, minus priority."""
+
+
+class Supply(NamedTuple):
+    """Pods that are alike for one workload, whether they run, start or could be launched."""
+
+    type_name: str
+    room: tuple[int, ...]
+    ranks: tuple[tuple[int, Rank], ...]
+    """For each item that fits."""
+    cost: float
+
+    @property
+    def takes(self) -> frozenset[int]:
+        return frozenset(item for item, _ in self.ranks)
+
+    def only(self, items: Iterable[int]) -> "Supply":
+        allowed = set(items)
+        return self._replace(ranks=tuple(pair for pair in self.ranks if pair[0] in allowed))
+
+
+class Workload:
+    """Waiting work, or the floor. Items are the tasks' shapes, followed by the gangs' bundles."""
+
+    def __init__(
+        self,
+        tasks: Mapping[Shape, int],
+        gangs: Iterable[Gang],
+        types: Mapping[str, NodeType],
+        nodes: Sequence[Node],
+        *,
+        is_floor: bool = False,
+    ) -> None:
+        self.is_floor = is_floor
+        self.infeasible: list[Unmet] = []
+        self._types, self._nodes = types, nodes
+        self._possible: dict[Shape, bool] = {}
+        self._supplies: dict[object, Supply] = {}
+        self._dearest = max((each.cost for each in types.values()), default=0.0) or 1.0
+
+        waiting = self._possible_tasks(tasks)
+        groups = self._possible_gangs(gangs)
+        bundles = sorted({shape for _, parts in groups for shape, _ in parts})
+        item_of = {shape: item for item, shape in enumerate(bundles, start=len(waiting))}
+        self.shapes = [*waiting, *bundles]
+        self.task_counts = (*waiting.values(), *[0] * len(bundles))
+        self.bundle_items = frozenset(item_of.values())
+        self.gangs = [(gang, [(item_of[s], n) for s, n in parts]) for gang, parts in groups]
+
+        # A dimension is a resource, in steps of what all shapes ask of it, or an anti-affinity.
+        asked = [{name: _units(name, n) for name, n in shape.resources} for shape in self.shapes]
+        names = sorted({name for needs in asked for name in needs})
+        self._steps = {name: math.gcd(*(needs.get(name, 0) for needs in asked)) for name in names}
+        self._apart = sorted({shape.anti_affinity for shape in self.shapes} - {""})
+        self._label_keys = sorted(
+            {rule.key for shape in self.shapes for rules in shape.selectors for rule in rules}
+        )
+        dimension = {name: index for index, name in enumerate(names)}
+        apart = {name: index for index, name in enumerate(self._apart, start=len(names))}
+        self._needs = [
+            tuple((dimension[name], n // self._steps[name]) for name, n in needs.items())
+            + (((apart[shape.anti_affinity], 1),) if shape.anti_affinity else ())
+            for shape, needs in zip(self.shapes, asked, strict=True)
+        ]
+        self.items = [Item(*pair) for pair in zip(self._needs, self._worths(), strict=True)]
+
+    def counts(self, gangs: Iterable[int], *, tasks: bool = True) -> tuple[int, ...]:
+        counts = list(self.task_counts) if tasks else [0] * len(self.shapes)
+        for index in gangs:
+            for item, count in self.gangs[index][1]:
+                counts[item] += count
+        return tuple(counts)
+
+    def new_pod(self, node_type: NodeType) -> Supply:
+        return self.supply(node_type.name, node_type.resources, node_type.labels, {})
+
+    def supply(self, type_name: str, free: Resources, labels: Labels, groups: Labels) -> Supply:
+        room = [
+            max(0, round(catalog.amount_of(free, name) * RAY_UNITS)) // step
+            for name, step in self._steps.items()
+        ]
+        room += [int(name not in groups) for name in self._apart]
+        key = (type_name, *room, *map(labels.get, self._label_keys))
+        if key not in self._supplies:
+            self._supplies[key] = self._supply(type_name, tuple(room), labels)
+        return self._supplies[key]
+
+    def _supply(self, type_name: str, room: tuple[int, ...], labels: Labels) -> Supply:
+        node_type = self._types.get(type_name) or NodeType(type_name, {}, cost=self._dearest)
+        accelerators = {name for name in catalog.ACCELERATORS if node_type.resources.get(name)}
+        ranks = []
+        for item, shape in enumerate(self.shapes):
+            if most(room, self._needs[item], 1):
+                selector = catalog.selector_index(shape, labels) if shape.selectors else 0
+                if selector is not None:
+                    idle = bool(accelerators) and accelerators.isdisjoint(dict(shape.resources))
+                    ranks.append((item, (selector, idle, -node_type.priority)))
+        cost = max(_LEAST_COST, node_type.cost / self._dearest)
+        return Supply(type_name, room, tuple(ranks), cost)
+
+    def _worths(self) -> list[float]:
+        """Weigh each item by its share of the pod that suits it best, for when not all fit."""
+        shares: dict[int, float] = {}
+        for pod in map(self.new_pod, self._types.values()):
+            for item, _ in pod.ranks:
+                share = pod.cost / most(pod.room, self._needs[item], _COUNTLESS)
+                shares[item] = min(share, shares.get(item, share))
+        least, greatest = _WORTH_RANGE
+        unit = max(min(shares.values(), default=1.0), max(shares.values(), default=0) / 1000)
+        worths = (least * shares.get(item, 0.0) / unit for item in range(len(self.shapes)))
+        return [min(greatest, max(least, worth)) for worth in worths]
+
+    def _is_possible(self, shape: Shape) -> bool:
+        if shape not in self._possible:
+            self._possible[shape] = any(
+                catalog.could_hold(shape, each.resources, each.labels)
+                for each in self._types.values()
+            ) or any(
+                catalog.could_hold(shape, node.total, catalog.labels_of(node))
+                for node in self._nodes
+                if node.total
+            )
+        return self._possible[shape]
+
+    def _possible_tasks(self, tasks: Mapping[Shape, int]) -> dict[Shape, int]:
+        possible = {}
+        for shape, count in sorted(tasks.items()):
+            if count > 0 and self._is_possible(shape):
+                possible[shape] = count
+            elif count > 0:
+                reason = why_infeasible(shape, self._types.values())
+                self.infeasible.append(Unmet(shape, count, reason, floor=self.is_floor))
+        return possible
+
+    def _possible_gangs(self, gangs: Iterable[Gang]) -> list[tuple[Gang, Bundles]]:
+        possible = []
+        for gang in sorted(gang for gang in gangs if any(gang.options)):
+            options = [_joined(option) for option in gang.options if option]
+            fitting = [parts for parts in options if all(self._is_possible(s) for s, _ in parts)]
+            if fitting:
+                possible.append((gang, fitting[0]))
+            else:
+                culprit = next(shape for shape, _ in options[0] if not self._is_possible(shape))
+                reason = why_infeasible(culprit, self._types.values())
+                self.infeasible.append(Unmet(gang, 1, reason, culprit=culprit))
+        return possible
+
+
+def _units(name: str, amount: float) -> int:
+    if name in catalog.ACCELERATORS and amount < 1:
+        # A share never spans two devices, so 0.6 of a GPU takes up a whole one.
+        return max(1, RAY_UNITS // int(1 / amount + 1e-6))
+    return max(1, round(amount * RAY_UNITS))
+
+
+def _joined(bundles: Bundles) -> Bundles:
+    """Make one bundle of those that must share a node."""
+    parts = Counter({shape: count for shape, count in bundles if not shape.affinity})
+    for name in {shape.affinity for shape, _ in bundles} - {""}:
+        members = [(shape, count) for shape, count in bundles if shape.affinity == name]
+        total: dict[str, float] = {}
+        for shape, count in members:
+            for resource, amount in shape.resources:
+                total[resource] = round(total.get(resource, 0.0) + amount * count, 4)
+        rules = {rule for shape, _ in members for first in shape.selectors[:1] for rule in first}
+        parts[Shape.of(total, [rules])] += 1
+    return tuple(sorted(parts.items()))
+
+
+def without_names(bundles: Iterable[tuple[Shape, int]]) -> Bundles:
+    """Return a key under which gangs that differ only in their id are equal."""
+    return tuple((replace(s, anti_affinity=s.anti_affinity[:1]), n) for s, n in bundles)
