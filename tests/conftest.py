@@ -10,6 +10,8 @@ from support.namespace import Namespace
 from support.release import CHART
 from support.shell import kubectl
 
+pytest.register_assert_rewrite("support.scale_from_zero")
+
 TESTS = Path(__file__).parent
 NEED_CLUSTER = (TESTS / "api", TESTS / "e2e")
 

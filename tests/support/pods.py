@@ -42,6 +42,7 @@ class PodHistory:
     def __init__(self, namespace):
         self._namespace = namespace
         self._changes = []
+        self._forgotten = set()
         self._version = api.read(namespace, "pods")["metadata"]["resourceVersion"]
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
@@ -65,11 +66,9 @@ class PodHistory:
 
     def clear(self):
         """Forgets the pods that are gone, for the next test on a shared cluster."""
-        gone = {pod["metadata"]["uid"] for kind, pod in list(self._changes) if kind == "DELETED"}
-        count = len(self._changes)
-        self._changes[:count] = [
-            change for change in self._changes[:count] if change[1]["metadata"]["uid"] not in gone
-        ]
+        seen = {pod["metadata"]["uid"] for pod in self.created()}
+        existing = {pod["metadata"]["uid"] for pod in api.read(self._namespace, "pods")["items"]}
+        self._forgotten |= seen - existing
 
     def stop(self):
         self._stopped.set()
@@ -81,6 +80,7 @@ class PodHistory:
             (change, pod)
             for change, pod in list(self._changes)
             if wanted <= pod["metadata"].get("labels", {}).items()
+            and pod["metadata"]["uid"] not in self._forgotten
         ]
 
     def _follow(self):

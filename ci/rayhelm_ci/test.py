@@ -1,0 +1,123 @@
+"""Runs the checks and the tests, from the quickest layer to the slowest."""
+
+import argparse
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rayhelm_ci import cluster, image, tools
+from rayhelm_ci.common import ROOT, ScriptError, script, step, tool_environment
+
+LAYERS = ["static", "unit", "chart", "api", "e2e"]
+CHART = "charts/rayhelm"
+NO_TESTS_CHOSEN = 5  # pytest's exit code
+
+
+@dataclass(frozen=True)
+class Check:
+    title: str
+    command: Sequence[str | Path]
+    may_be_empty: bool = False
+
+
+def static() -> Iterator[Check]:
+    tools.ensure("helm")
+    yield Check("ruff check", ["ruff", "check"])
+    yield Check("ruff format", ["ruff", "format", "--check"])
+    yield Check("mypy", ["mypy", "python", "hooks", "ci/rayhelm_ci"])
+    yield Check("import layers", ["lint-imports", "--no-logo"])
+    yield Check("generated files", ["ci/generate", "--check"])
+
+
+def unit(pytest: list[str]) -> Iterator[Check]:
+    tools.ensure("helm", "helm3")
+    yield Check("unit tests", [*pytest, "--numprocesses=2", "tests/unit"])
+
+
+def chart(pytest: list[str]) -> Iterator[Check]:
+    tools.ensure("helm", "helm3", "kubectl")
+    _try_tool("promtool")
+    for helm in ("helm", "helm3"):
+        lint = [helm, "lint", "--strict", CHART, "--set", "operator.image=rayhelm"]
+        yield Check(f"{helm} lint", lint)
+    if _try_tool("helm-unittest"):
+        yield Check("helm-unittest", ["helm-unittest", "--strict", CHART])
+    yield Check("chart tests", [*pytest, "--numprocesses=2", "tests/chart"])
+
+
+def on_cluster(layer: str, pytest: list[str]) -> Iterator[Check]:
+    tools.ensure("helm3")
+    if layer == "e2e":
+        _try_tool("chromium")
+    # Built here, because the tests run where no registry can be reached.
+    for name in image.IMAGES:
+        image.ensure(name)
+    command = cluster.inside([*pytest, f"tests/{layer}"])
+    # These tests mostly wait, so two files at a time take about half as long.
+    in_pairs = ["--numprocesses=2", "--dist=loadfile", "-m", "not alone"]
+    yield Check(f"{layer} tests", [*command, *in_pairs])
+    yield Check(f"{layer} tests that run alone", [*command, "-m", "alone"], may_be_empty=True)
+
+
+def _try_tool(name: str) -> bool:
+    try:
+        tools.ensure(name)
+    except ScriptError as error:
+        if os.environ.get("CI") == "true":
+            raise
+        print(f"warning: what needs {name} is not run. {error}", file=sys.stderr)
+        return False
+    return True
+
+
+def _checks(layers: list[str], pytest: list[str]) -> Iterator[Check]:
+    if "static" in layers:
+        yield from static()
+    if "unit" in layers:
+        yield from unit(pytest)
+    if "chart" in layers:
+        yield from chart(pytest)
+    for layer in ("api", "e2e"):
+        if layer in layers:
+            yield from on_cluster(layer, pytest)
+
+
+def _arguments() -> tuple[list[str], list[str]]:
+    parser = argparse.ArgumentParser(
+        prog="ci/test", description=__doc__, usage="ci/test [LAYER ...] [-- PYTEST_ARGUMENT ...]"
+    )
+    parser.add_argument("layers", nargs="*", metavar="LAYER", help=f"of {', '.join(LAYERS)}")
+    words = sys.argv[1:]
+    split = words.index("--") if "--" in words else len(words)
+    layers = parser.parse_args(words[:split]).layers or LAYERS
+    if unknown := set(layers) - set(LAYERS):
+        parser.error(f"no layer {', '.join(sorted(unknown))}; choose from {', '.join(LAYERS)}")
+    return layers, words[split + 1 :]
+
+
+def main() -> int:
+    layers, extra = _arguments()
+    pytest = ["pytest", "--quiet", "--durations=5", "-rfEs", *extra]
+    needs_cluster = {"api", "e2e"} & set(layers)
+    rows, failed = [], False
+    with cluster.borrowed() if needs_cluster else contextlib.nullcontext():
+        for check in _checks(layers, pytest):
+            step(check.title)
+            started = time.monotonic()
+            code = subprocess.run(check.command, cwd=ROOT, env=tool_environment()).returncode
+            if code == NO_TESTS_CHOSEN and (check.may_be_empty or extra):
+                continue
+            failed |= code != 0
+            seconds = time.monotonic() - started
+            rows.append(f"{'FAILED' if code else 'ok':7}{seconds:5.0f} s  {check.title}")
+    print("", *rows or ["No test matches."], sep="\n")
+    return int(failed or not rows)
+
+
+if __name__ == "__main__":
+    script(main)
