@@ -45,3 +45,15 @@ app.kubernetes.io/managed-by: {{ $.Release.Service }}
 {{- .Release.Namespace -}}
 {{- end -}}
 {{- end -}}
+
+{{/* (list $ COMPONENT): binds the component's ServiceAccount to the Role of the same name. */}}
+{{- define "rayhelm.bindOwnRole" -}}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "rayhelm.name" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "rayhelm.name" . }}
+    namespace: {{ (first .).Release.Namespace | quote }}
+{{- end -}}

@@ -7,22 +7,45 @@ from pathlib import Path
 
 import yaml
 
+from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_IMAGE
 from rayhelm_ci.common import ROOT
+from rayhelm_ci.generate.admin import tenant_roles
 from rayhelm_ci.generate.crd import crd
+from rayhelm_ci.generate.dashboard import dashboard
 from rayhelm_ci.generate.reference import reference
+from rayhelm_ci.generate.shapes import Json
 from rayhelm_ci.generate.values_schema import values_schema
 
 CHART = ROOT / "charts/rayhelm"
 _NOTICE = "# Written by ci/generate from {}.\n"
+_ADMIN_NOTICE = """\
+# An administrator applies this once, and again with each new version:
+#   kubectl apply --server-side --force-conflicts -f deploy/admin.yaml
+# A namespace's admin can then install the chart with --skip-crds.
+"""
 
 
 def generated_files() -> dict[Path, str]:
-    definition = yaml.safe_dump(crd(), sort_keys=False, width=100)
+    from_models = _NOTICE.format("python/rayhelm/spec/")
+    smoke = "hooks/rayhelm_hooks/smoke.py"
     return {
-        CHART / "crds/rayclusters.yaml": _NOTICE.format("python/rayhelm/spec/") + definition,
-        CHART / "values.schema.json": json.dumps(values_schema(), indent=2) + "\n",
+        CHART / "crds/rayclusters.yaml": from_models + _yaml(crd()),
+        CHART / "values.schema.json": _json(values_schema()),
+        CHART / "files/defaults.yaml": from_models
+        + _yaml({"image": DEFAULT_IMAGE, "headPodType": DEFAULT_HEAD_TYPE}),
+        CHART / "files/smoke.py.txt": _NOTICE.format(smoke) + (ROOT / smoke).read_text(),
+        CHART / "files/dashboard.json": _json(dashboard()),
+        ROOT / "deploy/admin.yaml": from_models + _ADMIN_NOTICE + _yaml(*tenant_roles(), crd()),
         ROOT / "docs/values.md": reference(),
     }
+
+
+def _yaml(*documents: Json) -> str:
+    return yaml.safe_dump_all(documents, sort_keys=False, width=100)
+
+
+def _json(document: Json) -> str:
+    return json.dumps(document, indent=2) + "\n"
 
 
 def main() -> int:

@@ -3,7 +3,6 @@
 from rayhelm.spec import labels
 from rayhelm.spec.model import ClusterSpec
 from rayhelm.spec.status import ClusterStatus
-
 from rayhelm_ci.generate.shapes import Json, Shape, shape_of
 
 _OPEN = {"x-kubernetes-preserve-unknown-fields": True}

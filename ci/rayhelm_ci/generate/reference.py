@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from rayhelm.spec.model import ClusterSettings, PodSettings
 from rayhelm.spec.release import ClusterValues, Values
-
 from rayhelm_ci.generate.shapes import Shape, shape_of
 
 # Kubernetes documents the first four. The others have a table of their own.

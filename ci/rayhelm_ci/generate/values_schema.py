@@ -5,7 +5,6 @@ schema tells maps, lists, booleans and other scalars apart, and leaves the rest 
 """
 
 from rayhelm.spec.release import Values
-
 from rayhelm_ci.generate.shapes import Json, Shape, shape_of
 
 _NESTED = {"object", "array"}

@@ -1,0 +1,45 @@
+# Prometheus can load this file as it is. The chart narrows namespace=~".*" to the release's own.
+groups:
+  - name: rayhelm
+    rules:
+      - alert: RayClusterNotReady
+        expr: max by (namespace, cluster) (rayhelm_cluster_ready{namespace=~".*"}) == 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Ray cluster {{ $labels.cluster }} has been unreachable for 15 minutes.
+          description: rayhelm status {{ $labels.cluster }} -n {{ $labels.namespace }} says why.
+      - alert: RayHeadRestarting
+        expr: >-
+          sum by (namespace, cluster)
+          (increase(rayhelm_head_restarts_total{namespace=~".*"}[1h])) > 1.5
+        labels: {severity: warning}
+        annotations:
+          summary: The head of {{ $labels.cluster }} was replaced more than once in an hour.
+          description: rayhelm status {{ $labels.cluster }} -n {{ $labels.namespace }} says why.
+      - alert: RayPodsFailing
+        expr: >-
+          sum by (namespace, cluster, pod_type)
+          (increase(rayhelm_failures_total{namespace=~".*"}[30m])) > 4.5
+        labels: {severity: warning}
+        annotations:
+          summary: Pods of type {{ $labels.pod_type }} in {{ $labels.cluster }} keep failing.
+          description: rayhelm status {{ $labels.cluster }} -n {{ $labels.namespace }} says why.
+      - alert: RayDemandInfeasible
+        expr: >-
+          max by (namespace, cluster)
+          (rayhelm_waiting_demand{namespace=~".*", reason="Infeasible"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Work in {{ $labels.cluster }} asks for more than any pod type has.
+          description: rayhelm status {{ $labels.cluster }} -n {{ $labels.namespace }} names it.
+      - alert: RayOperatorApiErrors
+        expr: >-
+          sum by (namespace, verb, resource, status)
+          (rate(rayhelm_api_errors_total{namespace=~".*", status!~"404|409|410"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator's calls to {{ $labels.verb }} {{ $labels.resource }} keep failing.
+          description: The answer is {{ $labels.status }}. The operator's log has the message.

@@ -1,0 +1,64 @@
+{{- $hooks := include "rayhelm.section" (list . "hooks") | fromJson }}
+{{- $seconds := dig "testTimeoutSeconds" 240 $hooks | int64 }}
+{{- range $name, $cluster := include "rayhelm.clusters" . | fromJson }}
+{{- if not $cluster.suspend }}
+{{- $head := include "rayhelm.head" (list $ $cluster) | fromJson }}
+{{- $token := include "rayhelm.tokenSecret" (list $name $cluster) | fromJson }}
+{{- $port := (include "rayhelm.servicePorts" $cluster | fromJson).client | int }}
+---
+# A bare pod that stays, because `helm test --logs` reads nothing else. The cleanup hook removes it.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: {{ print $name "-ray-test" | quote }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- $metadata := include "rayhelm.podMetadata" (list $ "smoke" "hooks") | fromYaml }}
+  labels: {{- toYaml $metadata.labels | nindent 4 }}
+  annotations:
+    {{- range $key, $value := $metadata.annotations }}
+    {{ toJson $key }}: {{ toJson $value }}
+    {{- end }}
+    helm.sh/hook: test
+    helm.sh/hook-delete-policy: before-hook-creation
+    helm.sh/hook-output-log-policy: hook-failed
+spec:
+  serviceAccountName: {{ include "rayhelm.name" (list $ "smoke") }}
+  restartPolicy: Never
+  terminationGracePeriodSeconds: 1
+  activeDeadlineSeconds: {{ add $seconds 600 }}
+  enableServiceLinks: false
+  {{- with $head.pod }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+  containers:
+    - name: smoke
+      {{- toYaml $head.container | nindent 6 }}
+      command: [python3, -u, -c]
+      args:
+        - | {{- $.Files.Get "files/smoke.py.txt" | trim | nindent 10 }}
+      env:
+        - {name: RAYHELM_CLUSTER, value: {{ $name | quote }}}
+        - {name: RAYHELM_ADDRESS, value: {{ printf "ray://%s-ray-head:%d" $name $port | quote }}}
+        - {name: RAYHELM_TIMEOUT_SECONDS, value: {{ $seconds | quote }}}
+        - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
+        - {name: RAY_AUTH_MODE, value: {{ empty $token | ternary "disabled" "token" }}}
+        {{- if $token }}
+        - {name: RAYHELM_TOKEN_FILE, value: /etc/rayhelm/token}
+        {{- end }}
+      resources:
+        requests: {cpu: 50m, memory: 256Mi}
+        limits: {cpu: "1", memory: 512Mi}
+      terminationMessagePolicy: FallbackToLogsOnError
+      {{- with $token }}
+      volumeMounts:
+        - {name: token, mountPath: /etc/rayhelm, readOnly: true}
+  volumes:
+    - name: token
+      secret:
+        secretName: {{ .name | quote }}
+        optional: true
+        items:
+          - {key: {{ .key | quote }}, path: token}
+      {{- end }}
+{{- end }}
+{{- end }}

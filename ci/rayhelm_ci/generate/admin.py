@@ -1,0 +1,33 @@
+"""What an administrator grants once, so that a namespace's admin can install the chart."""
+
+from rayhelm.spec import labels
+from rayhelm_ci.generate.shapes import Json
+
+_READ = ["get", "list", "watch"]
+_WRITE = ["create", "update", "patch", "delete", "deletecollection"]
+
+
+def tenant_roles() -> list[Json]:
+    """Kubernetes hands the rights of `view` on to `edit`, and those of `edit` on to `admin`."""
+    return [
+        _role("view", {"rayclusters": _READ, "rayclusters/status": ["get"]}),
+        _role("edit", {"rayclusters": _WRITE}),
+        # Nobody can grant a right that they lack, and the chart grants the operator the first.
+        # OpenShift asks for the second of whoever sets blockOwnerDeletion on a RayCluster.
+        _role("admin", {"rayclusters/status": ["patch"], "rayclusters/finalizers": ["update"]}),
+    ]
+
+
+def _role(built_in: str, verbs: dict[str, list[str]]) -> Json:
+    return {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRole",
+        "metadata": {
+            "name": f"rayhelm-{built_in}",
+            "labels": {f"rbac.authorization.k8s.io/aggregate-to-{built_in}": "true"},
+        },
+        "rules": [
+            {"apiGroups": [labels.GROUP], "resources": [resource], "verbs": list(allowed)}
+            for resource, allowed in verbs.items()
+        ],
+    }

@@ -1,0 +1,73 @@
+"""The Grafana dashboard of the operator's metrics."""
+
+from rayhelm_ci.generate.shapes import Json
+
+_SOURCE = {"type": "prometheus", "uid": "${datasource}"}
+_CHOSEN = '{namespace=~"$namespace", cluster=~"$cluster"}'
+_RECENT = f"{_CHOSEN}[$__rate_interval]"
+_JOINS = f"sum by (le, pod_type) (rate(rayhelm_join_seconds_bucket{_RECENT}))"
+# Title, unit, the labels that tell its lines apart, and a query that is summed by them.
+_SUMS = [
+    ("Ready", "none", ["cluster"], f"rayhelm_cluster_ready{_CHOSEN}"),
+    ("Pods", "none", ["pod_type", "state"], f"rayhelm_pods{_CHOSEN}"),
+    ("Waiting demand", "none", ["reason"], f"rayhelm_waiting_demand{_CHOSEN}"),
+    ("Cost of the workers", "none", ["cluster"], f"rayhelm_cost{_CHOSEN}"),
+    ("Launches", "none", ["pod_type"], f"increase(rayhelm_launches_total{_RECENT})"),
+    ("Failures", "none", ["pod_type", "reason"], f"increase(rayhelm_failures_total{_RECENT})"),
+    ("Time to join, 90th percentile", "s", ["pod_type"], f"histogram_quantile(0.9, {_JOINS})"),
+    ("Head restarts", "none", ["cluster"], f"increase(rayhelm_head_restarts_total{_RECENT})"),
+    (
+        "API errors of all operators",
+        "reqps",
+        ["verb", "resource", "status"],
+        "rate(rayhelm_api_errors_total[$__rate_interval])",
+    ),
+]
+
+
+def dashboard() -> Json:
+    source = {"name": "datasource", "type": "datasource", "query": "prometheus"}
+    variables = [
+        _variable("namespace", "rayhelm_cluster_ready"),
+        _variable("cluster", 'rayhelm_cluster_ready{namespace=~"$namespace"}'),
+    ]
+    return {
+        "title": "Ray clusters (rayhelm)",
+        "uid": "rayhelm",
+        "schemaVersion": 39,
+        "refresh": "30s",
+        "time": {"from": "now-3h", "to": "now"},
+        "templating": {"list": [source, *variables]},
+        "panels": [_panel(place, *panel) for place, panel in enumerate(_SUMS)],
+    }
+
+
+def _variable(label: str, series: str) -> Json:
+    return {
+        "name": label,
+        "type": "query",
+        "datasource": _SOURCE,
+        "query": f"label_values({series}, {label})",
+        "refresh": 2,
+        "multi": True,
+        "includeAll": True,
+        "current": {"text": "All", "value": "$__all"},
+    }
+
+
+def _panel(place: int, title: str, unit: str, labels: list[str], query: str) -> Json:
+    row, column = divmod(place, 3)
+    target = {
+        "refId": "A",
+        "expr": f"sum by ({', '.join(labels)}) ({query})",
+        "legendFormat": " ".join("{{" + label + "}}" for label in labels),
+    }
+    return {
+        "id": place + 1,
+        "type": "timeseries",
+        "title": title,
+        "datasource": _SOURCE,
+        "gridPos": {"x": 8 * column, "y": 8 * row, "w": 8, "h": 8},
+        "fieldConfig": {"defaults": {"unit": unit, "min": 0}},
+        "targets": [target],
+    }
