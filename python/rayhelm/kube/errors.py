@@ -1,5 +1,6 @@
 """A failed call to the API server, told in one line."""
 
+import json
 import re
 from dataclasses import dataclass
 
@@ -32,6 +33,14 @@ class Action:
     verb: str
     resource: str
     namespace: str | None
+
+    def answered(self, status: int, body: bytes) -> ApiError:
+        """The error for a failed HTTP answer, from the server or a proxy before it."""
+        try:
+            reason = str(json.loads(body)["message"])
+        except (ValueError, KeyError, TypeError):
+            reason = f"The Kubernetes API server answered with status {status}."
+        return self.refused(status, reason)
 
     def refused(self, status: int, reason: str) -> ApiError:
         """The error for an answer of the server's, which gave `reason`."""

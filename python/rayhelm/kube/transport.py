@@ -75,7 +75,7 @@ class Transport:
             response = self._once(action, target, data, content_type, deadline)
             if response.status < 300 or response.status in tolerate:
                 return response
-            error = self.counted(action.refused(response.status, _reason(response)))
+            error = self.counted(action.answered(response.status, response.data))
             if response.status == 401 and attempt == 1:
                 self.reload_credentials()
                 continue
@@ -129,13 +129,6 @@ class Transport:
         except ValueError as cause:
             reason = f"{self.host} does not answer in JSON, as a Kubernetes API server would."
             raise self.counted(action.refused(502, reason)) from cause
-
-
-def _reason(response: urllib3.BaseHTTPResponse) -> str:
-    try:
-        return str(response.json()["message"])
-    except (ValueError, KeyError, TypeError):
-        return f"The Kubernetes API server answered {response.status} {response.reason}."
 
 
 def _retry_after(response: urllib3.BaseHTTPResponse) -> float:

@@ -1,0 +1,229 @@
+"""The findings that only the Kubernetes cluster can give. Nothing here writes to it."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any
+
+from rayhelm.kube import (
+    DEPLOYMENTS,
+    PODS,
+    RAYCLUSTERS,
+    SECRETS,
+    SERVICE_ACCOUNTS,
+    SERVICES,
+    VOLUME_CLAIMS,
+    ApiError,
+    Json,
+    Kind,
+    Kube,
+)
+from rayhelm.kube.leftovers import label, live_clusters
+from rayhelm.pods import manifests
+from rayhelm.spec import labels
+from rayhelm.spec.cluster import Cluster
+from rayhelm.spec.findings import Finding, error, path_text, warning
+from rayhelm.spec.keys import Keys, value_at
+from rayhelm.spec.model import ClusterSpec
+from rayhelm.spec.values import cluster_specs
+from rayhelm_hooks.rehearsal import judge, rehearse
+
+Check = Callable[[], Iterator[Finding]]
+
+_OPERATORS = "app.kubernetes.io/name=rayhelm,app.kubernetes.io/component=operator"
+_MEND_CRD = (
+    "Have an administrator run: "
+    "helm show crds CHART | kubectl apply --server-side --force-conflicts -f -"
+)
+
+
+class Checks:
+    def __init__(self, kube: Kube, release: str, revision: str, values: Json) -> None:
+        self._kube = kube
+        self._namespace = kube.namespace
+        self._release = release
+        self._revision = revision
+        self._values = values
+        self._specs = cluster_specs(values, release)
+
+    def all(self, valid: list[Cluster]) -> Iterator[tuple[str, Check]]:
+        """Each check with its subject. One that cannot be made raises ApiError."""
+        yield "clusters that would be removed", self._removals
+        if self._values.get("clusterOnly"):
+            yield "the operator", self._operator
+        if not self._specs:  # an operator alone needs the CRD too, to write the status
+            yield "the CRD", partial(self._crd, self._release, {})
+        references: dict[tuple[Kind, str], Keys] = {}
+        for cluster in valid:
+            name = cluster.name
+            yield "the CRD", partial(self._crd, name, self._specs[name])
+            for obj in manifests(cluster, self._namespace):
+                if obj["kind"] == SERVICES.name:
+                    yield "the Services", partial(self._service, name, obj)
+                    continue
+                keys = (*self._keys(name), "podTypes", label(obj, labels.POD_TYPE))
+                yield "the pods", partial(self._pod, name, obj, keys)
+                for reference in _references(obj["spec"]):
+                    if reference != (SECRETS, labels.token_secret_name(name)):
+                        references.setdefault(reference, keys)
+        for (kind, name), keys in references.items():
+            yield f"the {kind.name}s", partial(self._reference, kind, name, keys)
+
+    def _keys(self, cluster: str) -> Keys:
+        keys = ("clusters", cluster)
+        return () if value_at(self._values, keys) is None else keys
+
+    @cached_property
+    def _running(self) -> list[str]:
+        """This release's clusters. One that the 1.x chart made has only Helm's annotation."""
+        return [
+            name
+            for name, cluster in live_clusters(self._kube, self._namespace).items()
+            if self._release
+            in (
+                label(cluster, labels.RELEASE),
+                cluster["metadata"].get("annotations", {}).get("meta.helm.sh/release-name"),
+            )
+        ]
+
+    def _is_new(self, cluster: str) -> bool:
+        try:
+            return cluster not in self._running and not self._specs[cluster].get("suspend")
+        except ApiError:
+            return False  # the check of removals has said why
+
+    def _removals(self) -> Iterator[Finding]:
+        for name in self._running:
+            if name in self._specs:
+                continue
+            if self._running == [self._release] and self._specs:
+                yield error(
+                    "release-cluster-removed",
+                    ("clusters",),
+                    f"With these entries the running cluster {name}, named after the release, "
+                    "would be deleted with all its work.",
+                    f"To keep it, add the entry `{name}: {{}}`. To drop it, first run: kubectl "
+                    f"-n {self._namespace} delete {RAYCLUSTERS.resource} {name}",
+                )
+            else:
+                message = f"The running cluster {name} is being deleted with all its work."
+                fix = "A rollback brings back the cluster, but not the work."
+                yield warning("cluster-removed", ("clusters",), message, fix)
+
+    def _operator(self) -> Iterator[Finding]:
+        def others(namespace: str | None) -> list[Json]:
+            # This release's own operator is about to be removed.
+            return [
+                each
+                for each in self._kube.list(DEPLOYMENTS, namespace, _OPERATORS)
+                if (each["metadata"]["namespace"], label(each, labels.RELEASE))
+                != (self._namespace, self._release)
+            ]
+
+        if others(self._namespace):
+            return
+        message = f"No operator runs in namespace {self._namespace}"
+        try:
+            if any(map(_is_cluster_wide, others(None))):
+                return
+            message += ", and none serves all namespaces."
+        except ApiError as refusal:
+            if not refusal.missing_right:
+                raise
+            message += ", and this hook has no right to look for a cluster-wide one."
+        fix = "Without one, no pod starts: install one with operatorOnly, or unset clusterOnly."
+        yield warning("no-operator", ("clusterOnly",), message, fix)
+
+    def _crd(self, name: str, spec: Json) -> Iterator[Finding]:
+        """A dry run shows what the CRD keeps, and needs no right to read CRDs."""
+        # No 1.x CRD has `suspend`, so it is found out even by a spec of 1.x keys alone.
+        sent = {"suspend": False, **spec}
+        metadata = {"generateName": f"{name}-", "namespace": self._namespace}
+        probe = {"apiVersion": RAYCLUSTERS.api_version, "kind": labels.KIND, "metadata": metadata}
+        try:
+            kept = self._kube.create(RAYCLUSTERS, probe | {"spec": sent}, dry_run=True)
+        except ApiError as refusal:
+            if refusal.status == 404:
+                message = "The RayCluster CRD is not installed yet."
+                yield warning("no-crd", (), message, "Argo CD applies it after this hook.")
+                return
+            if refusal.status != 422 or '" is invalid: spec' not in refusal.message:
+                yield judge(refusal, RAYCLUSTERS, self._keys(name), needed_now=False)
+                return
+            harm = f"refuse cluster {name}: {refusal.message.partition(' is invalid: ')[2]}"
+        else:
+            known = ClusterSpec.model_validate(sent).model_dump(by_alias=True, exclude_unset=True)
+            dropped = [path_text(keys) for keys in _dropped(known, kept.get("spec", {}), ())]
+            if not dropped:
+                return
+            harm = f"silently drop these fields of cluster {name}: {', '.join(dropped[:8])}"
+        report = error if self._is_run_by_helm() else warning
+        message = f"The installed RayCluster CRD is not this chart's. It would {harm}."
+        yield report("outdated-crd", (), message, _MEND_CRD)
+
+    def _is_run_by_helm(self) -> bool:
+        """Helm never upgrades a CRD. Argo CD does, after this hook, so it must get that far."""
+        record = f"sh.helm.release.v1.{self._release}.v{self._revision}"
+        secret = self._kube.get(SECRETS, self._namespace, record)
+        return secret is not None and label(secret, "status").startswith("pending")
+
+    def _service(self, cluster: str, service: Json) -> Iterator[Finding]:
+        name = service["metadata"]["name"]
+        keys = (*self._keys(cluster), "headService")
+        found = self._kube.get(SERVICES, self._namespace, name)
+        if found is None:
+            yield from rehearse(self._kube, SERVICES, service, keys, self._is_new(cluster))
+            return
+        owners = found["metadata"].get("ownerReferences", [])
+        has_our_owner = any(owner["apiVersion"] == labels.API_VERSION for owner in owners)
+        if not has_our_owner and label(found, labels.MANAGED_BY) != labels.MANAGER:
+            yield warning(
+                "service-taken",
+                keys,
+                f"Service {name} exists and is not the operator's, which will not replace it.",
+                f"Delete it, or rename the cluster. `rayhelm cleanup {cluster}` finds one that "
+                "`ray down` left.",
+            )
+
+    def _pod(self, cluster: str, pod: Json, keys: Keys) -> Iterator[Finding]:
+        needed_now = label(pod, labels.ROLE) == labels.HEAD and self._is_new(cluster)
+        yield from rehearse(self._kube, PODS, pod, keys, needed_now)
+
+    def _reference(self, kind: Kind, name: str, keys: Keys) -> Iterator[Finding]:
+        if self._kube.get(kind, self._namespace, name) is None:
+            message = f"{kind.name} {name} does not exist in namespace {self._namespace}."
+            fix = "Create it or correct the name, unless it comes with this release."
+            yield warning("missing-object", keys, message, fix)
+
+
+def _is_cluster_wide(deployment: Json) -> bool:
+    container = deployment["spec"]["template"]["spec"]["containers"][0]
+    return "--all-namespaces" in [*container.get("command", []), *container.get("args", [])]
+
+
+def _references(pod_spec: Json) -> Iterator[tuple[Kind, str]]:
+    """The objects without which a pod cannot start."""
+    found = [(SERVICE_ACCOUNTS, pod_spec.get("serviceAccountName"))]
+    secrets = list(pod_spec.get("imagePullSecrets", []))
+    for volume in pod_spec.get("volumes", []):
+        found.append((VOLUME_CLAIMS, volume.get("persistentVolumeClaim", {}).get("claimName")))
+        secrets.append(volume.get("secret", {}))
+    for container in pod_spec["containers"]:
+        secrets += [each.get("secretRef", {}) for each in container.get("envFrom", [])]
+        sources = (each.get("valueFrom", {}) for each in container.get("env", []))
+        secrets += [source.get("secretKeyRef", {}) for source in sources]
+    for secret in secrets:
+        if not secret.get("optional"):
+            found.append((SECRETS, secret.get("name") or secret.get("secretName")))
+    return ((kind, name) for kind, name in found if name)
+
+
+def _dropped(sent: Any, kept: Any, keys: Keys) -> Iterator[Keys]:
+    if isinstance(sent, dict) and isinstance(kept, dict):
+        for key, value in sent.items():
+            if key in kept:
+                yield from _dropped(value, kept[key], (*keys, key))
+            else:
+                yield (*keys, key)
+    elif isinstance(sent, list) and isinstance(kept, list):
+        for index, (value, survivor) in enumerate(zip(sent, kept, strict=False)):
+            yield from _dropped(value, survivor, (*keys, index))

@@ -1,0 +1,122 @@
+"""The post-delete hook: removes what a release left behind, also without owner references."""
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+
+from rayhelm.errors import UserError
+from rayhelm.kube import JOBS, LEASES, PODS, SECRETS, SERVICES, ApiError, Kube
+from rayhelm.kube.leftovers import (
+    Leftover,
+    hook_release,
+    label,
+    live_clusters,
+    operator_cluster,
+    remove,
+    wait_for_pods,
+)
+from rayhelm.spec import labels
+
+# Argo CD starts the Job together with its RoleBinding, so the first calls may be refused.
+_RETRY_SECONDS = 45.0
+_POD_SECONDS = 30.0
+_LEASE_SECONDS = 35.0
+
+
+class Cleanup:
+    """`secrets` are names to look for, because the hook may not list Secrets."""
+
+    def __init__(self, kube: Kube, release: str, secrets: Sequence[str]) -> None:
+        self._kube = kube
+        self._namespace = kube.namespace
+        self._release = release
+        self._secrets = secrets
+        self._removed: dict[str, Leftover] = {}
+
+    def run(self, retry_seconds: float = _RETRY_SECONDS) -> None:
+        deadline = time.monotonic() + retry_seconds
+        while True:
+            try:
+                self._attempt()
+                break
+            except ApiError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(1)
+        if not self._removed:
+            print(f"Release {self._release} left nothing to remove.")
+
+    def _attempt(self) -> None:
+        self._sweep()
+        self._remove_lease()
+        # A terminating operator may have made another pod meanwhile.
+        for cluster in sorted(self._sweep()):
+            print(f"Kept cluster {cluster}: its RayCluster still exists.")
+        for line in wait_for_pods(self._kube, self._removed.values(), _POD_SECONDS):
+            print(line)
+
+    def _sweep(self) -> set[str]:
+        """Removes the release's leftovers, and returns the clusters whose objects it spared."""
+        kube, namespace = self._kube, self._namespace
+        selector = f"{labels.RELEASE}={self._release}"
+        found = [
+            (kind, obj)
+            for kind in (JOBS, PODS, SERVICES)
+            for obj in kube.list(kind, namespace, selector)
+        ]
+        for name in self._secrets:
+            secret = kube.get(SECRETS, namespace, name)
+            if secret and label(secret, labels.RELEASE) == self._release:
+                found.append((SECRETS, secret))
+        live = live_clusters(kube, namespace)
+        leftovers, spared = [], set()
+        for kind, obj in found:
+            cluster = operator_cluster(obj)
+            if cluster is not None and cluster in live:
+                spared.add(cluster)
+            elif origin := cluster or hook_release(obj):
+                leftovers.append(Leftover(kind, obj, origin))
+        leftovers = [each for each in leftovers if each.metadata["uid"] not in self._removed]
+        remove(kube, leftovers)
+        for leftover in leftovers:
+            self._record(leftover)
+        return spared
+
+    def _remove_lease(self) -> None:
+        """An operator that ends in good order deletes its Lease; one that was killed cannot."""
+        kube, namespace = self._kube, self._namespace
+        began = changed = time.monotonic()
+        version = None
+        while time.monotonic() - began < _LEASE_SECONDS:
+            lease = kube.get(LEASES, namespace, labels.OPERATOR_LEASE)
+            if lease is None or label(lease, labels.RELEASE) != self._release:
+                return
+            if lease["metadata"]["resourceVersion"] != version:
+                if version is not None and live_clusters(kube, namespace):
+                    break
+                version, changed = lease["metadata"]["resourceVersion"], time.monotonic()
+            elif time.monotonic() - changed >= lease["spec"].get("leaseDurationSeconds", 0):
+                if kube.delete(LEASES, namespace, labels.OPERATOR_LEASE, resource_version=version):
+                    self._record(Leftover(LEASES, lease, self._release))
+                return
+            time.sleep(0.25)
+        print(f"Kept lease/{labels.OPERATOR_LEASE}: the release's operator still renews it.")
+
+    def _record(self, leftover: Leftover) -> None:
+        self._removed[leftover.metadata["uid"]] = leftover
+        print(f"Removed {leftover}", flush=True)
+
+
+def main() -> int:
+    release = os.environ["RAYHELM_RELEASE"]
+    try:
+        Cleanup(Kube.connect(), release, os.environ.get("RAYHELM_SECRETS", "").split()).run()
+    except UserError as error:
+        print(f"error: {error} Finish with `rayhelm cleanup`.")
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,79 @@
+"""Tries what the operator will create with a dry run, and judges the server's answer.
+
+What may yet appear, such as an object of the same sync or room in a quota, is only a warning.
+"""
+
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from decimal import Decimal
+
+from rayhelm.kube import PODS, ApiError, Json, Kind, Kube
+from rayhelm.spec.findings import Finding, error, warning
+from rayhelm.spec.keys import Keys
+from rayhelm.spec.quantity import parse_quantity
+
+_NO_ACCOUNT = re.compile(r'serviceaccount ".*" not found')
+_NOT_THERE_YET = re.compile(
+    r'no PriorityClass with name|RuntimeClass ".*" not found|status unknown for quota'
+    r"|serviceaccount \".*\" not found"
+)
+_OVER_QUOTA = re.compile(r"exceeded quota: .*requested: (\S+), used: \S+, limited: (\S+)")
+# Such as: pods "demo-gpu-x7k2p" is forbidden:
+_PREAMBLE = re.compile(r'^\S+ "[^"]*" is (forbidden|invalid): ')
+
+
+def rehearse(kube: Kube, kind: Kind, obj: Json, keys: Keys, needed_now: bool) -> Iterator[Finding]:
+    """`needed_now` is for the head and Service of a new cluster, which cannot wait for room."""
+    try:
+        remarks = _dry_run(kube, kind, obj)
+    except ApiError as refusal:
+        yield judge(refusal, kind, keys, needed_now)
+        return
+    for remark in remarks:
+        message = f"Kubernetes warns about its {kind.name}: {remark}."
+        yield warning("server-warning", keys, message, _fix_for(remark))
+
+
+def _dry_run(kube: Kube, kind: Kind, obj: Json) -> list[str]:
+    try:
+        return kube.rehearse(kind, obj)
+    except ApiError as refusal:
+        if kind is not PODS or not _NO_ACCOUNT.search(refusal.message):
+            raise
+    # The missing account has a finding of its own, and would hide every later refusal.
+    obj = deepcopy(obj)
+    for key in ("serviceAccountName", "serviceAccount"):
+        obj["spec"].pop(key, None)
+    return kube.rehearse(kind, obj)
+
+
+def judge(refusal: ApiError, kind: Kind, keys: Keys, needed_now: bool) -> Finding:
+    """Raises the refusal again when it says nothing about the object."""
+    no_verdict = refusal.status not in (400, 403, 413, 422) or refusal.missing_right
+    if no_verdict or "does not support dry run" in refusal.message:
+        raise refusal
+    reason = _PREAMBLE.sub("", refusal.message).rstrip(".")
+    if _NOT_THERE_YET.search(reason):
+        message = f"Kubernetes would refuse its {kind.name} for now: {reason}."
+        return warning("not-there-yet", keys, message, "It starts once that exists.")
+    if (quota := _OVER_QUOTA.search(reason)) and not needed_now:
+        requested, limited = map(_amounts, quota.groups())
+        if all(amount <= limited[name] for name, amount in requested.items()):
+            message = f"The quota has no room for one more {kind.name} now: {reason}."
+            return warning("quota-full", keys, message, "A new one waits until there is.")
+    message = f"Kubernetes refuses its {kind.name}: {reason}."
+    return error("server-refusal", keys, message, _fix_for(reason))
+
+
+def _amounts(text: str) -> dict[str, Decimal]:
+    pairs = (each.split("=") for each in text.split(","))
+    return {name: parse_quantity(amount) for name, amount in pairs}
+
+
+def _fix_for(reason: str) -> str:
+    if 'PodSecurity "restricted' in reason:
+        return "Set `restricted: true`, and remove from podConfig whatever still breaks it."
+    if "quota" in reason:
+        return "Fit the values to the quota, or have the quota raised."
+    return "Change the values that it names."

@@ -1,0 +1,153 @@
+"""`rayhelm cleanup`: lists, then removes, what deleted clusters and `ray down` left behind."""
+
+import argparse
+import sys
+
+from rayhelm.cli.target import Target, add_target_arguments
+from rayhelm.errors import UserError
+from rayhelm.kube import JOBS, LEASES, PODS, SECRETS, SERVICES, ApiError, Json, Kind
+from rayhelm.kube.leftovers import (
+    Leftover,
+    has_failed,
+    hook_release,
+    label,
+    live_clusters,
+    operator_cluster,
+    remove,
+    wait_for_pods,
+)
+from rayhelm.spec import labels
+
+_POD_SECONDS = 30.0
+# The Python client's names in managedFields. They tell a Service of `ray up` with another name.
+_RAY_UP_WRITERS = {"OpenAPI-Generator", "Swagger-Codegen"}
+_GITOPS_MARKS = {"argocd.argoproj.io/tracking-id", "kustomize.toolkit.fluxcd.io/name"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="only this cluster's leftovers")
+    parser.add_argument("--yes", action="store_true", help="remove them, rather than list them")
+    parser.add_argument(
+        "--force", action="store_true", help="also a cluster whose ownerless head is Running"
+    )
+    add_target_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    target = Target.of(args)
+    found = _find(target, args.name)
+    if not found:
+        print(f"Nothing is left behind in namespace {target.namespace}.", file=sys.stderr)
+        return 0
+    in_use = set() if args.force else {each.origin for each in found if _is_working_head(each)}
+    if not args.yes:
+        for leftover in found:
+            print(f"{leftover.origin}: {leftover}")
+        print("Nothing was removed. Add --yes to remove these.", file=sys.stderr)
+    else:
+        doomed = [each for each in found if each.origin not in in_use]
+        remove(target.kube, doomed)
+        for leftover in doomed:
+            print(f"Removed {leftover}", flush=True)
+        for line in wait_for_pods(target.kube, doomed, _POD_SECONDS):
+            print(line, file=sys.stderr)
+    for name in sorted(in_use):
+        print(
+            f"Cluster {name} is kept: its head is still Running, so it may be in use. "
+            "Add --force to remove it.",
+            file=sys.stderr,
+        )
+    return 1 if args.yes and in_use else 0
+
+
+def _find(target: Target, name: str | None) -> list[Leftover]:
+    pods = target.kube.list(PODS, target.namespace)
+    services = target.kube.list(SERVICES, target.namespace)
+    secrets = _list_if_allowed(target, SECRETS, f"{labels.MANAGED_BY}={labels.MANAGER}")
+    failed = [job for job in _list_if_allowed(target, JOBS, labels.RELEASE) if has_failed(job)]
+    leases = _list_if_allowed(target, LEASES, labels.RELEASE)
+    live = live_clusters(target.kube, target.namespace)
+    if name in live:
+        raise UserError(
+            f"Cluster {name} still has its RayCluster, so nothing of it is left over. "
+            "Uninstall its release, or delete the RayCluster."
+        )
+    origins = [
+        *((PODS, pod, _pod_cluster(pod)) for pod in pods),
+        *((SERVICES, each, _service_cluster(each, pods)) for each in services),
+        *((SECRETS, secret, operator_cluster(secret)) for secret in secrets),
+        *((JOBS, job, _dead_release(job, live)) for job in failed),
+        *((LEASES, lease, _idle_lease_release(lease, live)) for lease in leases),
+    ]
+    found = [
+        Leftover(kind, obj, origin)
+        for kind, obj, origin in origins
+        if origin and origin not in live and name in (None, origin)
+    ]
+    return sorted(found, key=lambda leftover: leftover.origin)
+
+
+def _list_if_allowed(target: Target, kind: Kind, selector: str) -> list[Json]:
+    try:
+        return target.kube.list(kind, target.namespace, selector)
+    except ApiError as error:
+        if not error.missing_right:
+            raise
+        print(f"Skipped {kind.plural}: {error}", file=sys.stderr)
+        return []
+
+
+def _pod_cluster(pod: Json) -> str | None:
+    """Ours, or one of `ray up`, whose pods have Ray's labels and no owner."""
+    if cluster := operator_cluster(pod):
+        return cluster
+    is_ray_node = label(pod, labels.ROLE) in (labels.HEAD, labels.WORKER)
+    return label(pod, labels.CLUSTER) if is_ray_node and _is_unclaimed(pod) else None
+
+
+def _service_cluster(service: Json, pods: list[Json]) -> str | None:
+    """Ours, or the head Service of `ray up`, which has no label: name and selector must tell."""
+    if cluster := operator_cluster(service):
+        return cluster
+    name = service["metadata"]["name"]
+    selector = service["spec"].get("selector", {})
+    by_component = name in (selector.get(labels.LEGACY_COMPONENT), selector.get(labels.COMPONENT))
+    if not (by_component and name.endswith("-head") and _is_unclaimed(service)):
+        return None
+    cluster = name.removesuffix("-head").removesuffix("-ray")
+    served = {
+        _pod_cluster(pod)
+        for pod in pods
+        if all(label(pod, key) == value for key, value in selector.items())
+    }
+    writers = {entry["manager"] for entry in service["metadata"].get("managedFields", [])}
+    if writers & _RAY_UP_WRITERS and "ray" in name and len(served) <= 1:
+        return served.pop() if served else cluster
+    return cluster if name == labels.head_service_name(cluster) and served <= {cluster} else None
+
+
+def _is_unclaimed(obj: Json) -> bool:
+    metadata = obj["metadata"]
+    marks = {*metadata.get("labels", {}), *metadata.get("annotations", {})}
+    return not (metadata.get("ownerReferences") or marks & {labels.MANAGED_BY, *_GITOPS_MARKS})
+
+
+def _dead_release(job: Json, live: dict[str, Json]) -> str | None:
+    # While a release has a cluster, its failed Job's log is how to learn why an upgrade failed.
+    release = hook_release(job)
+    return (
+        None if any(label(each, labels.RELEASE) == release for each in live.values()) else release
+    )
+
+
+def _idle_lease_release(lease: Json, live: dict[str, Json]) -> str | None:
+    is_idle = lease["metadata"]["name"] == labels.OPERATOR_LEASE and not live
+    return label(lease, labels.RELEASE) if is_idle else None
+
+
+def _is_working_head(leftover: Leftover) -> bool:
+    return (
+        leftover.state == "Running"
+        and label(leftover.obj, labels.ROLE) == labels.HEAD
+        and not leftover.metadata.get("ownerReferences")
+    )

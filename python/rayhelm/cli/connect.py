@@ -1,0 +1,206 @@
+"""`rayhelm connect`: brings a cluster's client and dashboard ports to this machine."""
+
+import argparse
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import time
+from base64 import b64decode
+from contextlib import closing, suppress
+from functools import partial
+from typing import Literal
+
+from rayhelm.cli import versions
+from rayhelm.cli.screen import trouble
+from rayhelm.cli.target import Target, add_target_arguments, status_of
+from rayhelm.errors import UserError
+from rayhelm.kube import PODS, SECRETS, ApiError
+from rayhelm.kube.forward import LocalPort, open_tunnel
+from rayhelm.spec.status import ClusterStatus, Ports
+
+PortName = Literal["client", "dashboard"]
+_TOKEN = "RAY_AUTH_TOKEN"
+_POLL_SECONDS = 0.5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] NAME [-- COMMAND...]"
+    parser.add_argument("name", metavar="NAME", help="the cluster")
+    # Of the kinds of positional, only this one lets flags precede it and keeps a later `--`.
+    parser.add_argument(
+        "program",
+        nargs=argparse.PARSER,
+        metavar="COMMAND",
+        help="run this with the address and the token set, and end with it (default: wait)",
+    ).required = False
+    for name in ("client", "dashboard"):
+        parser.add_argument(
+            f"--{name}-port",
+            type=_port,
+            metavar="PORT",
+            help=f"the local port (default: {getattr(Ports(), name)}, or any if that is taken)",
+        )
+    parser.add_argument(
+        "--timeout",
+        type=int,
+        default=120,
+        metavar="SECONDS",
+        help="how long to wait for a head that is not ready (default: %(default)s)",
+    )
+    add_target_arguments(parser)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text} is not a port from 0 to 65535")
+    return int(text)
+
+
+def command_of(args: argparse.Namespace) -> list[str]:
+    words: list[str] = args.program or []
+    return words[1:] if words[:1] == ["--"] else words
+
+
+def run(args: argparse.Namespace) -> int:
+    command = command_of(args)
+    head = Head(Target.of(args), args.name, args.timeout)
+    head.dial("dashboard").close()  # a missing right shows now, not inside the user's program
+    _check_versions(head.status(), command)
+    with (
+        closing(_listen(head, "client", args.client_port)) as client,
+        closing(_listen(head, "dashboard", args.dashboard_port)) as dashboard,
+    ):
+        settings = {
+            "RAY_ADDRESS": f"ray://127.0.0.1:{client.port}",
+            "RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{dashboard.port}",
+            **head.auth_settings(),
+        }
+        _note(f"Dashboard of {args.name}: {settings['RAY_API_SERVER_ADDRESS']}")
+        return _run_command(command, settings) if command else _wait(settings)
+
+
+class Head:
+    """Whichever pod is a cluster's head at the moment."""
+
+    def __init__(self, target: Target, cluster: str, patience_seconds: int) -> None:
+        self._target = target
+        self._cluster = cluster
+        self._patience_seconds = patience_seconds
+        self._pod = ""
+        self._told = ""
+
+    def status(self) -> ClusterStatus:
+        return status_of(self._target.cluster(self._cluster))
+
+    def dial(self, port: PortName) -> socket.socket:
+        """Waits for a ready head, so that a connection made while it is replaced still arrives."""
+        deadline = time.monotonic() + self._patience_seconds
+        while True:
+            status = self.status()
+            if status.phase == "Suspended":
+                raise UserError(f"Cluster {self._cluster} is suspended. Set suspend to false.")
+            if tunnel := self._tunnel(status, port):
+                return tunnel
+            why = " ".join((trouble(status) or "No operator has reported it ready.").split())
+            if time.monotonic() >= deadline:
+                raise UserError(f"The head of {self._cluster} is not ready: {why}")
+            self.tell(f"Waiting for the head of {self._cluster}: {why}")
+            time.sleep(_POLL_SECONDS)
+
+    def _tunnel(self, status: ClusterStatus, port: PortName) -> socket.socket | None:
+        if not (status.head.ready and status.head.pod):
+            return None
+        number = getattr(status.ports or Ports(), port)
+        try:
+            tunnel = open_tunnel(self._target.kube, self._target.namespace, status.head.pod, number)
+        except ApiError as error:
+            if error.status == 404:  # the status is a moment behind
+                return None
+            raise
+        if self._pod not in ("", status.head.pod):
+            self.tell(f"Now connected to the new head, {status.head.pod}.")
+        self._pod = status.head.pod
+        return tunnel
+
+    def tell(self, news: object) -> None:
+        """A browser opens many connections, and each would report the same."""
+        if str(news) != self._told:
+            self._told = str(news)
+            _note(self._told)
+
+    def auth_settings(self) -> dict[str, str]:
+        """Read from the running head: a change to the spec may still wait for its restart."""
+        kube, namespace = self._target.kube, self._target.namespace
+        pod = kube.get(PODS, namespace, self._pod)
+        if pod is None:
+            raise UserError(f"The head of {self._cluster} has just gone. Try again.")
+        env = {entry["name"]: entry for entry in pod["spec"]["containers"][0].get("env", [])}
+        if env.get("RAY_AUTH_MODE", {}).get("value") != "token":
+            return {"RAY_AUTH_MODE": "disabled"}
+        token = env.get(_TOKEN, {}).get("value")
+        if source := env.get(_TOKEN, {}).get("valueFrom", {}).get("secretKeyRef"):
+            secret = kube.get(SECRETS, namespace, source["name"]) or {}
+            if source["key"] not in secret.get("data", {}):
+                raise UserError(
+                    f"The token's Secret {source['name']} is missing or has no key "
+                    f"{source['key']}. Restore it, or delete the head pod to start afresh."
+                )
+            token = b64decode(secret["data"][source["key"]]).decode(errors="replace").strip()
+        return {"RAY_AUTH_MODE": "token"} | ({_TOKEN: token} if token else {})
+
+
+def _check_versions(status: ClusterStatus, command: list[str]) -> None:
+    """Only warns: the dashboard and job submission work across versions."""
+    if status.ray_version and status.python_version:
+        local = versions.probe(command)
+        warning = local and versions.mismatch(local, status.ray_version, status.python_version)
+        if warning:
+            _note(warning)
+
+
+def _listen(head: Head, name: PortName, asked: int | None) -> LocalPort:
+    listen = partial(LocalPort, dial=partial(head.dial, name), on_error=head.tell)
+    if asked is None:
+        with suppress(OSError):
+            return listen(getattr(Ports(), name))
+    try:
+        return listen(asked or 0)
+    except OSError as error:
+        why = os.strerror(error.errno or 0)
+        raise UserError(f"Cannot listen on port {asked}: {why}. Change --{name}-port.") from error
+
+
+def _run_command(command: list[str], settings: dict[str, str]) -> int:
+    env = os.environ | settings
+    if settings["RAY_AUTH_MODE"] == "disabled":
+        # Another cluster's token must not travel to this one, which would also refuse it.
+        env = {key: value for key, value in env.items() if not key.startswith(_TOKEN)}
+    try:
+        child = subprocess.Popen(command, env=env)
+    except OSError as error:
+        raise UserError(f"Cannot run {command[0]}: {error.strerror}.") from error
+    # The terminal sends Ctrl-C to the command too, and a notebook or a prompt lives on after it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    code = child.wait()
+    return code if code >= 0 else 128 - code
+
+
+def _wait(settings: dict[str, str]) -> int:
+    with suppress(KeyboardInterrupt):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if _TOKEN in settings:
+            _note(f"When it asks for a token, give it the value of {_TOKEN}.")
+        _note("Forwarding until Ctrl-C. To use Ray from another shell:")
+        for key, value in settings.items():
+            print(f"export {key}={shlex.quote(value)}", flush=True)
+        while True:
+            time.sleep(3600)
+    return 0
+
+
+def _note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

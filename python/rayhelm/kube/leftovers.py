@@ -1,0 +1,118 @@
+"""Finds and removes what Ray clusters left behind, for the post-delete hook and `cleanup`."""
+
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from rayhelm.kube.client import Kube
+from rayhelm.kube.errors import ApiError
+from rayhelm.kube.kinds import JOBS, PODS, RAYCLUSTERS, Json, Kind
+from rayhelm.spec import labels
+
+PART = "app.kubernetes.io/component"
+# Without its cluster a pod has nothing to drain to. Zero would not wait for its processes to end.
+_GRACE_SECONDS = 2
+# A finalizer that stays longer than this has probably lost its controller.
+_FINALIZER_SECONDS = 5
+_DELETES_IN_FLIGHT = 16
+
+
+@dataclass(frozen=True)
+class Leftover:
+    kind: Kind
+    obj: Json
+    origin: str
+    """The name of the cluster that left it or, for a hook's object, of the release."""
+
+    @property
+    def metadata(self) -> Json:
+        metadata: Json = self.obj["metadata"]
+        return metadata
+
+    @property
+    def state(self) -> str:
+        if self.metadata.get("deletionTimestamp"):
+            return "Terminating"
+        if self.kind is JOBS:
+            return "Failed" if has_failed(self.obj) else ""
+        return str(self.obj.get("status", {}).get("phase", ""))
+
+    def __str__(self) -> str:
+        name = f"{self.kind.name.lower()}/{self.metadata['name']}"
+        return f"{name} ({self.state})" if self.state else name
+
+
+def label(obj: Json, key: str) -> str:
+    return str(obj["metadata"].get("labels", {}).get(key, ""))
+
+
+def has_failed(job: Json) -> bool:
+    conditions = job.get("status", {}).get("conditions", [])
+    return any(each["type"] == "Failed" and each["status"] == "True" for each in conditions)
+
+
+def live_clusters(kube: Kube, namespace: str) -> dict[str, Json]:
+    """RayClusters by name. Call it after listing the candidates: a new cluster is then in it."""
+    try:
+        clusters = kube.list(RAYCLUSTERS, namespace)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return {}  # without the CRD there are none
+    return {
+        cluster["metadata"]["name"]: cluster
+        for cluster in clusters
+        if not cluster["metadata"].get("deletionTimestamp")
+    }
+
+
+def operator_cluster(obj: Json) -> str | None:
+    """The cluster for which our operator made this object, if it did."""
+    owners = obj["metadata"].get("ownerReferences", [])
+    adopted = any(owner["apiVersion"] != labels.API_VERSION for owner in owners)
+    if adopted or label(obj, labels.MANAGED_BY) != labels.MANAGER:
+        return None
+    return label(obj, labels.CLUSTER) or None
+
+
+def hook_release(obj: Json) -> str | None:
+    """The release whose preflight or test hook this object belongs to, if any."""
+    return (
+        label(obj, labels.RELEASE) or None if label(obj, PART) in ("preflight", "smoke") else None
+    )
+
+
+def remove(kube: Kube, leftovers: Iterable[Leftover]) -> None:
+    """Deletes those very objects, never a namesake that came since."""
+
+    def delete(leftover: Leftover) -> None:
+        namespace, name, uid = (leftover.metadata[key] for key in ("namespace", "name", "uid"))
+        grace = _GRACE_SECONDS if leftover.kind is PODS else None
+        kube.delete(leftover.kind, namespace, name, uid, grace)
+
+    with ThreadPoolExecutor(_DELETES_IN_FLIGHT) as pool:
+        list(pool.map(delete, leftovers))
+
+
+def wait_for_pods(kube: Kube, removed: Iterable[Leftover], seconds: float) -> list[str]:
+    """Waits for the removed pods to end, and returns a line on each that has not."""
+    began = time.monotonic()
+    pods = [each.obj for each in removed if each.kind is PODS]
+    while pods:
+        uids = {pod["metadata"]["uid"] for pod in pods}
+        present = kube.list(PODS, pods[0]["metadata"]["namespace"])
+        pods = [pod for pod in present if pod["metadata"]["uid"] in uids]
+        held = all(pod["metadata"].get("finalizers") for pod in pods)
+        if not pods or time.monotonic() - began >= (_FINALIZER_SECONDS if held else seconds):
+            break
+        time.sleep(0.5)
+    return [_why_stuck(pod) for pod in pods]
+
+
+def _why_stuck(pod: Json) -> str:
+    if finalizers := pod["metadata"].get("finalizers"):
+        cause = f"it waits for the finalizer {', '.join(finalizers)}"
+    else:
+        cause = f"node {pod['spec'].get('nodeName')} has not reported its end"
+    return f"pod/{pod['metadata']['name']} is still terminating: {cause}."

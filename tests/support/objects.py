@@ -1,0 +1,95 @@
+"""Cheap objects, and users with few rights, for tests against the API server alone."""
+
+import functools
+import json
+import os
+from pathlib import Path
+
+import yaml
+
+from rayhelm.kube import RAYCLUSTERS, Kube
+from rayhelm.spec import labels
+from support.release import CHART
+from support.shell import run, wait_until
+
+
+@functools.cache
+def admin():
+    return Kube.connect()
+
+
+def create(namespace, kind, name, tags=None, metadata=None, **body):
+    """Creates an object with the labels `tags`, and returns it."""
+    metadata = {"name": name, "namespace": namespace.name, "labels": tags or {}, **(metadata or {})}
+    manifest = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **body}
+    return admin().create(kind, manifest)
+
+
+def create_cluster(namespace, name, release=None, status=None, metadata=None):
+    tags = {labels.RELEASE: release} if release else {}
+    cluster = create(namespace, RAYCLUSTERS, name, tags, metadata, spec={})
+    return admin().set_status(cluster, status) if status else cluster
+
+
+def pod_spec(**more):
+    """Of a pod that stays Pending, because no scheduler has that name."""
+    return {"schedulerName": "none", "containers": [{"name": "main", "image": "none"}], **more}
+
+
+def made_by_operator(cluster, release):
+    return {labels.MANAGED_BY: labels.MANAGER, labels.CLUSTER: cluster, labels.RELEASE: release}
+
+
+def rule(resources, verbs, group=""):
+    return {"apiGroups": [group], "resources": resources.split(), "verbs": verbs.split()}
+
+
+@functools.cache
+def hook_rules(hook):
+    """The rules of the Role that the chart gives a hook of the release `demo`."""
+    rendered = run("helm", "template", "demo", CHART, "--set=operator.image=none").stdout
+    roles = (doc for doc in yaml.safe_load_all(rendered) if doc and doc["kind"] == "Role")
+    return next(role["rules"] for role in roles if role["metadata"]["name"].endswith(hook))
+
+
+def account(namespace, folder, rules=(), name="limited"):
+    """Makes a ServiceAccount with just these rights, and returns the path of its kubeconfig."""
+    namespace.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})
+    if rules:
+        grant(namespace, rules, name)
+    token = namespace.kubectl("create", "token", name).stdout.strip()
+    return kubeconfig(namespace, folder / f"kubeconfig-{name}", {"token": token})
+
+
+def grant(namespace, rules, name="limited"):
+    common = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
+    binding = {
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace.name}],
+    }
+    namespace.apply(
+        common | {"kind": "Role", "rules": list(rules)}, common | {"kind": "RoleBinding"} | binding
+    )
+    user = f"--as=system:serviceaccount:{namespace.name}:{name}"
+    wait_until(
+        lambda: (
+            rules[0]["resources"][0] in namespace.kubectl("auth", "can-i", "--list", user).stdout
+        ),
+        "the rights in force",
+    )
+
+
+def kubeconfig(namespace, path, user):
+    source = Path(os.environ["KUBECONFIG"])
+    cluster = yaml.safe_load(source.read_text())["clusters"][0]["cluster"]
+    if authority := cluster.get("certificate-authority"):
+        cluster["certificate-authority"] = str(source.parent / authority)
+    context = {"cluster": "local", "user": "user", "namespace": namespace.name}
+    config = {
+        "current-context": "local",
+        "clusters": [{"name": "local", "cluster": cluster}],
+        "contexts": [{"name": "local", "context": context}],
+        "users": [{"name": "user", "user": user}],
+    }
+    path.write_text(json.dumps(config))
+    return str(path)
