@@ -1,0 +1,77 @@
+"""Takes out of a `podConfig` what the operator puts into every pod anyway."""
+
+import json
+import re
+
+from rayhelm.convert.draft import pod_spec, ray_container
+from rayhelm.convert.fields import Fields
+from rayhelm.convert.report import NEEDLESS
+from rayhelm.spec.labels import RAY_CONTAINER
+from rayhelm.spec.status import Ports
+
+_SHARED_MEMORY = {"emptyDir": {"medium": "Memory"}}
+_KEEP_ALIVE = re.compile(
+    r"(?:\S*sh -c (?:-- )?)?(?:trap : TERM INT; ?)?(?:touch (\S+); ?tail -f \1; ?)?"
+    r"sleep infinity(?: & wait)?;?"
+)
+_SET_BY_THE_OPERATOR = (
+    *("RAY_enable_autoscaler_v2", "RAY_CLOUD_INSTANCE_ID", "RAY_NODE_TYPE_NAME", "RAY_HEAD_IP"),
+    *("RAY_OVERRIDE_RESOURCES", "RAY_AUTH_MODE", "RAY_AUTH_TOKEN"),
+)
+
+
+def strip_boilerplate(pod_type: Fields, commands: str, head_ports: Ports | None) -> None:
+    """`commands` is the text of all that the pod runs, and `head_ports` is None for a worker."""
+    config = pod_type.section("podConfig")
+    config.omit("apiVersion", "kind")
+    for key in [key for key in config if key not in ("metadata", "spec")]:
+        config.drop(key, "Left out: a Pod has no such field, so it had no effect.")
+    metadata, spec = config.section("metadata"), pod_spec(pod_type)
+    for key in [key for key in metadata if key not in ("labels", "annotations")]:
+        metadata.drop(key, "Left out: the operator names and owns the pods.")
+    spec.omit_defaults({"restartPolicy": "Never"})
+    spec.drop("restartPolicy", "Left out: the operator replaces a pod that ends.")
+    if "serviceAccountName" not in spec:
+        spec.move("serviceAccount", spec, "serviceAccountName")
+    spec.omit("serviceAccount")
+    ray = ray_container(spec)
+    _drop_name(config, ray)
+    _drop_keep_alive(ray, commands)
+    _drop_shared_memory(spec, ray)
+    for variable in ray.sections("env"):
+        if variable.get("name") in _SET_BY_THE_OPERATOR:
+            ray.drop_entry("env", variable, "Left out: the operator sets this variable.")
+    for port in ray.sections("ports"):
+        port.omit_defaults({"protocol": "TCP"})
+        for name, number in head_ports.model_dump().items() if head_ports else ():
+            if {"name": name, **port} == {"name": name, "containerPort": number}:
+                ray.drop_entry("ports", port)
+
+
+def _drop_name(config: Fields, ray: Fields) -> None:
+    ray.omit_defaults({"name": RAY_CONTAINER})
+    name = re.escape(str(ray.get("name")))
+    annotations = json.dumps(config.section("metadata").get("annotations"))
+    in_use = re.search(f'"containerName": "{name}"', json.dumps(config))
+    if not in_use and not re.search(f'["/,]{name}[",]', annotations):
+        ray.drop("name", f"Ray's container is now named {RAY_CONTAINER}.")
+
+
+def _drop_keep_alive(ray: Fields, commands: str) -> None:
+    words = [*ray.get("command", []), *ray.get("args", [])]
+    match = _KEEP_ALIVE.fullmatch(" ".join(map(str, words)).strip())
+    # One that follows a log stays, for as long as a command writes to that log.
+    if match and not (match[1] and match[1] in commands):
+        ray.omit("command", "args")
+
+
+def _drop_shared_memory(spec: Fields, ray: Fields) -> None:
+    others = [*spec.sections("containers")[1:], *spec.sections("initContainers")]
+    shared = [mount.get("name") for each in others for mount in each.sections("volumeMounts")]
+    for volume in spec.sections("volumes"):
+        name = volume.get("name")
+        mounts = [mount for mount in ray.sections("volumeMounts") if mount.get("name") == name]
+        is_usual = mounts == [{"name": name, "mountPath": "/dev/shm"}] and name not in shared
+        if is_usual and volume == {"name": name, **_SHARED_MEMORY}:
+            spec.drop_entry("volumes", volume, NEEDLESS)
+            ray.drop_entry("volumeMounts", mounts[0], NEEDLESS)

@@ -1,0 +1,61 @@
+"""What all dialects are read into, and all outputs are written from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rayhelm.convert.fields import Fields
+from rayhelm.spec.cluster import Cluster, resolve
+from rayhelm.spec.merge import Json, without_nulls
+from rayhelm.spec.model import DEFAULT_HEAD_TYPE, ClusterSpec
+from rayhelm.spec.values import CLUSTER_KEYS
+
+
+@dataclass
+class Draft:
+    """One cluster."""
+
+    values: Fields
+    """Its keys as a values file has them, with `podTypes` as a map."""
+    metadata: Fields
+    """The name, namespace, labels and annotations that the input gives its RayCluster."""
+    is_entry: bool = False
+    """Whether it is an entry of `clusters`, and so is not named after the release."""
+
+    @property
+    def name(self) -> str:
+        return str(self.metadata["name"])
+
+    @property
+    def head_type(self) -> str:
+        return str(self.values.get("headPodType", DEFAULT_HEAD_TYPE))
+
+    @property
+    def pod_types(self) -> dict[str, Fields]:
+        types = self.values.section("podTypes")
+        return {name: types.made(name) for name in list(types)}
+
+    def layers(self) -> Iterator[Fields]:
+        """Yield each pod type, and `podDefaults`."""
+        if "podDefaults" in self.values:
+            yield self.values.section("podDefaults")
+        yield from self.pod_types.values()
+
+    def spec(self) -> Json:
+        """Return the `spec` of its RayCluster."""
+        spec: Json = {key: value for key, value in self.values.items() if key in CLUSTER_KEYS}
+        types = [{"name": name, **settings} for name, settings in self.pod_types.items()]
+        plain: Json = without_nulls({**spec, "podTypes": types or None})
+        return plain
+
+    def resolved(self) -> Cluster:
+        return resolve(self.name, ClusterSpec.model_validate(self.spec()))
+
+
+def pod_spec(pod_type: Fields) -> Fields:
+    return pod_type.section("podConfig").section("spec")
+
+
+def ray_container(spec: Fields) -> Fields:
+    """Return the first container of a pod's spec, or an empty one that is not stored."""
+    containers = spec.sections("containers")
+    return containers[0] if containers else spec.blank()

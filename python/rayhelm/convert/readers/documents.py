@@ -1,0 +1,174 @@
+"""Finds the clusters in a file, wherever they are, and tells their dialects apart by content."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from rayhelm.convert.draft import Draft
+from rayhelm.convert.fields import Fields
+from rayhelm.convert.readers.known_keys import keys_of
+from rayhelm.convert.readers.kuberay import read_kuberay_spec
+from rayhelm.convert.readers.kuberay_chart import read_kuberay_chart
+from rayhelm.convert.readers.launcher import read_launcher
+from rayhelm.convert.readers.metadata import read_metadata
+from rayhelm.convert.readers.raycluster import read_raycluster
+from rayhelm.convert.readers.values import read_values
+from rayhelm.convert.report import Place, Report
+from rayhelm.spec import labels
+from rayhelm.spec.release import Values
+from rayhelm.spec.source import Document, read_documents
+
+_VALUES_SIGNS = ("podTypes", "podDefaults", "headPodType", "operatorImage", "operatorOnly")
+_KUBERAY_CHART_SIGNS = ("head", "worker", "additionalWorkerGroups")
+_YAML_KEYS = ("values", ".yaml", ".yml")
+_SIGNS_IN_TEXT = ("RayCluster", "available_node_types", "podTypes", "rayStartParams", "head:")
+
+
+@dataclass
+class Found:
+    release: Fields
+    """The values that belong to no one cluster."""
+    drafts: list[Draft] = field(default_factory=list)
+    is_foreign: bool = False
+    """Whether any of it was written for a tool whose clusters ask for no token."""
+
+
+def read_clusters(documents: list[Document], file: str, report: Report) -> Found:
+    start = Place(1, ())
+    search = _Search(Found(Fields(report, start)), report, file)
+    recognised = [search.document(document) for document in documents]
+    if search.values is not None:
+        search.found.is_foreign |= "operatorImage" in search.values
+        search.found.drafts += read_values(search.values, search.found.release)
+    if not any(recognised):
+        fix = "Pass chart values, a RayCluster of Ray 1.x or KubeRay, or a `ray up` file."
+        report.refuse("nothing-to-convert", start, "The file describes no Ray cluster.", fix)
+    return search.found
+
+
+@dataclass
+class _Search:
+    found: Found
+    report: Report
+    file: str
+    values: Fields | None = None
+
+    def document(self, document: Document, *, embedded: bool = False) -> bool:
+        for duplicate in document.findings:
+            message = f"{duplicate.message} The last one is kept."
+            self.report.note(message, Place(duplicate.line or 1, duplicate.keys))
+        root = Fields.of(document, self.report)
+        recognised = self._search(root, None, "ray", embedded=embedded)
+        if not recognised and not embedded and isinstance(root, Fields):
+            recognised = self._read_sparse_values(root)
+        if not recognised:
+            self._note_stranger(root, Place(document.line_of(()), ()))
+        for part in root if isinstance(root, list) else [root]:
+            if recognised and isinstance(part, Fields):
+                part.note_rest()
+        return recognised
+
+    def _search(self, node: Any, owner: Fields | None, key: str, *, embedded: bool) -> bool:
+        """Look inside Lists, RayJobs, ConfigMaps, parent charts' values and the like."""
+        if isinstance(node, list):
+            found = [self._search(item, owner, key, embedded=embedded) for item in node]
+            return any(found)
+        if not isinstance(node, Fields) or node.get("kind") == "CustomResourceDefinition":
+            return False
+        owner = node if "kind" in node else owner
+        if self._read(node, owner, key):
+            node.opened = True
+            return True
+        holds_any = False
+        for name, child in list(node.items()):
+            if isinstance(child, str) and not embedded and (key == "data" or name == "values"):
+                if self._read_text(child, node.place_of(name)):
+                    del node[name]
+                    holds_any = True
+            elif name not in ("metadata", "status"):
+                holds_any |= self._search(child, owner, name, embedded=embedded)
+        if holds_any:
+            node.opened = True
+            if "kind" in node and not str(node["kind"]).endswith("List"):
+                node.note("kind", f"Only the cluster in this {node['kind']} is converted.")
+            node.omit("apiVersion", "kind")
+        return holds_any
+
+    def _read_text(self, text: str, place: Place) -> bool:
+        is_yaml = "kind: RayCluster" in text or str(place.keys[-1]).endswith(_YAML_KEYS)
+        if not is_yaml or not any(sign in text for sign in _SIGNS_IN_TEXT):
+            return False
+        # Blank lines in front make its line numbers those of the file.
+        data = ("\n" * place.line + text).encode()
+        found = [self.document(each, embedded=True) for each in read_documents(data, self.file)]
+        return any(found)
+
+    def _read(self, node: Fields, owner: Fields | None, key: str) -> bool:
+        spec = node.get("spec")
+        if node is owner and isinstance(spec, Fields) and "headGroupSpec" in spec:
+            draft = read_kuberay_spec(node.section("spec"), read_metadata(node))
+        elif "headGroupSpec" in node:
+            draft = read_kuberay_spec(node, read_metadata(_identity(owner or node.blank())))
+        elif node.get("kind") == labels.KIND and not str(node.get("apiVersion")).startswith("ray"):
+            self.found.drafts.append(read_raycluster(node))
+            self.found.is_foreign |= "headStartRayCommands" in self.found.drafts[-1].values
+            return True
+        elif node is owner:
+            return False
+        elif isinstance(node.get("provider"), Fields) and node.keys() & {
+            "cluster_name",
+            "available_node_types",
+            "head_node",
+        }:
+            draft = read_launcher(node)
+        elif node.keys() & set(_VALUES_SIGNS):
+            self._add_values(node)
+            return True
+        elif _is_kuberay_chart(node, key):
+            draft = read_kuberay_chart(node)
+        else:
+            return False
+        self.found.drafts.append(draft)
+        self.found.is_foreign = True
+        return True
+
+    def _read_sparse_values(self, root: Fields) -> bool:
+        """Values that override little have none of the keys that mark a dialect."""
+        if "kind" in root:
+            return False
+        if isinstance(root.get("image"), Fields) or isinstance(root.get("service"), Fields):
+            self.found.drafts.append(read_kuberay_chart(root))
+            self.found.is_foreign = True
+        elif not root or root.keys() & set(keys_of(Values)):
+            self._add_values(root)
+        else:
+            return False
+        return True
+
+    def _add_values(self, node: Fields) -> None:
+        if self.values is None:
+            self.values = node.clone()
+        else:
+            self.report.note("Merged over the values above it.", node.place)
+            self.values.merge(node)
+        node.clear()
+
+    def _note_stranger(self, root: Any, place: Place) -> None:
+        kind = root.get("kind") if isinstance(root, Fields) else None
+        message = f"This {kind or 'document'} is not a Ray cluster, and is not converted."
+        if kind == "Service":
+            message += f" To select the head, use the label {labels.COMPONENT}=<cluster>-ray-head."
+        self.report.note(message, place)
+
+
+def _identity(owner: Fields) -> Fields:
+    """The cluster of a RayJob or a RayService gets that object's name."""
+    manifest = owner.blank()
+    for key in ("name", "namespace"):
+        owner.section("metadata").move(key, manifest.made("metadata"))
+    return manifest
+
+
+def _is_kuberay_chart(node: Fields, key: str) -> bool:
+    signs = [sign for sign in _KUBERAY_CHART_SIGNS if isinstance(node.get(sign), Fields)]
+    # Many other charts have a `worker`.
+    return bool(signs) and (signs != ["worker"] or "ray" in key.lower())

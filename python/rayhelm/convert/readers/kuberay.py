@@ -1,0 +1,192 @@
+"""KubeRay's `ray.io` RayCluster."""
+
+import shlex
+
+from rayhelm.convert.draft import Draft, pod_spec, ray_container
+from rayhelm.convert.fields import Fields
+from rayhelm.convert.kuberay_script import TOKEN_KEY
+from rayhelm.convert.readers.known_keys import move_known
+from rayhelm.convert.readers.kuberay_carried import take_carried
+from rayhelm.convert.readers.kuberay_pod import free_pod, has_autoscaler, read_redis_password
+from rayhelm.convert.readers.kuberay_start import read_start, start_from_params
+from rayhelm.convert.readers.pod_types import add_pod_type, note_missing_size
+from rayhelm.convert.readers.services import add_service_port, read_head_service
+from rayhelm.convert.start_commands import HEAD_KEY, WORKER_KEY
+from rayhelm.spec.commands import ray_start_flags
+from rayhelm.spec.model import DEFAULT_HEAD_TYPE
+from rayhelm.spec.release import ClusterValues
+
+_NO_LIMIT = 2**31 - 1
+_DEFAULT_IDLE_SECONDS = 60
+
+
+def read_kuberay_spec(spec: Fields, metadata: Fields) -> Draft:
+    draft = Draft(spec.blank(), metadata)
+    values, carried = draft.values, take_carried(metadata)
+    spec.drop("rayVersion", "Left out: the image says which Ray it is.")
+    spec.move("suspend", values)
+    _read_auth(spec.section("authOptions"), values)
+    _read_redis(spec.section("gcsFaultToleranceOptions"), values)
+    for key in [key for key in metadata.section("annotations") if key.startswith("ray.io/")]:
+        metadata["annotations"].drop(key, "Left out: it is an order to KubeRay.")
+    group = spec.section("headGroupSpec")
+    group.omit("replicas", "groupName")
+    head = _pod_type(group)
+    values["headPodType"] = carried.section("head").get("name", DEFAULT_HEAD_TYPE)
+    add_pod_type(values, draft.head_type, head)
+    autoscales = spec.take_flag("enableInTreeAutoscaling") or has_autoscaler(head)
+    _read_service(spec, group, head, values)
+    free_pod(head, values)
+    commands = read_start(group, head, carried.section("head"), is_head=True, gcs_port="")
+    flags = ray_start_flags(commands) or head.section("rayStartParams")
+    if commands:
+        values.put(HEAD_KEY, commands, group.place)
+    if "passwordSecret" in values.section("faultTolerance").section("redis"):
+        head.section("rayStartParams").omit("redis-password")
+    if autoscales:
+        _read_autoscaler(spec.section("autoscalerOptions"), values)
+    else:
+        spec.drop("autoscalerOptions", "Left out: autoscaling was off.")
+    _read_workers(spec, draft, carried, str(flags.get("port", 6379)), autoscales=autoscales)
+    values.merge(move_known(ClusterValues, carried.section("cluster")))
+    return draft
+
+
+def _pod_type(group: Fields) -> Fields:
+    pod_type = group.blank()
+    group.move("template", pod_type, "podConfig")
+    if not pod_spec(pod_type).sections("containers"):
+        message = "The group's template has no container."
+        group.report.refuse("missing-key", group.place, message, "Add Ray's container.")
+    note_missing_size(pod_type)
+    return pod_type
+
+
+def _read_workers(
+    spec: Fields, draft: Draft, carried: Fields, gcs_port: str, *, autoscales: bool
+) -> None:
+    starts: dict[str, list[str]] = {}
+    for group in spec.sections("workerGroupSpecs"):
+        name = group.take_text("groupName")
+        kept = carried.section("groups").section(name)
+        name, pod_type = kept.get("name", name), _pod_type(group)
+        if name == draft.head_type and "name" in kept:
+            # A head's type that also made workers.
+            del draft.values["podTypes"][name]
+        elif name == draft.head_type:
+            name = f"{name}Worker"
+        add_pod_type(draft.values, name, pod_type)
+        kept.move("cost", pod_type)
+        _read_counts(group, pod_type, autoscales=autoscales)
+        group.move("priority", pod_type)
+        if (seconds := group.take_count("idleTimeoutSeconds")) is not None:
+            pod_type["idleTimeoutMinutes"] = seconds / 60
+        free_pod(pod_type, draft.values)
+        starts[name] = read_start(group, pod_type, kept, is_head=False, gcs_port=gcs_port)
+    if not starts:
+        draft.values["maxWorkers"] = 0
+        ray_container(pod_spec(draft.pod_types[draft.head_type])).move("image", draft.values)
+    if any(starts.values()):
+        draft.values[WORKER_KEY] = _for_all_workers(draft, starts, gcs_port)
+
+
+def _for_all_workers(draft: Draft, starts: dict[str, list[str]], gcs_port: str) -> list[str]:
+    """All worker types share their start commands, so unlike ones must test for their type."""
+    own = {
+        name: commands or [start_from_params(draft.pod_types[name], gcs_port)]
+        for name, commands in starts.items()
+    }
+    first, *others = own.values()
+    if all(commands == first for commands in others):
+        return first
+    return [
+        f'if [ "$RAY_NODE_TYPE_NAME" = {shlex.quote(name)} ]; then\n{command}\nfi'
+        for name, commands in own.items()
+        for command in commands
+    ]
+
+
+def _read_counts(group: Fields, pod_type: Fields, *, autoscales: bool) -> None:
+    keys = ("replicas", "minReplicas", "maxReplicas", "numOfHosts")
+    replicas, least, most, hosts = (group.take_count(key) for key in keys)
+    most = _NO_LIMIT if most is None else most
+    if (least := least or 0) > most:
+        group.note("minReplicas", f"Lowered to maxReplicas, {most}.")
+        least = most
+    running = min(max(replicas or 0, least), most)
+    if autoscales:
+        if replicas is not None:
+            group.note("replicas", "Left out: the cluster starts with `minWorkers`.")
+        if most == _NO_LIMIT:
+            message = "It had no limit, and has none now. Consider a lower `maxWorkers`."
+            group.note("maxReplicas", message)
+    else:
+        least, most = running, running if most == _NO_LIMIT else most
+        message = "Autoscaling was off, so `minWorkers` keeps the pods that ran."
+        grows = " The type can now grow to `maxWorkers`." if most > least else ""
+        places = (group.places[key] for key in keys[:3] if key in group.places)
+        group.report.note(message + grows, *places)
+    if group.take_flag("suspend"):
+        least = most = 0
+        group.note("suspend", "The suspended group is a type with `maxWorkers: 0`.")
+    if hosts and hosts > 1:
+        least, most = least * hosts, min(most * hosts, _NO_LIMIT)
+        group.note("numOfHosts", "The counts now count pods. Hosts are no longer started in sets.")
+    elif hosts is not None:
+        group.note("numOfHosts", "Left out: each worker is one pod.")
+    pod_type.put("minWorkers", least, group.place_of("minReplicas"))
+    pod_type.put("maxWorkers", most, group.place_of("maxReplicas"))
+
+
+def _read_autoscaler(options: Fields, values: Fields) -> None:
+    seconds = options.take_count("idleTimeoutSeconds")
+    values["idleTimeoutMinutes"] = (_DEFAULT_IDLE_SECONDS if seconds is None else seconds) / 60
+    if options.get("upscalingMode") == "Conservative":
+        del options["upscalingMode"]
+        values["upscalingSpeed"] = 1
+    options.omit("upscalingMode")
+    for key in list(options):
+        options.drop(key, "Left out: there is no autoscaler sidecar.")
+
+
+def _read_service(spec: Fields, group: Fields, head: Fields, values: Fields) -> None:
+    if "serviceType" in group:
+        group.move("serviceType", values.made("headService"), "type")
+    for key in list(annotations := spec.section("headServiceAnnotations")):
+        annotations.move(key, values.made("headService").made("annotations"))
+    # KubeRay adds the ports of the head's container to those of `headService`.
+    service = group.section("headService")
+    if "type" in service.section("spec"):
+        service["spec"].move("type", values.made("headService"))
+    read_head_service(service, values)
+    for port in ray_container(pod_spec(head)).sections("ports"):
+        served = port.blank()
+        for key, new_key in (("name", "name"), ("containerPort", "port"), ("protocol", "protocol")):
+            port.clone().move(key, served, new_key)
+        add_service_port(values, served)
+    if group.get("enableIngress") is True:
+        why = "Not carried: set `ingress.enabled` and `ingress.host` for an Ingress."
+        group.drop("enableIngress", why)
+    group.omit("enableIngress")
+
+
+def _read_auth(options: Fields, values: Fields) -> None:
+    if options.get("mode") == "disabled":
+        del options["mode"]
+        values.made("auth")["enabled"] = False
+    options.omit("mode")
+    if options.get("secretName"):
+        options.move("secretName", values.made("auth"), "existingSecret")
+        values["auth"]["existingSecretKey"] = TOKEN_KEY
+
+
+def _read_redis(options: Fields, values: Fields) -> None:
+    if not options.get("redisAddress"):
+        return
+    options.move("redisAddress", values.made("faultTolerance").made("redis"), "address")
+    password = options.section("redisPassword")
+    if secret := password.section("valueFrom").section("secretKeyRef"):
+        read_redis_password(secret, values)
+    why = "Not carried: put it in a Secret, and name that in faultTolerance.redis.passwordSecret."
+    password.drop("value", why)
+    options.drop("externalStorageNamespace", "Left out: the new cluster starts with empty state.")

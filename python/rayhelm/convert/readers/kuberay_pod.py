@@ -1,0 +1,100 @@
+"""Takes out of a KubeRay pod what served KubeRay alone, and would fail or hang here."""
+
+import json
+import re
+
+from rayhelm.convert.draft import pod_spec, ray_container
+from rayhelm.convert.fields import Fields
+from rayhelm.spec import labels
+from rayhelm.spec.keys import value_at
+
+_LABELS = {
+    "ray.io/cluster": labels.CLUSTER,
+    "ray.io/group": labels.POD_TYPE,
+    "ray.io/node-type": labels.ROLE,
+}
+_NAMES_THE_HEAD = re.compile(r"RAY_IP\b|-head-svc")
+_WAITS = re.compile(r"nslookup|health-check|wait|until")
+_KUBERAYS_OWN = re.compile(r"\$[({]?(FQ_RAY_IP|RAY_IP|RAY_PORT|RAY_CLUSTER_NAME)\b|-head-svc")
+
+
+def has_autoscaler(head: Fields) -> bool:
+    """Before `enableInTreeAutoscaling`, people added the sidecar themselves."""
+    return any(_is_autoscaler(each) for each in pod_spec(head).sections("containers")[1:])
+
+
+def free_pod(pod_type: Fields, values: Fields) -> None:
+    spec = pod_spec(pod_type)
+    for sidecar in filter(_is_autoscaler, spec.sections("containers")[1:]):
+        _drop_container(spec, "containers", sidecar, "Left out: the operator does the scaling.")
+    for container in spec.sections("initContainers"):
+        text = json.dumps(container)
+        if _NAMES_THE_HEAD.search(text) and _WAITS.search(text):
+            why = "Left out: it waited for KubeRay's head. Workers are made once the head is up."
+            _drop_container(spec, "initContainers", container, why)
+    ray = ray_container(spec)
+    lifecycle = ray.section("lifecycle")
+    command = value_at(lifecycle, ("preStop", "exec", "command"))
+    if isinstance(command, list) and (command[-1:] == ["ray stop"] or command == ["ray", "stop"]):
+        lifecycle.drop("preStop", "Left out: `ray stop` would cut a worker's draining short.")
+    _read_variables(ray, values)
+    for container in [*spec.sections("containers"), *spec.sections("initContainers")]:
+        _follow_labels(container)
+        if found := _KUBERAYS_OWN.search(json.dumps(container)):
+            spec.report.note(
+                f"Check this: it uses {found[1] or 'a -head-svc name'}, which only KubeRay "
+                "provides. The head is at $RAY_HEAD_IP, and its Service is <cluster>-ray-head.",
+                container.place,
+            )
+
+
+def _is_autoscaler(container: Fields) -> bool:
+    text = json.dumps([container.get("command"), container.get("args")])
+    return container.get("name") == "autoscaler" or "kuberay-autoscaler" in text
+
+
+def _drop_container(spec: Fields, key: str, container: Fields, why: str) -> None:
+    spec.drop_entry(key, container, why)
+    others = [*spec.sections("containers"), *spec.sections("initContainers")]
+    in_use = [mount.get("name") for each in others for mount in each.sections("volumeMounts")]
+    its_own = [mount.get("name") for mount in container.sections("volumeMounts")]
+    for volume in spec.sections("volumes"):
+        if volume.get("name") in its_own and volume.get("name") not in in_use:
+            spec.drop_entry("volumes", volume, why)
+
+
+def _read_variables(ray: Fields, values: Fields) -> None:
+    """Move to the cluster's keys what the operator would otherwise overwrite."""
+    for variable in ray.sections("env"):
+        name, text = variable.get("name"), variable.get("value")
+        secret = variable.section("valueFrom").section("secretKeyRef")
+        if name == "RAY_AUTH_MODE":
+            if text == "disabled":
+                values.made("auth")["enabled"] = False
+        elif name == "RAY_AUTH_TOKEN" and secret:
+            secret.move("name", values.made("auth"), "existingSecret")
+            secret.move("key", values.made("auth"), "existingSecretKey")
+        elif name == "RAY_REDIS_ADDRESS" and text:
+            variable.move("value", values.made("faultTolerance").made("redis"), "address")
+        else:
+            continue
+        ray.drop_entry("env", variable, f"{name} is now set from the cluster's keys.")
+    for variable in ray.sections("env"):
+        secret = variable.section("valueFrom").section("secretKeyRef")
+        if variable.get("name") == "REDIS_PASSWORD" and secret and "faultTolerance" in values:
+            read_redis_password(secret, values)
+            ray.drop_entry("env", variable, "It is now faultTolerance.redis.passwordSecret.")
+
+
+def read_redis_password(secret: Fields, values: Fields) -> None:
+    for key in ("name", "key"):
+        secret.move(key, values.made("faultTolerance").made("redis").made("passwordSecret"))
+
+
+def _follow_labels(container: Fields) -> None:
+    for variable in container.sections("env"):
+        reference = variable.section("valueFrom").section("fieldRef")
+        for theirs, ours in _LABELS.items():
+            if reference.get("fieldPath") == f"metadata.labels['{theirs}']":
+                reference["fieldPath"] = f"metadata.labels['{ours}']"
+                reference.note("fieldPath", f"It now reads the label {ours}.")

@@ -1,0 +1,235 @@
+"""How a KubeRay group starts Ray: its parameters, its container's command, and its capacity."""
+
+import json
+import math
+import re
+import shlex
+from contextlib import suppress
+
+from rayhelm.convert.draft import pod_spec, ray_container
+from rayhelm.convert.fields import Fields
+from rayhelm.convert.kuberay_script import OVERWRITE, container_command, for_shell
+from rayhelm.convert.start_commands import is_bare_start
+from rayhelm.spec.capacity import Size
+from rayhelm.spec.commands import ray_start_flags
+from rayhelm.spec.merge import Json
+from rayhelm.spec.quantity import parse_quantity
+
+_GENERATED = re.compile(r"(?:eval )?(\"?)\$\{?KUBERAY_GEN_RAY_START_CMD\}?\1")
+_HEAD_ADDRESS = re.compile(r"\$(?:FQ_)?RAY_IP\b|\$\{(?:FQ_)?RAY_IP\}")
+_KUBERAY_VARIABLES = {"FQ_RAY_IP", "RAY_IP", "KUBERAY_GEN_RAY_START_CMD"}
+_CHANGES_ITS_SHELL = re.compile(r"(?:^|[;&|\n])\s*(?:export|source|\.|cd|\w+ activate|eval)\s")
+_RESOURCE_FLAGS = {"num-cpus": "CPU", "num-gpus": "GPU", "memory": "memory"}
+_ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", "google.com/tpu": "TPU"}
+_TAKE_A_BOOLEAN = ("include-dashboard", "include-log-monitor")
+_DEFAULT_PARAMS = {
+    "dashboard-host": "0.0.0.0",
+    "dashboard-port": "8265",
+    "dashboard-agent-listen-port": "52365",
+    "disable-usage-stats": "true",
+    "include-dashboard": "true",
+    "metrics-export-port": "8080",
+    "port": "6379",
+    "ray-client-server-port": "10001",
+}
+_OPERATORS_PARAMS = ("address", "autoscaling-config", "block", "head", "no-monitor")
+
+
+def read_start(
+    group: Fields, pod_type: Fields, carried: Json, *, is_head: bool, gcs_port: str
+) -> list[str]:
+    """Fill in the pod type. Returns start commands where parameters cannot do the same."""
+    container = ray_container(pod_spec(pod_type))
+    annotations = pod_type.section("podConfig").section("metadata").section("annotations")
+    overwrites = str(annotations.get(OVERWRITE)).lower() == "true"
+    annotations.omit(OVERWRITE)
+    place = container.place_of("args" if "args" in container else "command")
+    commands = _restore(container, pod_type, carried, is_head=is_head)
+    script = "" if commands is not None else _take_script(container)
+    params = _take_params(group, container)
+    own_flags = None if _GENERATED.search(script) else ray_start_flags([script])
+    if own_flags is not None:
+        for flag in [flag for flag in params if flag not in (*_RESOURCE_FLAGS, "resources")]:
+            params.drop(flag, "Left out: the container's own `ray start` did not use it.")
+        for flag, text in own_flags.items():
+            params.put(flag, text if "$" in text else shlex.quote(text), place)
+    _read_capacity(group, params, container, pod_type)
+    _read_labels(group, params, pod_type)
+    _drop_needless(params, is_head=is_head)
+    generated = _ray_start(params, is_head=is_head, gcs_port=gcs_port)
+    script = _GENERATED.sub(lambda _: generated, script)
+    starts_itself = overwrites or ray_start_flags([script]) is not None
+    if commands:
+        return commands
+    if script and starts_itself and not is_bare_start(script):
+        group.report.note("The container's command is now its role's start command.", place)
+        return [_dialling_the_head(script, gcs_port)]
+    if script and not starts_itself and _CHANGES_ITS_SHELL.search(script):
+        group.report.note("The container's command is now part of the start command.", place)
+        return [f"{script.rstrip().rstrip(';')} && {generated}"]
+    if script and not starts_itself:
+        pod_type.put("setupCommands", [script], place)
+    elif script:
+        group.report.note("Its `ray start` is now `rayStartParams` and `rayResources`.", place)
+    if any(_needs_a_shell(text) for text in params.values()):
+        group.report.note("The shell must expand these, so they are a start command.", params.place)
+        return [generated]
+    for flag, text in params.items():
+        pod_type.made("rayStartParams").put(flag, _unquoted(text), params.place_of(flag))
+    return []
+
+
+def start_from_params(pod_type: Fields, gcs_port: str) -> str:
+    """Turn a worker type's parameters into a command, for a role that needs start commands."""
+    params = pod_type.pop("rayStartParams", {})
+    quoted = {flag: shlex.quote(text) for flag, text in params.items()}
+    return _ray_start(quoted, is_head=False, gcs_port=gcs_port)
+
+
+def _restore(
+    container: Fields, pod_type: Fields, carried: Json, *, is_head: bool
+) -> list[str] | None:
+    """Take back the commands that `--to kuberay` joined, unless someone has edited the result."""
+    commands = carried.get("commands")
+    written = {key: container[key] for key in ("command", "args") if key in container}
+    if not commands or container_command(commands, is_head=is_head) != written:
+        return None
+    for key in written:
+        del container[key]
+    container.update(carried.get("container", {}))
+    pod_type.update(carried.get("setup", {}))
+    return list(commands.get("start", []))
+
+
+def _take_script(container: Fields) -> str:
+    variables = {*_KUBERAY_VARIABLES, *(str(v.get("name")) for v in container.sections("env"))}
+    words = [*container.take_texts("command"), *container.take_texts("args")]
+    words = [for_shell(word, variables) for word in words]
+    options = len(words) > 1 and re.fullmatch(
+        r"(.*/)?(ba)?sh( -\w+)* -\w*c\w*", " ".join(words[:2])
+    )
+    if options:
+        words = words[3:] if words[2:3] == ["--"] else words[2:]
+    elif words[:2] == ["ray", "start"]:
+        words = [f'"{word}"' if "${" in word else shlex.quote(word) for word in words]
+    # KubeRay joins the words so.
+    return _HEAD_ADDRESS.sub("${RAY_HEAD_IP}", " ".join(words).strip())
+
+
+def _take_params(group: Fields, container: Fields) -> Fields:
+    source = group.section("rayStartParams")
+    params = source.blank()
+    variables = {str(variable.get("name")) for variable in container.sections("env")}
+    for flag in list(source):
+        text = for_shell(source.take_text(flag), variables)
+        if text.lower() in ("true", "false"):
+            text = text.lower()
+        params.put(flag.lstrip("-"), text, source.place_of(flag))
+    return params
+
+
+def _drop_needless(params: Fields, *, is_head: bool) -> None:
+    params.omit(*_OPERATORS_PARAMS)
+    params.omit_defaults(_DEFAULT_PARAMS)
+    if "$" in params.get("node-ip-address", ""):
+        params.drop("node-ip-address", "Left out: Ray finds the pod's address by itself.")
+    if not is_head:
+        params.drop("port", "Left out: only a head has this port.")
+    for flag in [flag for flag, text in params.items() if text in ("false", "")]:
+        if flag not in _TAKE_A_BOOLEAN:
+            params.drop(flag)
+
+
+def _read_capacity(group: Fields, params: Fields, container: Fields, pod_type: Fields) -> None:
+    """KubeRay tells Ray the limits. Where rayhelm would tell it less, say so outright."""
+    resources = container.section("resources")
+    bounds = {bound: resources.section(bound) for bound in ("requests", "limits")}
+    try:
+        size = Size.of({"resources": bounds})
+        requests, limits = ({k: parse_quantity(v) for k, v in b.items()} for b in bounds.values())
+    except ValueError:
+        # The rules name the bad quantity.
+        return
+    told = pod_type.blank()
+    if cpu := limits.get("cpu") or requests.get("cpu"):
+        told["CPU"] = math.ceil(cpu)
+    for name, ray_name in {"memory": "memory", **_ACCELERATORS}.items():
+        if limits.get(name):
+            told[ray_name] = math.ceil(limits[name])
+    custom = _take_json(params, "resources")
+    for name, amount in custom.items():
+        told.put(name, amount, params.place_of("resources"))
+    for flag, name in _RESOURCE_FLAGS.items():
+        if _needs_a_shell(params.get(flag, "")):
+            params.drop(flag, "Left out: Ray is told the container's size, or `rayResources`.")
+        elif flag in params:
+            told.put(name, _amount(_unquoted(params.pop(flag))), params.place_of(flag))
+    for name in list(stated := group.section("resources")):
+        ray_name = name.upper() if name in ("cpu", "gpu") else _ACCELERATORS.get(name, name)
+        ray_name = "GPU" if name.endswith("/gpu") else ray_name
+        told.put(ray_name, _amount(stated.take_text(name)), stated.place_of(name))
+    derived = size.ray_resources | ({} if size.cpu else {"CPU": 1})
+    told.omit_defaults(derived)
+    if told:
+        pod_type.put("rayResources", told, told.place)
+
+
+def _read_labels(group: Fields, params: Fields, pod_type: Fields) -> None:
+    labels = pod_type.blank()
+    text = _unquoted(params.get("labels", ""))
+    if re.fullmatch(r"[^=,{$]+=[^=,$]*(,[^=,$]+=[^=,$]*)*", text):
+        labels.update(re.findall(r"([^=,\s]+)=([^,]*)", text))
+        del params["labels"]
+    labels.update(_take_json(params, "labels"))
+    for name in list(stated := group.section("labels")):
+        stated.move(name, labels)
+    if labels:
+        pod_type.put("rayLabels", labels, labels.place)
+
+
+def _take_json(params: Fields, flag: str) -> Json:
+    """People quote it for the shell in several ways, and some not at all."""
+    for text in (_unquoted(params.get(flag, "")), params.get(flag, "")):
+        with suppress(ValueError, RecursionError):
+            if isinstance(parsed := json.loads(text), dict):
+                del params[flag]
+                return parsed
+    return {}
+
+
+def _amount(text: str) -> float | str:
+    try:
+        return float(parse_quantity(text))
+    except ValueError:
+        return text
+
+
+def _needs_a_shell(text: str) -> bool:
+    outside_quotes = re.sub(r"""'[^']*'|("[^"]*")""", r"\1", text)
+    return bool(re.search(r"[$`]", outside_quotes))
+
+
+def _unquoted(text: str) -> str:
+    try:
+        return " ".join(shlex.split(text))
+    except ValueError:
+        return text
+
+
+def _ray_start(params: Json, *, is_head: bool, gcs_port: str) -> str:
+    if is_head:
+        flags = {"head": "true", "no-monitor": "true", "dashboard-host": "0.0.0.0"}
+    else:
+        flags = {"address": f"$RAY_HEAD_IP:{gcs_port}"}
+    flags |= {"metrics-export-port": "8080", **params}
+    words = (
+        f"--{flag}" if text == "true" and flag not in _TAKE_A_BOOLEAN else f"--{flag}={text}"
+        for flag, text in flags.items()
+    )
+    return " ".join(["ray", "start", *words])
+
+
+def _dialling_the_head(script: str, gcs_port: str) -> str:
+    """KubeRay's Service, which scripts name, is not there."""
+    address = r"""--address[= ]["']?[^\s"';]*-head-svc[^\s"';]*["']?"""
+    return re.sub(address, f"--address=$RAY_HEAD_IP:{gcs_port}", script)

@@ -1,0 +1,28 @@
+"""The `cluster.ray.io/v1` RayCluster, of Ray 1.x or of rayhelm."""
+
+from rayhelm.convert.draft import Draft
+from rayhelm.convert.fields import Fields
+from rayhelm.convert.readers.known_keys import move_known, read_pod_type
+from rayhelm.convert.readers.metadata import read_metadata
+from rayhelm.convert.readers.pod_types import add_pod_type
+from rayhelm.convert.readers.setup_commands import hand_out_setup
+from rayhelm.spec.model import ClusterSettings
+
+NO_DEFAULT_TYPE = "Left out: work goes to the cheapest type that fits. `priority` names a default."
+
+
+def read_raycluster(manifest: Fields) -> Draft:
+    metadata = read_metadata(manifest)
+    spec = manifest.section("spec")
+    entries = spec.sections("podTypes")
+    spec.pop("podTypes", None)
+    spec.drop("workerDefaultPodType", NO_DEFAULT_TYPE)
+    # The 1.x operator spelled this one with a capital.
+    common = [*spec.take_texts("SetupCommands"), *spec.take_texts("setupCommands")]
+    head, worker = spec.take_texts("headSetupCommands"), spec.take_texts("workerSetupCommands")
+    draft = Draft(move_known(ClusterSettings, spec), metadata)
+    for entry in entries:
+        name = entry.take_text("name")
+        add_pod_type(draft.values, name, read_pod_type(entry))
+    hand_out_setup(draft, common, head, worker)
+    return draft

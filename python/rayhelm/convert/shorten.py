@@ -1,0 +1,175 @@
+"""Says the same cluster in fewer lines: short keys, shared keys once, and no defaults."""
+
+import json
+
+from rayhelm.convert.boilerplate import strip_boilerplate
+from rayhelm.convert.draft import Draft, pod_spec, ray_container
+from rayhelm.convert.fields import Fields
+from rayhelm.convert.report import NEEDLESS
+from rayhelm.spec.cluster import DEFAULT_HEAD_MEMORY, DEFAULT_MAX_WORKERS, DEFAULT_WORKER_MEMORY
+from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE
+from rayhelm.spec.quantity import parse_quantity
+from rayhelm.spec.release import ClusterValues, Values
+
+_SIZES = {"CPU": "cpu", "memory": "memory", "GPU": "nvidia.com/gpu"}
+_BOUNDS = ("requests", "limits")
+_USUAL_PORTS = (("client", 10001), ("dashboard", 8265), ("ray-serve", 8000))
+
+
+def shorten(draft: Draft) -> None:
+    """Call it on a draft whose values have the right types."""
+    values = draft.values
+    # Over `podDefaults`, a key that looks like a default may be what undoes one.
+    if not values.get("podDefaults"):
+        cluster = draft.resolved()
+        _use_secret_names(values)
+        commands = json.dumps(
+            [
+                [*each.setup_commands, *each.start_commands]
+                for each in (cluster.head, *cluster.workers.values())
+            ]
+        )
+        for name, pod_type in draft.pod_types.items():
+            only_head = name not in cluster.workers
+            strip_boilerplate(pod_type, commands, cluster.ports if only_head else None)
+            _use_short_keys(pod_type)
+        if all(name in draft.pod_types for name in (cluster.head.name, *cluster.workers)):
+            _share(draft)
+        for name, pod_type in draft.pod_types.items():
+            _omit_type_defaults(pod_type, values, is_head=name == draft.head_type)
+        _omit_implied_types(draft)
+    for port in values.sections("headServicePorts"):
+        port.omit_defaults({"protocol": "TCP", "targetPort": port.get("port")})
+        if (port.get("name"), port.get("port")) in _USUAL_PORTS and len(port) == 2:
+            values.drop_entry("headServicePorts", port)
+    omit_model_defaults(values, ClusterValues.model_validate({}).model_dump(by_alias=True))
+
+
+def shorten_release(release: Fields) -> None:
+    omit_model_defaults(release, Values.model_validate({}).model_dump(by_alias=True))
+
+
+def omit_model_defaults(fields: Fields, defaults: dict[str, object]) -> None:
+    for key, default in defaults.items():
+        if isinstance(default, dict) and default and isinstance(fields.get(key), Fields):
+            omit_model_defaults(fields.section(key), default)
+    # An image is worth stating even when it is the default.
+    fields.omit_defaults({k: v for k, v in defaults.items() if k != "image" and v is not None})
+    fields.omit_empty()
+
+
+def _use_short_keys(pod_type: Fields) -> None:
+    spec = pod_spec(pod_type)
+    ray = ray_container(spec)
+    ray.move("image", pod_type)
+    spec.move("tolerations", pod_type)
+    pod_type.omit_empty()
+    for owner, key in ((spec, "nodeSelector"), (spec, "imagePullSecrets"), (ray, "env")):
+        if key not in pod_type:
+            owner.move(key, pod_type)
+    if "resources" not in pod_type:
+        # Like the container's, it is merged over `CPU`, `memory` and `GPU`.
+        ray.move("resources", pod_type)
+    _use_sizes(pod_type)
+    if isinstance(pod_type.get("env"), list):
+        _use_env_map(pod_type)
+    _use_secret_names(pod_type)
+
+
+def _use_sizes(pod_type: Fields) -> None:
+    resources = pod_type.section("resources")
+    requests, limits = (resources.section(bound) for bound in _BOUNDS)
+    for key, name in _SIZES.items():
+        if key in pod_type or name not in limits:
+            continue
+        # Kubernetes takes a missing request from the limit.
+        limit = parse_quantity(limits[name])
+        if limit == parse_quantity(requests.get(name, limit)) and (key != "GPU" or not limit % 1):
+            requests.pop(name, None)
+            limits.move(name, pod_type, key)
+    for key in pod_type.keys() & {"CPU", "GPU"}:
+        if not (amount := parse_quantity(pod_type[key])) % 1:
+            pod_type[key] = int(amount)
+    resources.omit_empty()
+
+
+def _use_env_map(pod_type: Fields) -> None:
+    variables = pod_type.sections("env")
+    literal = all(set(each) <= {"name", "value"} and "$" not in str(each) for each in variables)
+    if literal and len({str(each["name"]) for each in variables}) == len(variables):
+        pod_type["env"] = texts = pod_type.blank()
+        for variable in variables:
+            texts.put(str(variable["name"]), variable.get("value", ""), variable.place)
+
+
+def _use_secret_names(owner: Fields) -> None:
+    if secrets := owner.get("imagePullSecrets"):
+        names = (each["name"] if isinstance(each, dict) else each for each in secrets)
+        owner["imagePullSecrets"] = list(dict.fromkeys(str(name) for name in names if name != ""))
+
+
+def _share(draft: Draft) -> None:
+    """Move to the cluster what all its pod types say alike."""
+    values, types = draft.values, list(draft.pod_types.values())
+    specs = [pod_spec(pod_type) for pod_type in types]
+    head = draft.pod_types[draft.head_type]
+    if all("image" in pod_type for pod_type in types):
+        if values.get("image", head["image"]) != head["image"]:
+            values.drop("image", "Left out: every pod type names an image of its own.")
+        head.move("image", values)
+    for key, owners in (
+        ("imagePullPolicy", [ray_container(spec) for spec in specs]),
+        ("serviceAccountName", specs),
+        ("imagePullSecrets", types),
+    ):
+        if key not in values and all(
+            key in each and each[key] == owners[0][key] for each in owners
+        ):
+            for owner in reversed(owners):
+                owner.move(key, values)
+        for owner in owners:
+            owner.omit_defaults({key: values.get(key, NEEDLESS)})
+    for pod_type in types:
+        if pod_type.get("image") == values.get("image"):
+            pod_type.pop("image", None)
+
+
+def _omit_type_defaults(pod_type: Fields, values: Fields, *, is_head: bool) -> None:
+    config, spec = pod_type.section("podConfig"), pod_spec(pod_type)
+    ray = ray_container(spec)
+    ray.section("lifecycle").omit_empty()
+    ray.omit_empty()
+    if spec.get("containers") == [{}]:
+        del spec["containers"]
+    elif spec.get("containers") and not ray:
+        # The first container is Ray's, so it must hold its place before the sidecars.
+        ray["name"] = "ray-node"
+    for part in (config.section("metadata"), spec, config):
+        part.omit_empty()
+    defaults: dict[str, object] = {"GPU": 0, "minWorkers": 0, "priority": 0}
+    sized = json.dumps([pod_type.get("resources"), ray.get("resources")])
+    if '"cpu"' not in sized:
+        defaults["CPU"] = 1
+    # A head's type that also makes workers has two defaults.
+    if '"memory"' not in sized and not (is_head and pod_type.get("maxWorkers")):
+        defaults["memory"] = DEFAULT_HEAD_MEMORY if is_head else DEFAULT_WORKER_MEMORY
+    if is_head and not pod_type.get("minWorkers"):
+        defaults["maxWorkers"] = 0
+    elif (
+        not is_head
+        and "maxWorkers" not in values
+        and int(pod_type.get("minWorkers", 0)) <= DEFAULT_MAX_WORKERS
+    ):
+        defaults["maxWorkers"] = DEFAULT_MAX_WORKERS
+    pod_type.omit_defaults(defaults)
+    pod_type.omit_empty()
+
+
+def _omit_implied_types(draft: Draft) -> None:
+    types = draft.values.section("podTypes")
+    if draft.head_type != DEFAULT_HEAD_TYPE:
+        return
+    types.omit_defaults({DEFAULT_HEAD_TYPE: {"rayResources": {"CPU": 0}}})
+    head_makes_workers = types.section(DEFAULT_HEAD_TYPE).keys() & {"minWorkers", "maxWorkers"}
+    if types.keys() <= {DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE} and not head_makes_workers:
+        types.omit_defaults({DEFAULT_WORKER_TYPE: {}})

@@ -1,0 +1,69 @@
+"""Holds a draft against the rules, and points what they find at the input's lines."""
+
+import re
+
+from rayhelm.convert.draft import Draft
+from rayhelm.convert.fields import Fields
+from rayhelm.spec.check import check_values
+from rayhelm.spec.findings import Finding, quoted
+from rayhelm.spec.keys import value_at
+from rayhelm.spec.merge import without_nulls
+from rayhelm.spec.parsing import parse
+from rayhelm.spec.release import ClusterValues, Values
+from rayhelm.spec.rules.placeholders import placeholder
+from rayhelm.spec.rules.syntax import CLUSTER_NAME, DNS_LABEL
+
+# The translation is right all the same, and the file's owner may have their own way to mend them.
+_CAN_WAIT = ("ray-too-old", "head-too-small", "version-mismatch", "unauthenticated-exposure")
+# As in NAMESPACE-writer, which a script was to fill in.
+_SHOUTED = re.compile(r"[A-Z]{4}")
+
+
+def check_types(fields: Fields, model: type[ClusterValues] = ClusterValues) -> None:
+    for finding in parse(model, without_nulls(fields)).findings:
+        if finding.is_error:
+            _refuse(fields, finding)
+
+
+def check_head(draft: Draft) -> None:
+    if "headPodType" in draft.values and draft.head_type not in draft.pod_types:
+        check_rules(draft)
+
+
+def check_rules(draft: Draft) -> None:
+    for finding in check_values(without_nulls(draft.values), "ray")[1]:
+        if finding.code in _CAN_WAIT:
+            fix = "`--image` raises it." if finding.code == "head-too-small" else finding.fix
+            message = f"The install will refuse this. {finding.message} {fix}"
+            draft.values.report.note(message, draft.values.place_of(*finding.keys))
+        elif finding.is_error:
+            _refuse(draft.values, finding)
+
+
+def check_release(release: Fields) -> None:
+    check_types(release, Values)
+    for finding in check_values(without_nulls(release), "ray")[1]:
+        if finding.is_error:
+            _refuse(release, finding)
+
+
+def check_names(draft: Draft) -> None:
+    metadata = draft.metadata
+    for key, form, what in (
+        ("name", CLUSTER_NAME, "cluster"),
+        ("namespace", DNS_LABEL, "namespace"),
+    ):
+        if key in metadata:
+            for finding in form.check((key,), f"a {what}'s name", metadata[key]):
+                _refuse(metadata, finding, f" Or pass --{key}.")
+
+
+def _refuse(fields: Fields, finding: Finding, other_fix: str = "") -> None:
+    value = value_at(fields, finding.keys)
+    code, message, fix = finding.code, finding.message, finding.fix
+    if isinstance(value, str) and (
+        placeholder((), value) or (code.startswith("bad-") and _SHOUTED.search(value))
+    ):
+        code, message = "placeholder", f"{quoted(value)} holds an unfilled placeholder."
+        fix = "Put the real value in its place."
+    fields.report.refuse(code, fields.place_of(*finding.keys), message, fix + other_fix)

@@ -1,0 +1,155 @@
+"""A `ray.io/v1` RayCluster of the same capacity, for KubeRay 1.7."""
+
+import json
+import re
+
+from rayhelm.convert.draft import Draft
+from rayhelm.convert.kuberay_script import CARRIED, TOKEN_KEY
+from rayhelm.convert.writers.kuberay_group import write_group
+from rayhelm.convert.writers.raycluster import metadata_of
+from rayhelm.pods import Owner, head_service
+from rayhelm.spec.cluster import Cluster, ResolvedType
+from rayhelm.spec.images import FIRST_RAY_WITH_AUTH, Image, version_text
+from rayhelm.spec.labels import kebab
+from rayhelm.spec.merge import Json
+from rayhelm.spec.model import DEFAULT_HEAD_TYPE
+
+_MOST = 2**31 - 1
+_USUAL_PORTS = (6379, 8000, 8265, 10001)
+_CANNOT = {
+    "maxWorkers": "KubeRay has no limit for a whole cluster, only the groups' own.",
+    "upscalingSpeed": "KubeRay has no speed, only the mode Conservative, which is a speed of 1.",
+    "unschedulableTimeoutMinutes": "KubeRay has no such timeout.",
+    "joinTimeoutMinutes": "KubeRay has no such timeout.",
+    "upgrade": "KubeRay cannot wait until a pod is idle to replace it.",
+    "restricted": "KubeRay has no such switch: give its pods a securityContext.",
+    "usageStats": "KubeRay has no such switch: Ray's own default holds.",
+}
+
+
+def write_kuberay(draft: Draft) -> Json:
+    cluster, values = draft.resolved(), draft.values
+    settings = {key: values[key] for key in _CANNOT if key in values}
+    for key in settings:
+        values.note(key, _CANNOT[key])
+    values.report.note(
+        "KubeRay's autoscaler knows no costs, so it may choose other types for the same work. "
+        "Its Service is <cluster>-head-svc, and it adds a sidecar of 500m and 512Mi to the head."
+    )
+    spec, variables = _access(draft, cluster)
+    spec["enableInTreeAutoscaling"] = True
+    spec["autoscalerOptions"] = {
+        "idleTimeoutSeconds": _seconds(60 * cluster.spec.idle_timeout_minutes)
+    }
+    if cluster.spec.upscaling_speed is not None and cluster.spec.upscaling_speed <= 1:
+        spec["autoscalerOptions"]["upscalingMode"] = "Conservative"
+    if cluster.spec.suspend:
+        spec["suspend"] = True
+    head, head_kept = _group(draft, cluster, cluster.head, variables)
+    if cluster.head.name != DEFAULT_HEAD_TYPE:
+        head_kept["name"] = cluster.head.name
+    spec["headGroupSpec"] = _service(cluster, head) | head
+    spec["workerGroupSpecs"] = []
+    groups_kept: Json = {}
+    for worker in cluster.workers.values():
+        if not worker.max_workers and worker.name not in draft.pod_types:
+            continue
+        group, kept = _group(draft, cluster, worker, variables)
+        # KubeRay puts it in the pods' names.
+        name = worker.name if re.fullmatch(r"[a-z0-9-]+", worker.name) else kebab(worker.name)
+        if name != worker.name or worker.name == cluster.head.name:
+            kept["name"] = worker.name
+        spec["workerGroupSpecs"].append({"groupName": name, **_scaling(cluster, worker), **group})
+        groups_kept |= {name: kept} if kept else {}
+    metadata = metadata_of(draft)
+    parts = {"cluster": settings, "head": head_kept, "groups": groups_kept}
+    if carried := {key: part for key, part in parts.items() if part}:
+        metadata["annotations"] = {**metadata.get("annotations", {}), CARRIED: json.dumps(carried)}
+    return {"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": metadata, "spec": spec}
+
+
+def _group(
+    draft: Draft, cluster: Cluster, pod_type: ResolvedType, variables: list[Json]
+) -> tuple[Json, Json]:
+    group, kept = write_group(cluster, pod_type, variables)
+    own = draft.pod_types.get(pod_type.name, draft.values.blank())
+    layers = [draft.values.section("podDefaults"), own]
+    for layer in layers:
+        for key in ("setupCommands", "workerSetupCommands"):
+            if key in layer and "commands" in kept:
+                kept.setdefault("setup", {})[key] = layer[key]
+        if "cost" in layer:
+            layer.note("cost", "KubeRay has no cost.")
+            kept |= {} if pod_type.is_head else {"cost": pod_type.cost}
+    if "commands" in kept:
+        message = "KubeRay has no setup or start commands: they are now the container's `args`."
+        own.report.note(message, own.place)
+    return group, kept
+
+
+def _scaling(cluster: Cluster, worker: ResolvedType) -> Json:
+    least = min(worker.min_workers, _MOST)
+    scaling = {
+        "replicas": least,
+        "minReplicas": least,
+        "maxReplicas": min(worker.max_workers, _MOST),
+    }
+    if worker.idle_seconds != 60 * cluster.spec.idle_timeout_minutes:
+        scaling["idleTimeoutSeconds"] = _seconds(worker.idle_seconds)
+    if worker.priority:
+        scaling["priority"] = worker.priority
+    return scaling
+
+
+def _seconds(seconds: float) -> int:
+    return min(round(seconds), _MOST)
+
+
+def _service(cluster: Cluster, head: Json) -> Json:
+    listed = head["template"]["spec"]["containers"][0].get("ports", [])
+    given = [port.get("containerPort") for port in listed] or _USUAL_PORTS
+    names = {port.get("name") for port in listed}
+    ports = [
+        port | ({"name": f"port-{port['port']}"} if port["name"] in names else {})
+        for port in head_service(cluster, Owner(cluster.name, ""))["spec"]["ports"]
+        if port["port"] not in given
+    ]
+    settings = cluster.spec.head_service
+    service: Json = (
+        {"metadata": {"annotations": settings.annotations}} if settings.annotations else {}
+    )
+    service |= {"spec": {"ports": ports}} if ports else {}
+    keys: Json = {} if settings.type == "ClusterIP" else {"serviceType": settings.type}
+    return keys | ({"headService": service} if service else {})
+
+
+def _access(draft: Draft, cluster: Cluster) -> tuple[Json, list[Json]]:
+    """Return the keys for the token and for Redis, and the variables that each pod needs."""
+    spec: Json = {}
+    variables: list[Json] = []
+    image, auth = Image.parse(cluster.head.image), cluster.spec.auth
+    if version := image.ray if image else None:
+        spec["rayVersion"] = version_text((*version, 0)[:3])
+    if not auth.enabled:
+        variables.append({"name": "RAY_AUTH_MODE", "value": "disabled"})
+    elif auth.existing_secret and auth.existing_secret_key != TOKEN_KEY:
+        secret = {"name": auth.existing_secret, "key": auth.existing_secret_key}
+        variables.append({"name": "RAY_AUTH_MODE", "value": "token"})
+        variables.append({"name": "RAY_AUTH_TOKEN", "valueFrom": {"secretKeyRef": secret}})
+    elif version and version < FIRST_RAY_WITH_AUTH:
+        draft.values.note("auth", f"Ray {version_text(version)} has no token authentication.")
+    else:
+        spec["authOptions"] = {"mode": "token", "secretName": auth.existing_secret}
+        if not version:
+            spec["rayVersion"] = version_text((*FIRST_RAY_WITH_AUTH, 0))
+            message = "KubeRay's token needs a rayVersion, and the tag names none. Correct it."
+            draft.values.note("image", message)
+    if auth.allow_unauthenticated_exposure:
+        draft.values["auth"].note("allowUnauthenticatedExposure", "KubeRay has no such check.")
+    if redis := cluster.spec.fault_tolerance.redis:
+        options: Json = {"redisAddress": redis.address}
+        spec["gcsFaultToleranceOptions"] = options
+        if redis.password_secret:
+            reference = {"secretKeyRef": redis.password_secret.model_dump()}
+            options["redisPassword"] = {"valueFrom": reference}
+    return spec, variables

@@ -1,0 +1,84 @@
+"""One pod type as a KubeRay group."""
+
+import copy
+import json
+import shlex
+
+from rayhelm.convert.kuberay_script import OVERWRITE, container_command, escaped
+from rayhelm.spec.cluster import Cluster, ResolvedType
+from rayhelm.spec.commands import with_start_flags
+from rayhelm.spec.merge import Json
+
+_FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory"}
+
+
+def write_group(
+    cluster: Cluster, pod_type: ResolvedType, variables: list[Json]
+) -> tuple[Json, Json]:
+    """Return the group, and its commands as they were before they were joined into one."""
+    template = copy.deepcopy(pod_type.pod)
+    ray = template["spec"]["containers"][0]
+    if variables:
+        ray["env"] = [*variables, *ray.get("env", [])]
+    carried = _join_commands(pod_type, template, ray)
+    if pod_type.is_head:
+        _list_ports(cluster, ray)
+    group: Json = {"rayStartParams": _params(cluster, pod_type)}
+    if pod_type.ray_labels:
+        group["labels"] = pod_type.ray_labels
+    group["template"] = {key: template[key] for key in ("metadata", "spec") if template[key]}
+    return group, carried
+
+
+def _params(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
+    own = {} if pod_type.start_commands else pod_type.ray_start_params
+    params = {
+        flag: text for flag, text in own.items() if flag not in (*_FLAGS.values(), "resources")
+    }
+    amounts = _amounts(pod_type)
+    # Always stated, since KubeRay would take them from the limits.
+    params |= {flag: str(amounts.pop(name)) for name, flag in _FLAGS.items() if name in amounts}
+    if params.get("num-gpus") == "0" and not pod_type.size.gpus:
+        del params["num-gpus"]
+    if amounts:
+        params["resources"] = json.dumps(amounts)
+    if pod_type.is_head and "port" in pod_type.start_flags:
+        params["port"] = str(cluster.ports.gcs)
+    if pod_type.is_head and not cluster.spec.usage_stats:
+        params["disable-usage-stats"] = "true"
+    # KubeRay pastes them into a shell command.
+    return {flag: escaped(shlex.quote(text)) for flag, text in params.items()}
+
+
+def _amounts(pod_type: ResolvedType) -> dict[str, int]:
+    return {name: int(amount) for name, amount in pod_type.ray_resources.items()}
+
+
+def _join_commands(pod_type: ResolvedType, template: Json, ray: Json) -> Json:
+    own = {key: ray.pop(key) for key in ("command", "args") if key in ray}
+    start = list(pod_type.start_commands)
+    if pod_type.is_head:
+        start = with_start_flags(start, {"no-monitor": "--no-monitor"})
+    parts = {
+        "beside": [*own["command"], *own.get("args", [])] if "command" in own else [],
+        "resources": json.dumps(_amounts(pod_type)) if start else "",
+        "setup": list(pod_type.setup_commands),
+        "start": start,
+    }
+    if not (commands := {key: part for key, part in parts.items() if part}):
+        return {}
+    ray.update(container_command(commands, is_head=pod_type.is_head))
+    if start:
+        template["metadata"].setdefault("annotations", {})[OVERWRITE] = "true"
+    return {"commands": commands} | ({"container": own} if own else {})
+
+
+def _list_ports(cluster: Cluster, ray: Json) -> None:
+    """KubeRay's Service has the ports that the head lists, or the usual ones if it lists none."""
+    if ray.get("ports") or cluster.ports != type(cluster.ports)():
+        listed = ray.setdefault("ports", [])
+        for name, number in cluster.ports.model_dump().items():
+            if all(
+                port.get("containerPort") != number and port.get("name") != name for port in listed
+            ):
+                listed.append({"name": name, "containerPort": number})

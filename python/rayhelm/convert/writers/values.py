@@ -1,0 +1,50 @@
+"""Values for rayhelm's chart."""
+
+from rayhelm.convert.draft import Draft
+from rayhelm.convert.fields import Fields
+from rayhelm.convert.readers.known_keys import keys_of
+from rayhelm.spec.merge import Json
+from rayhelm.spec.model import PodSettings
+from rayhelm.spec.release import ClusterValues, Values
+
+_LONG_KEYS = ("podDefaults", "podTypes", "headStartRayCommands", "workerStartRayCommands")
+
+
+def write_values(drafts: list[Draft], release: Fields) -> Json:
+    for draft in drafts:
+        _note_metadata(draft, alone=len(drafts) == 1 and not draft.is_entry)
+    own = {draft.name: in_order(draft) for draft in drafts}
+    values = {key: release[key] for key in keys_of(Values) if key in release}
+    if len(drafts) == 1 and not drafts[0].is_entry:
+        return own[drafts[0].name] | values
+    if len(drafts) > 1:
+        first, *others = own.values()
+        shared = {k: v for k, v in first.items() if all(each.get(k) == v for each in others)}
+        own = {
+            name: {k: v for k, v in each.items() if k not in shared} for name, each in own.items()
+        }
+        values = shared | values
+    return values | ({"clusters": own} if own else {})
+
+
+def in_order(draft: Draft) -> Json:
+    """Return a cluster's keys in one order, whatever the input's was."""
+    keys = [key for key in keys_of(ClusterValues) if key not in _LONG_KEYS]
+    values = {key: draft.values[key] for key in (*keys, *_LONG_KEYS) if key in draft.values}
+    types = draft.pod_types
+    if types:
+        values["podTypes"] = {
+            name: {key: types[name][key] for key in keys_of(PodSettings) if key in types[name]}
+            for name in sorted(types, key=lambda name: name != draft.head_type)
+        }
+    return values
+
+
+def _note_metadata(draft: Draft, *, alone: bool) -> None:
+    metadata = draft.metadata
+    if alone and "name" in metadata.places:
+        metadata.note("name", f"The release names the cluster: install it as {draft.name}.")
+    if "namespace" in metadata.places:
+        metadata.note("namespace", f"Pass this to Helm: --namespace {metadata['namespace']}.")
+    for key in ("labels", "annotations"):
+        metadata.drop(key, "Not carried: values have no place for it. `--to raycluster` keeps it.")
