@@ -8,10 +8,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationInfo,
     WithJsonSchema,
+    field_validator,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
+from pydantic_core import PydanticKnownError
 
 from rayhelm.spec.merge import without_nulls
 from rayhelm.spec.quantity import parse_quantity, scalar_text
@@ -32,6 +35,15 @@ class Model(BaseModel):
     @classmethod
     def _drop_nulls(cls, data: Any) -> Any:
         return without_nulls(data)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _real_booleans(cls, value: Any, info: ValidationInfo) -> Any:
+        # To a Helm template the text "false" is true.
+        field = cls.model_fields.get(info.field_name or "")
+        if field and field.annotation in (bool, bool | None) and not isinstance(value, bool):
+            raise PydanticKnownError("bool_type")
+        return value
 
 
 def _as_text(value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""The `rayhelm` command: one module for each subcommand."""

@@ -1,0 +1,154 @@
+"""Loads the FILE arguments of a command: values files and manifests, told apart by content."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rayhelm.spec import labels
+from rayhelm.spec.check import NAME_KEYS, check_cluster, check_values
+from rayhelm.spec.cluster import Cluster
+from rayhelm.spec.findings import Finding, error, quoted, warning
+from rayhelm.spec.keys import Keys, entries, value_at
+from rayhelm.spec.source import MAX_BYTES, Document, SourceError, read_documents
+from rayhelm.spec.values import merge_values
+
+DEFAULT_RELEASE = "ray"
+
+
+@dataclass
+class Checked:
+    clusters: list[Cluster] = field(default_factory=list)
+    """Those without an error of their own."""
+    findings: list[Finding] = field(default_factory=list)
+    """With file and line, in the order of both."""
+
+
+def read_file(path: str) -> list[Document]:
+    """Read a file, or standard input for `-`. Raises SourceError, which is a UserError."""
+    try:
+        if path == "-":
+            return read_documents(sys.stdin.buffer.read(MAX_BYTES + 1), _shown(path))
+        with Path(path).open("rb") as stream:
+            return read_documents(stream.read(MAX_BYTES + 1), path)
+    except OSError as fault:
+        message = f"Cannot read the file: {fault.strerror}."
+        raise SourceError("unreadable-file", path, None, message, "Check the path.") from None
+
+
+def load(paths: Sequence[str], release_name: str = DEFAULT_RELEASE) -> Checked:
+    """Check each RayCluster by itself, and all values merged in order."""
+    checked = Checked()
+    layers: list[Document] = []
+    has_empty_file = False
+    for path in paths:
+        try:
+            documents = read_file(path)
+        except SourceError as fault:
+            checked.findings.append(fault.finding)
+            continue
+        has_empty_file |= not documents
+        layers += _sort_file(documents, checked)
+    if layers or has_empty_file:
+        clusters, findings = check_values(merge_values(*(d.data for d in layers)), release_name)
+        checked.clusters += clusters
+        checked.findings += (_locate(finding, layers) for finding in findings)
+    order = {_shown(path): place for place, path in enumerate(paths)}
+    checked.findings.sort(key=lambda each: (order.get(each.file or "", 0), each.line or 0))
+    return checked
+
+
+def _shown(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
+def _sort_file(documents: list[Document], checked: Checked) -> list[Document]:
+    """Check a file's manifests, and return its values."""
+    layers = []
+    manifests = []
+    for document in documents:
+        if isinstance(document.data, dict) and not {"apiVersion", "kind"} <= document.data.keys():
+            if refusal := _not_values(document.data):
+                checked.findings.append(document.locate(refusal))
+                continue
+            layers.append(document)
+        else:
+            manifests += [(document, keys) for keys in _ray_clusters(document.data, ())]
+        checked.findings += document.findings
+    for extra in layers[1:]:
+        message = "Helm 3 reads only a values file's first document, and Helm 4 merges all."
+        finding = warning("several-documents", (), message, "Put each in a file of its own.")
+        checked.findings.append(extra.locate(finding))
+    seen: set[tuple[str, str]] = set()
+    for document, keys in manifests:
+        for finding in _check_manifest(value_at(document.data, keys), checked, seen):
+            checked.findings.append(document.locate(finding.moved_to((*keys, *finding.keys))))
+    if documents and not (layers or manifests or _has_refusal(checked, documents[0].file)):
+        message = "The file holds neither values nor a RayCluster."
+        finding = error("nothing-to-check", (), message, "Pass a values file or a manifest.")
+        checked.findings.append(documents[0].locate(finding))
+    return layers
+
+
+def _has_refusal(checked: Checked, file: str) -> bool:
+    return any(finding.file == file and finding.is_error for finding in checked.findings)
+
+
+def _ray_clusters(data: Any, keys: Keys) -> Iterator[Keys]:
+    kind = value_at(data, (*keys, "kind"))
+    if kind == labels.KIND:
+        yield keys
+    elif str(kind).endswith("List"):
+        for item, _ in entries(data, (*keys, "items")):
+            yield from _ray_clusters(data, item)
+
+
+def _not_values(data: dict[str, Any]) -> Finding | None:
+    if data.get("kind") == labels.KIND:
+        message = "This RayCluster has no apiVersion."
+        return error("missing-key", ("apiVersion",), message, f"Add {labels.API_VERSION}.")
+    if "podTypes" in data or "clusters" in data:
+        return None
+    if "provider" in data and {"cluster_name", "available_node_types", "head_node"} & data.keys():
+        return _needs_converting(("provider",), "a `ray up` file")
+    for key in ("head", "worker", "additionalWorkerGroups"):
+        if isinstance(data.get(key), dict):
+            return _needs_converting((key,), "a values file for KubeRay's chart")
+    return None
+
+
+def _needs_converting(keys: Keys, what: str) -> Finding:
+    return error("needs-converting", keys, f"This is {what}.", "Run `rayhelm convert` on it.")
+
+
+def _check_manifest(
+    manifest: dict[str, Any], checked: Checked, seen: set[tuple[str, str]]
+) -> Iterator[Finding]:
+    version = manifest.get("apiVersion")
+    if str(version).startswith("ray.io/"):
+        yield _needs_converting(("apiVersion",), "KubeRay's RayCluster")
+        return
+    if version != labels.API_VERSION:
+        message = f"rayhelm does not serve {quoted(version)}."
+        yield error("bad-value", ("apiVersion",), message, f"Write {labels.API_VERSION}.")
+    name = value_at(manifest, NAME_KEYS)
+    if not isinstance(name, str):
+        yield error("missing-key", NAME_KEYS, "The RayCluster needs a name, as text.", "Add one.")
+        name = DEFAULT_RELEASE
+    elif (identity := (str(value_at(manifest, ("metadata", "namespace"))), name)) in seen:
+        message = f"Two RayClusters are named {quoted(name)}, and the second replaces the first."
+        yield error("name-collision", NAME_KEYS, message, "Rename one of them.")
+    else:
+        seen.add(identity)
+    cluster, findings = check_cluster(name, manifest.get("spec"))
+    checked.clusters += [cluster] if cluster else []
+    for finding in findings:
+        yield finding if finding.keys == NAME_KEYS else finding.moved_to(("spec", *finding.keys))
+
+
+def _locate(finding: Finding, layers: list[Document]) -> Finding:
+    """Point at the last file that sets the key, since that is the value that counts."""
+    if not layers:
+        return finding
+    return max(reversed(layers), key=lambda layer: layer.depth_of(finding.keys)).locate(finding)

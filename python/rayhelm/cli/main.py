@@ -1,0 +1,61 @@
+"""Picks the subcommand, and imports only that one."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from rayhelm.errors import UserError
+
+COMMANDS = {
+    "validate": "Report every mistake in values files or RayCluster manifests.",
+    "convert": "Translate a Ray 1.x, `ray up` or KubeRay file.",
+    "plan": "Show what an empty cluster would launch for some demand, and why.",
+    "status": "Show a cluster's pod types, its demand, and why anything waits.",
+    "connect": "Forward a cluster's ports, and run a command against it.",
+    "cleanup": "List what deleted clusters left behind, and remove it with --yes.",
+    "operator": "Run the operator.",
+}
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        # Imported here because it would slow the start of every command.
+        from importlib.metadata import version
+
+        print(f"rayhelm {version('rayhelm')}")
+        parser.exit()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        status = _run(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except UserError as fault:
+        print(f"rayhelm: {fault}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return status
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="rayhelm", description="Autoscaling Ray on Kubernetes from one Helm values file."
+    )
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:
+            module = importlib.import_module(f"rayhelm.cli.{name}")
+            module.add_arguments(command)
+    args = parser.parse_args(argv)
+    return int(module.run(args))

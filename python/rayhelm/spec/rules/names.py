@@ -1,0 +1,99 @@
+"""Names that collide, that hold a placeholder, or that Kubernetes or Ray would refuse."""
+
+from collections.abc import Iterator
+
+from rayhelm.spec.findings import Finding, error, quoted
+from rayhelm.spec.keys import Keys, entries, value_at
+from rayhelm.spec.labels import kebab
+from rayhelm.spec.merge import Json
+from rayhelm.spec.quantity import scalar_text
+from rayhelm.spec.rules import syntax
+from rayhelm.spec.rules.subject import POD, Subject
+
+_REDIS_SECRET = ("faultTolerance", "redis", "passwordSecret")
+_REFERENCES = [
+    (("serviceAccountName",), syntax.OBJECT_NAME, "a ServiceAccount's name"),
+    (("imagePullSecret",), syntax.OBJECT_NAME, "a Secret's name"),
+    (("auth", "existingSecret"), syntax.OBJECT_NAME, "a Secret's name"),
+    (("auth", "existingSecretKey"), syntax.SECRET_KEY, "a Secret's key"),
+    ((*_REDIS_SECRET, "name"), syntax.OBJECT_NAME, "a Secret's name"),
+    ((*_REDIS_SECRET, "key"), syntax.SECRET_KEY, "a Secret's key"),
+]
+_VOLUME_SOURCES = {
+    "persistentVolumeClaim": "claimName",
+    "secret": "secretName",
+    "configMap": "name",
+}
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    written = subject.written
+    yield from _type_names(subject)
+    for keys, form, what in _REFERENCES:
+        if name := value_at(written, keys):
+            yield from form.check(keys, what, name)
+    yield from syntax.check_pull_secrets(written, ("imagePullSecrets",))
+    yield from syntax.check_annotations(written, ("headService", "annotations"))
+    for layer in subject.all_layers():
+        for labels in (("nodeSelector",), ("rayLabels",), (*POD, "nodeSelector")):
+            yield from syntax.check_labels(written, (*layer, *labels))
+        metadata = (*layer, "podConfig", "metadata")
+        yield from syntax.check_labels(written, (*metadata, "labels"))
+        yield from syntax.check_annotations(written, (*metadata, "annotations"))
+        yield from syntax.check_pull_secrets(written, (*layer, "imagePullSecrets"))
+        yield from _variables(written, (*layer, "env"))
+        yield from _pod(written, (*layer, *POD))
+
+
+def check_unique(data: Json, lists: list[Keys], what: str) -> Iterator[Finding]:
+    """Judge the entries of lists whose names must be DNS labels, and all differ."""
+    seen = set()
+    for keys, entry in (each for place in lists for each in entries(data, place)):
+        if (name := entry.get("name")) is None:
+            continue
+        yield from syntax.DNS_LABEL.check((*keys, "name"), f"a {what}'s name", name)
+        if name in seen:
+            message = f"Two {what}s are named {quoted(name)}."
+            yield error("name-collision", (*keys, "name"), message, "Rename or remove one.")
+        seen.add(name)
+
+
+def _type_names(subject: Subject) -> Iterator[Finding]:
+    named = list(subject.type_names())
+    written = {name for _, name in named}
+    taken = {kebab(each.name): each.name for each in subject.types if each.name not in written}
+    for keys, name in named:
+        yield from syntax.WORD.check((*keys, "name"), "a pod type's name", name)
+        if (other := taken.get(kebab(name))) is not None:
+            message = (
+                f"Two pod types are named {quoted(name)}."
+                if other == name
+                else f"The pod types {quoted(other)} and {quoted(name)} would both name their "
+                f"pods <cluster>-{kebab(name)}-xxxxx."
+            )
+            yield error("name-collision", (*keys, "name"), message, "Rename one of them.")
+        taken[kebab(name)] = name
+
+
+def _pod(written: Json, spec: Keys) -> Iterator[Finding]:
+    yield from syntax.check_pull_secrets(written, (*spec, "imagePullSecrets"))
+    groups = [(*spec, "containers"), (*spec, "initContainers")]
+    yield from check_unique(written, groups, "container")
+    yield from check_unique(written, [(*spec, "volumes")], "volume")
+    for group in groups:
+        for container, _ in entries(written, group):
+            yield from _variables(written, (*container, "env"))
+    references = [(*spec, "serviceAccountName"), (*spec, "priorityClassName")]
+    for volume, _ in entries(written, (*spec, "volumes")):
+        references += [(*volume, *source) for source in _VOLUME_SOURCES.items()]
+    for keys in references:
+        if (name := value_at(written, keys)) and isinstance(name, str):
+            yield from syntax.OBJECT_NAME.check(keys, "an object's name", name)
+
+
+def _variables(written: Json, env: Keys) -> Iterator[Finding]:
+    for keys, entry in entries(written, env):
+        name = scalar_text(entry["name"] if isinstance(entry, dict) else keys[-1])
+        if not name or "=" in name or not (name.isascii() and name.isprintable()):
+            message = f"{quoted(name)} is not valid as an environment variable's name."
+            yield error("bad-name", keys, message, "Use letters, digits and '_'.")

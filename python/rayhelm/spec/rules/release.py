@@ -1,0 +1,85 @@
+"""The keys that only the chart reads: modes, the operator, Ingress and Route."""
+
+from collections.abc import Iterator
+
+from rayhelm.spec.cluster import Cluster
+from rayhelm.spec.findings import Finding, error, quoted, warning
+from rayhelm.spec.keys import Keys
+from rayhelm.spec.parsing import Parsed
+from rayhelm.spec.release import ClusterValues, Values
+from rayhelm.spec.rules import syntax
+from rayhelm.spec.rules.access import check_exposure, service_ports
+from rayhelm.spec.rules.images import check_reference
+from rayhelm.spec.rules.sizes import check_resources
+
+
+def check(parsed: Parsed[Values]) -> Iterator[Finding]:
+    values, data = parsed.model, parsed.data
+    yield from _modes(values)
+    if values.operator_image:
+        message = "operatorImage named a Ray image in the 1.x chart, and is ignored."
+        yield warning("ignored-key", ("operatorImage",), message, "Remove it; see operator.image.")
+    if values.operator.image:
+        yield from check_reference(("operator", "image"), values.operator.image)
+    yield from syntax.check_pull_secrets(data, ("operator", "imagePullSecrets"))
+    yield from syntax.check_labels(data, ("operator", "nodeSelector"))
+    yield from syntax.check_labels(data, ("monitoring", "labels"))
+    for part in ("operator", "hooks"):
+        yield from check_resources(data, (part, "resources"))
+        yield from syntax.check_labels(data, (part, "podLabels"))
+        yield from syntax.check_annotations(data, (part, "podAnnotations"))
+    for name, entry in (data.get("clusters") or {}).items():
+        if entry is None and ("clusters", name) not in parsed.dropped:
+            message = f"The entry {quoted(name)} is null, so no such cluster is created."
+            yield warning("null-cluster", ("clusters", name), message, "Write {} to create it.")
+
+
+def check_doors(own: ClusterValues, cluster: Cluster, hosts: dict[str, str]) -> Iterator[Finding]:
+    """Judge one cluster's Ingress and Route. `hosts` gathers which cluster has each host."""
+    ports = service_ports(cluster)
+    for key, door, kind in (
+        ("ingress", own.ingress, "An Ingress"),
+        ("route", own.route, "A Route"),
+    ):
+        if not door.enabled:
+            continue
+        yield from check_exposure(cluster, (key, "enabled"), kind)
+        if door.port not in ports:
+            message = f"The head Service has no port named {quoted(door.port)}."
+            yield error("unknown-port", (key, "port"), message, f"Use one of {', '.join(ports)}.")
+        host: Keys = (key, "host")
+        if door.host:
+            yield from syntax.OBJECT_NAME.check(host, "a host name", door.host.removeprefix("*."))
+        # OpenShift makes up a host for each Route, but an Ingress without one answers for all.
+        if door.host or key == "ingress":
+            other = hosts.setdefault(door.host or "", cluster.name)
+            if other != cluster.name:
+                message = f"The clusters {other} and {cluster.name} would answer on the same host."
+                yield error("name-collision", host, message, "Give each cluster its own host.")
+    if own.ingress.enabled and own.ingress.tls_secret:
+        yield from syntax.OBJECT_NAME.check(
+            ("ingress", "tlsSecret"), "a Secret's name", own.ingress.tls_secret
+        )
+        if not own.ingress.host:
+            message = "tlsSecret needs the host that its certificate is for."
+            yield error("missing-key", ("ingress", "host"), message, "Set ingress.host.")
+
+
+def _modes(values: Values) -> Iterator[Finding]:
+    if values.operator_only and values.cluster_only:
+        message = "With both operatorOnly and clusterOnly, the release installs nothing."
+        yield error("conflicting-modes", ("clusterOnly",), message, "Turn one of them off.")
+    if values.cluster_wide:
+        yield warning(
+            "cluster-wide-operator",
+            ("operatorOnly" if values.namespaced_operator is None else "namespacedOperator",),
+            "The operator serves all namespaces, so it gets the right to create pods in each, "
+            "and only an administrator can install it.",
+            "Set `namespacedOperator: true`, unless that is what you want.",
+        )
+        if values.operator_namespace:
+            keys = ("operatorNamespace",)
+            yield from syntax.DNS_LABEL.check(keys, "a namespace", values.operator_namespace)
+    elif values.operator_namespace and not values.cluster_only:
+        message = "operatorNamespace moves only a cluster-wide operator, and this one is not."
+        yield warning("ignored-key", ("operatorNamespace",), message, "Remove it.")

@@ -1,0 +1,65 @@
+"""The forms that Kubernetes asks of names and labels."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rayhelm.spec.findings import Finding, error, quoted
+from rayhelm.spec.keys import Keys, entries
+from rayhelm.spec.merge import Json
+from rayhelm.spec.quantity import scalar_text
+from rayhelm.spec.rules.placeholders import placeholder
+
+_DNS = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_WORD = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
+_ENDS = "with a letter or digit at each end"
+
+
+@dataclass(frozen=True)
+class Form:
+    pattern: str
+    longest: int
+    description: str
+
+    def check(self, keys: Keys, what: str, value: str | float | bool) -> Iterator[Finding]:
+        text = scalar_text(value)
+        if unfilled := placeholder(keys, text):
+            yield unfilled
+        elif len(text) > self.longest or not re.fullmatch(self.pattern, text, re.ASCII):
+            message = f"{quoted(text)} is not valid as {what}."
+            yield error(
+                "bad-name", keys, message, f"Use at most {self.longest} {self.description}."
+            )
+
+
+# The head Service's name adds `-ray-head`, and must be a DNS label that starts with a letter.
+CLUSTER_NAME = Form(
+    rf"(?=[a-z]){_DNS}", 54, "lower-case letters, digits and '-': a letter first, and no '-' last"
+)
+DNS_LABEL = Form(_DNS, 63, f"lower-case letters, digits and '-', {_ENDS}")
+OBJECT_NAME = Form(rf"{_DNS}(\.{_DNS})*", 253, f"lower-case letters, digits, '-' and '.', {_ENDS}")
+WORD = Form(_WORD, 63, f"letters, digits, '-', '_' and '.', {_ENDS}")
+LABEL_VALUE = Form(f"({_WORD})?", 63, WORD.description)
+LABEL_KEY = Form(
+    rf"({OBJECT_NAME.pattern}/)?{_WORD}",
+    317,
+    "characters: an optional domain and '/', then up to 63 letters, digits, '-', '_' and '.'",
+)
+SECRET_KEY = Form(r"[-\w.]+", 253, "letters, digits, '-', '_' and '.'")
+
+
+def check_labels(data: Json, place: Keys) -> Iterator[Finding]:
+    for keys, value in entries(data, place):
+        yield from LABEL_KEY.check(keys, "a label's key", keys[-1])
+        yield from LABEL_VALUE.check(keys, "a label's value", value)
+
+
+def check_annotations(data: Json, place: Keys) -> Iterator[Finding]:
+    for keys, _ in entries(data, place):
+        yield from LABEL_KEY.check(keys, "an annotation's key", str(keys[-1]).lower())
+
+
+def check_pull_secrets(data: Json, place: Keys) -> Iterator[Finding]:
+    for keys, secret in entries(data, place):
+        if name := secret["name"] if isinstance(secret, dict) else secret:
+            yield from OBJECT_NAME.check(keys, "a Secret's name", name)

@@ -1,0 +1,95 @@
+"""Finds the keys that a model would silently ignore, and tells slips from other people's keys."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+from pydantic import BaseModel
+
+from rayhelm.spec.findings import Finding, error, quoted, warning
+from rayhelm.spec.keys import Keys
+from rayhelm.spec.model import ClusterSpec, PodSettings
+from rayhelm.spec.podconfig import PodSpec
+
+# Helm's own, in the values of a chart that has a parent or a subchart.
+_HELM_KEYS = {"tags", "exports"}
+
+
+def unknown_keys(annotation: Any, data: Any, keys: Keys = ()) -> Iterator[Finding]:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType, Annotated):
+        for arm in arguments[:1] if origin is Annotated else arguments:
+            yield from unknown_keys(arm, data, keys)
+    elif origin is list and isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from unknown_keys(arguments[0], item, (*keys, index))
+    elif origin is dict and isinstance(data, dict):
+        for key, item in data.items():
+            yield from unknown_keys(arguments[1], item, (*keys, key))
+    elif (
+        isinstance(data, dict)
+        and isinstance(annotation, type)
+        and issubclass(annotation, BaseModel)
+    ):
+        yield from _in_model(annotation, data, keys)
+
+
+def _in_model(model: type[BaseModel], data: dict[str, Any], keys: Keys) -> Iterator[Finding]:
+    known = _fields(model)
+    for key, value in data.items():
+        place = (*keys, key)
+        if key in known:
+            yield from unknown_keys(known[key], value, place)
+        elif value is None or (not keys and key in _HELM_KEYS):
+            continue
+        elif meant := _near_miss(key, known):
+            message = f"{quoted(key)} is not a known key, so it would be ignored."
+            yield error("misspelled-key", place, message, f"Write {meant}.")
+        elif model.model_config.get("extra") != "allow":
+            message = f"{quoted(key)} is not a key of rayhelm's here, and has no effect."
+            yield warning("unknown-key", place, message, _where_it_belongs(key, model))
+
+
+@cache
+def _fields(model: type[BaseModel]) -> dict[str, Any]:
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _where_it_belongs(key: str, model: type[BaseModel]) -> str:
+    in_pod_type = issubclass(model, PodSettings)
+    if in_pod_type and key in _fields(ClusterSpec):
+        return "It is a cluster's key: move it out of the pod type."
+    if in_pod_type and key in {*_fields(PodSpec), "affinity", "priorityClassName"}:
+        return "Move it under podConfig.spec."
+    if "headPodType" in _fields(model) and key in _fields(PodSettings):
+        return "Move it under a pod type, or under podDefaults for all of them."
+    return "Remove it, unless something else reads it."
+
+
+def _near_miss(key: str, known: Iterable[str]) -> str | None:
+    written = _letters(key)
+    for edits in range(3):
+        for candidate in known:
+            meant = _letters(candidate)
+            # One letter turns a short word into another word: TPU is no slip for CPU.
+            allowed = 2 if len(meant) >= 12 else 1 if len(meant) >= 5 else 0
+            if written == f"{meant}s" or (edits <= allowed and _within(written, meant, edits)):
+                return candidate
+    return None
+
+
+def _letters(key: str) -> str:
+    return "".join(char for char in key.lower() if char not in "_- ")
+
+
+def _within(one: str, other: str, edits: int) -> bool:
+    """Tell whether so many added, dropped, changed or swapped letters make the two equal."""
+    if edits == 0 or abs(len(one) - len(other)) > edits:
+        return one == other
+    while one and one[:1] == other[:1]:
+        one, other = one[1:], other[1:]
+    rests = [(one[1:], other), (one, other[1:]), (one[1:], other[1:])]
+    if one[:2] == other[1::-1]:
+        rests.append((one[2:], other[2:]))
+    return any(_within(*rest, edits - 1) for rest in rests)
