@@ -11,6 +11,7 @@ from rayhelm.spec.cluster import Cluster, ResolvedType
 from rayhelm.spec.merge import Json, overlay
 
 _SCRIPT_FOLDER = "/etc/rayhelm"
+START_COMMAND = ["bash", f"{_SCRIPT_FOLDER}/start.sh"]
 # A node autoscaler cannot tell a busy Ray pod from an idle one; the operator removes the idle ones.
 _NO_EVICTION = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
@@ -80,7 +81,7 @@ def _run_start_script(spec: Json, ray: Json) -> None:
     source = {"downwardAPI": {"items": [{"path": "start.sh", "fieldRef": field}]}}
     _mount(spec, ray, "rayhelm", _SCRIPT_FOLDER, source)
     own_command, own_args = ray.pop("command", []), ray.pop("args", [])
-    ray["command"] = ["bash", f"{_SCRIPT_FOLDER}/start.sh"]
+    ray["command"] = list(START_COMMAND)
     if own_command:
         ray["args"] = [*own_command, *own_args]
     # Brings the last output into the pod's status, with no right to read logs.

@@ -27,6 +27,9 @@ SESSION = f"{GROUP}/session"
 HEAD_SPEC = f"{GROUP}/spec"
 START_SCRIPT = f"{GROUP}/start-script"
 
+# On the head Service: the annotations that came from the spec, so that a removed one goes.
+OWN_ANNOTATIONS = f"{GROUP}/own-annotations"
+
 OPERATOR_LEASE = "rayhelm-operator"
 TOKEN_KEY = "token"
 RAY_CONTAINER = "ray-node"

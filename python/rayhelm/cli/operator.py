@@ -1,0 +1,38 @@
+"""`rayhelm operator`."""
+
+import argparse
+import asyncio
+import os
+import socket
+
+from rayhelm.errors import UserError
+from rayhelm.kube import Kube
+from rayhelm.operator import health, logs, metrics
+from rayhelm.operator.app import Operator
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument("-n", "--namespace", help="the namespace to serve (default: the current)")
+    scope.add_argument("-A", "--all-namespaces", action="store_true", help="serve every namespace")
+    parser.add_argument("--release", help="the Helm release that this operator belongs to")
+    parser.add_argument("--log-format", choices=("text", "json"), default="text")
+    parser.add_argument(
+        "--port", type=int, default=8080, help="port of /healthz and /metrics (default: 8080)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    logs.configure(args.log_format)
+    kube = Kube.connect(on_error=metrics.count_api_error)
+    pulse = health.Pulse()
+    try:
+        health.serve(args.port, pulse)
+    except OSError as error:
+        raise UserError(f"Cannot listen on port {args.port}: {error}. Set --port.") from None
+    # By the pod's name, so that a restarted container has its lease back at once.
+    name = os.environ.get("POD_NAME") or f"{socket.gethostname()}-{os.getpid()}"
+    identity = f"{os.environ.get('POD_NAMESPACE') or kube.namespace}/{name}"
+    namespace = None if args.all_namespaces else args.namespace or kube.namespace
+    asyncio.run(Operator(kube, identity, args.release, pulse).run(namespace))
+    return 0

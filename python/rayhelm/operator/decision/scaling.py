@@ -1,0 +1,138 @@
+"""Asks the planner what the demand needs, launches that, and lets the rest go idle."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from rayhelm.gcs import RayNode, RayNodeStatus
+from rayhelm.operator.decision.memory import Memory
+from rayhelm.operator.decision.pod import UNSCHEDULABLE, Fault, Pod
+from rayhelm.operator.decision.retirement import may_try_drain
+from rayhelm.operator.decision.seen import Seen
+from rayhelm.operator.decision.steps import Removal, Steps
+from rayhelm.planner import Demand, Node, NodeState, NodeType, Plan, node_types, pace, plan
+
+# Ray shows work as waiting for up to a second after it has landed on a node.
+SETTLE_SECONDS = 1.5
+# Demand can vanish for a moment between two batches of one job.
+_SURPLUS_SECONDS = 10
+
+
+def scale(
+    staying: Sequence[Pod],
+    leaving: Sequence[Pod],
+    stuck: Mapping[str, Fault],
+    seen: Seen,
+    memory: Memory,
+    now: float,
+    steps: Steps,
+) -> None:
+    assert seen.ray and steps.head
+    spec = seen.target.cluster.spec
+    nodes = [Node(pod.name, pod.type_name, NodeState.LEAVING) for pod in leaving]
+    for pod in (steps.head, *staying):
+        if node := seen.nodes.get(pod.name):
+            nodes.append(_joined(pod, node))
+        elif pod.is_head:
+            return
+        else:
+            state = NodeState.STUCK if pod.name in stuck else NodeState.STARTING
+            nodes.append(Node(pod.name, pod.type_name, state))
+    types = [_as_found(each, seen, memory, steps) for each in node_types(seen.target.cluster)]
+    steps.plan = plan(types, nodes, seen.ray.demand, spec.max_workers)
+    _add_last_resorts(types, nodes, seen.ray.demand, spec.max_workers, steps)
+    launch = steps.plan.launch
+    if not _demand_has_settled(nodes, bool(launch), memory, now):
+        launch = _minimums_of(launch, types, staying)
+    steps.launch = pace(launch, nodes, spec.upscaling_speed)
+    for pod in staying:
+        if pod.name in steps.plan.needed or pod.name in steps.outdated:
+            memory.of(pod.name).surplus_since = None
+        elif removal := _as_surplus(pod, pod.name in stuck, seen, memory, now):
+            steps.removals.append(removal)
+
+
+def _joined(pod: Pod, node: RayNode) -> Node:
+    return Node(
+        pod.name,
+        pod.type_name,
+        NodeState.JOINED,
+        node.total,
+        node.available,
+        node.labels,
+        node.dynamic_labels,
+        is_head=pod.is_head,
+        busy=node.status is not RayNodeStatus.IDLE,
+    )
+
+
+def _as_found(node_type: NodeType, seen: Seen, memory: Memory, steps: Steps) -> NodeType:
+    """Promise no more than a pod of the type delivered, or its work would start pods for ever."""
+    if fault := steps.unavailable.get(node_type.name):
+        node_type = replace(node_type, unavailable=fault.message.partition("\n")[0])
+    delivered = memory.delivered.get(seen.target.hashes[node_type.name])
+    if delivered is None:
+        return node_type
+    total, labels = delivered
+    return replace(
+        node_type,
+        resources={k: min(n, total.get(k, 0)) for k, n in node_type.resources.items()},
+        labels={key: labels[key] for key in node_type.labels if key in labels},
+    )
+
+
+def _add_last_resorts(
+    types: list[NodeType], nodes: list[Node], demand: Demand, limit: int | None, steps: Steps
+) -> None:
+    """Give work with nowhere else to go a pending pod, so that a node autoscaler can see it."""
+    shunned = {name for name, fault in steps.unavailable.items() if fault.reason == UNSCHEDULABLE}
+    if not shunned or steps.plan.launch:
+        return
+    types = [replace(each, unavailable=None) if each.name in shunned else each for each in types]
+    nodes = [
+        replace(node, state=NodeState.STARTING) if node.state is NodeState.STUCK else node
+        for node in nodes
+    ]
+    hopeful: Plan = plan(types, nodes, demand, limit)
+    steps.plan = replace(steps.plan, launch=hopeful.launch, reasons=hopeful.reasons)
+
+
+def _demand_has_settled(nodes: list[Node], wants_launch: bool, memory: Memory, now: float) -> bool:
+    """Demand counts at once, unless work has just landed and may be counted twice."""
+    in_use: dict[str, float] = {}
+    for node in nodes:
+        if node.busy:
+            for name, amount in node.total.items():
+                in_use[name] = in_use.get(name, 0) + amount - node.available.get(name, 0)
+    in_use.pop("object_store_memory", None)
+    if any(amount > memory.in_use.get(name, 0) + 1e-6 for name, amount in in_use.items()):
+        memory.work_landed = now
+    memory.in_use = in_use
+    memory.launch_wanted = (memory.launch_wanted or now) if wants_launch else None
+    return now - min(memory.work_landed, memory.launch_wanted or now) >= SETTLE_SECONDS
+
+
+def _minimums_of(
+    launch: Mapping[str, int], types: list[NodeType], staying: Sequence[Pod]
+) -> dict[str, int]:
+    present = Counter(pod.type_name for pod in staying)
+    short = {each.name: each.min_workers - present[each.name] for each in types}
+    return {name: min(count, short[name]) for name, count in launch.items() if short[name] > 0}
+
+
+def _as_surplus(pod: Pod, is_stuck: bool, seen: Seen, memory: Memory, now: float) -> Removal | None:
+    idle_seconds = seen.target.cluster.workers[pod.type_name].idle_seconds
+    if node := seen.nodes.get(pod.name):
+        if node.idle_seconds < idle_seconds or not may_try_drain(pod, node, memory, now):
+            return None
+        why = f"it was idle for {idle_seconds / 60:g} minutes"
+        return Removal(pod, "Idle", why, drain=node.node_id)
+    if pod.started is not None:
+        # It could join and take work at any moment, so it leaves by a drain like the others.
+        return None
+    timers = memory.of(pod.name)
+    timers.surplus_since = timers.surplus_since or now
+    if not is_stuck and now - timers.surplus_since < _SURPLUS_SECONDS:
+        return None
+    why = "it had not started, and no work waits for it"
+    return Removal(pod, "Surplus", why, only_if_unchanged=True)

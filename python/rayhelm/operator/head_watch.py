@@ -1,0 +1,99 @@
+"""Polls one head's GCS in a task of its own, so that a hanging one delays nothing else."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rayhelm.gcs import GcsClient, GcsError, GcsTokenRefused, RayState
+from rayhelm.gcs.reports import Failure, Starting
+from rayhelm.planner import NodeType, Plan
+
+# A reply grows with the cluster, so a large one is asked less often.
+_NODES_PER_INTERVAL = 100
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `ray status` and the drivers should be told."""
+
+    plan: Plan
+    starting: list[Starting]
+    failures: list[Failure]
+
+
+class HeadWatch:
+    def __init__(
+        self,
+        address: str,
+        token: str | None,
+        interval: Callable[[], float],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.token = token
+        self.client = GcsClient(address, token)
+        self.state: RayState | None = None
+        self.since = 0.0
+        self.error: GcsError | None = None
+        self.versions: tuple[str, str] | None = None
+        self.report: Report | None = None
+        self.config: tuple[list[NodeType], int | None] | None = None
+        self._sent_report: Report | None = None
+        self._sent_config: tuple[list[NodeType], int | None] | None = None
+        self._interval = interval
+        self._on_change = on_change
+        self._task = asyncio.create_task(self._run())
+
+    @property
+    def has_tried(self) -> bool:
+        return self.state is not None or self.error is not None
+
+    @property
+    def is_refused(self) -> bool:
+        return isinstance(self.error, GcsTokenRefused)
+
+    @property
+    def has_crashed(self) -> bool:
+        return self._task.done()
+
+    def stop(self) -> None:
+        self._task.cancel()
+
+    async def _run(self) -> None:
+        try:
+            while True:
+                await self._poll()
+                nodes = len(self.state.nodes) if self.state else 0
+                await asyncio.sleep(max(self._interval(), nodes / _NODES_PER_INTERVAL / 10))
+        finally:
+            await self.client.close()
+
+    async def _poll(self) -> None:
+        before = self.state, type(self.error)
+        try:
+            self.state, self.error = await self.client.state(), None
+        except GcsError as error:
+            self.state, self.error = None, error
+            self._sent_report = self._sent_config = None
+        if before[0] is None:
+            self.since = time.time()
+        if before != (self.state, type(self.error)):
+            self._on_change()
+        if self.state and any(node.is_head for node in self.state.nodes):
+            try:
+                await self._exchange(self.state)
+            except GcsError:
+                # Scaling needs none of it, and the next poll tries again.
+                return
+
+    async def _exchange(self, state: RayState) -> None:
+        if (report := self.report) and report != self._sent_report:
+            await self.client.report(state, report.plan, report.starting, report.failures)
+            self._sent_report = report
+        if (config := self.config) and config != self._sent_config:
+            await self.client.report_config(*config)
+            self._sent_config = config
+        if self.versions is None:
+            self.versions = await self.client.versions()
+            if self.versions:
+                self._on_change()
