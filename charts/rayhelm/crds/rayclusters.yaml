@@ -186,6 +186,9 @@ spec:
                     description: A Pod, merged over all the other keys. Its first container is Ray's.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  imagePullSecret:
+                    description: One more pull Secret, as forks of the 1.x chart name it.
+                    type: string
                   numCPU:
                     description: An early name of `CPU`.
                     x-kubernetes-preserve-unknown-fields: true
@@ -427,6 +430,9 @@ spec:
                       description: A Pod, merged over all the other keys. Its first container is Ray's.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    imagePullSecret:
+                      description: One more pull Secret, as forks of the 1.x chart name it.
+                      type: string
                     numCPU:
                       description: An early name of `CPU`.
                       x-kubernetes-preserve-unknown-fields: true

@@ -1,11 +1,11 @@
 {{- range $name, $cluster := include "rayhelm.clusters" . | fromJson }}
 {{- $policy := $cluster.networkPolicy | default dict }}
 {{- if $policy.enabled }}
-{{- /* Named ports follow a start command that moves them. */}}
-{{- $ports := dict "client" "client" "dashboard" "dashboard" "ray-serve" 8000 }}
+{{- /* Names follow a start command that moves a port. Numbers serve a podConfig that renames one. */}}
+{{- $ports := list "client" 10001 "dashboard" 8265 8000 }}
 {{- range $cluster.headServicePorts }}
-{{- $target := .targetPort | default (get $ports (toString .name)) | default .port }}
-{{- $_ := set $ports (toString .name) (int $target | default $target) }}
+{{- $target := .targetPort | default .port }}
+{{- $ports = append $ports (int $target | default $target) }}
 {{- end }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -40,6 +40,7 @@ spec:
           {{- end }}
       ports:
         - port: gcs
+        - port: 6379
     # With helm test always a peer, the list is never empty, which would admit everyone.
     - from:
         - podSelector:
@@ -48,13 +49,14 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
       ports:
-        {{- range $ports }}
+        {{- range uniq $ports }}
         - port: {{ toJson . }}
         {{- end }}
     {{- with $policy.scrapers }}
     - from: {{- toYaml . | nindent 8 }}
       ports:
         - port: metrics
+        - port: 8080
     {{- end }}
 {{- end }}
 {{- end }}

@@ -1,0 +1,66 @@
+{{/* (list $ COMPONENT WEIGHT): the metadata of one of a hook's objects. */}}
+{{- define "rayhelm.hookMetadata" -}}
+{{- $component := index . 1 -}}
+name: {{ include "rayhelm.name" (initial .) }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels: {{- include "rayhelm.labels" (initial .) | nindent 2 }}
+annotations:
+  helm.sh/hook: {{ get (dict "preflight" "pre-install,pre-upgrade" "cleanup" "post-delete") $component }}
+  helm.sh/hook-weight: {{ last . | quote }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end -}}
+
+{{/*
+(list $ COMPONENT): a hook's ServiceAccount and its binding to the Role of the same name. The hooks
+share none, because Argo CD before 3.3.3 knows a post-delete hook only if it is nothing else.
+*/}}
+{{- define "rayhelm.hookAccount" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "rayhelm.hookMetadata" (append . -2) | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "rayhelm.hookMetadata" (append . -1) | nindent 2 }}
+{{ include "rayhelm.bindOwnRole" . }}
+{{- end -}}
+
+{{/* (list $ COMPONENT ENV): a hook's Job, up to the end of its container. */}}
+{{- define "rayhelm.hookJob" -}}
+{{- $ := first . -}}
+{{- $component := index . 1 -}}
+{{- $env := prepend (last .) (dict "name" "RAYHELM_RELEASE" "value" $.Release.Name) -}}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "rayhelm.hookMetadata" (list $ $component 0) | nindent 2 }}
+    helm.sh/hook-output-log-policy: hook-succeeded,hook-failed
+spec:
+  backoffLimit: 0
+  activeDeadlineSeconds: 180
+  template:
+    metadata: {{- include "rayhelm.podMetadata" (list $ $component "hooks") | nindent 6 }}
+    spec:
+      serviceAccountName: {{ include "rayhelm.name" (list $ $component) }}
+      restartPolicy: Never
+      terminationGracePeriodSeconds: 5
+      {{- include "rayhelm.podSpec" $ | nindent 6 }}
+      containers:
+        - name: {{ $component }}
+          command: [python, -m, rayhelm_hooks.{{ $component }}]
+          {{- include "rayhelm.container" (list $ $env) | nindent 10 }}
+          {{- with (include "rayhelm.section" (list $ "hooks") | fromJson).resources }}
+          resources: {{- toYaml . | nindent 12 }}
+          {{- end }}
+{{- end -}}
+
+{{/* (list $ COMPONENT): not empty unless that hook is turned off. */}}
+{{- define "rayhelm.hookIsOn" -}}
+{{- if include "rayhelm.section" (list (first .) "hooks") | fromJson | dig (last .) true }}true{{ end -}}
+{{- end -}}
+
+{{/* The names of the Secrets that the release may leave behind, with spaces between. */}}
+{{- define "rayhelm.ownSecrets" -}}
+{{- range $name, $_ := include "rayhelm.clusters" . | fromJson }}{{ $name }}-ray-token {{ end -}}
+{{- include "rayhelm.name" (list . "preflight") -}}
+{{- end -}}

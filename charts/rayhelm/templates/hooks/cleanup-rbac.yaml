@@ -1,0 +1,28 @@
+{{- if include "rayhelm.hookIsOn" (list . "cleanup") }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "rayhelm.hookMetadata" (list . "cleanup" -2) | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: [list, delete]
+  # A failed preflight leaves its Job.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, delete]
+  # By name, since a list would show every Secret's content.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: {{ include "rayhelm.ownSecrets" . | splitList " " | toJson }}
+    verbs: [get, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [rayhelm-operator]
+    verbs: [get, delete]
+  # A cluster whose RayCluster still exists is spared.
+  - apiGroups: [cluster.ray.io]
+    resources: [rayclusters]
+    verbs: [list]
+---
+{{ include "rayhelm.hookAccount" (list . "cleanup") }}
+{{- end }}

@@ -1,0 +1,27 @@
+{{- if include "rayhelm.hookIsOn" (list . "preflight") }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "rayhelm.hookMetadata" (list . "preflight" -2) | nindent 2 }}
+# Every create is a dry run, for which RBAC has no verb of its own.
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, create]
+  # Whether what the pods name exists.
+  - apiGroups: [""]
+    resources: [secrets, serviceaccounts, persistentvolumeclaims]
+    verbs: [get]
+  # Whether clusterOnly has an operator.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list]
+  # Which clusters an upgrade would remove, and whether the installed CRD would drop a field.
+  - apiGroups: [cluster.ray.io]
+    resources: [rayclusters]
+    verbs: [list, create]
+---
+{{ include "rayhelm.hookAccount" (list . "preflight") }}
+{{- end }}

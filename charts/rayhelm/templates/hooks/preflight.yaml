@@ -1,0 +1,20 @@
+{{- if include "rayhelm.hookIsOn" (list . "preflight") }}
+{{- $env := list
+  (dict "name" "RAYHELM_VALUES" "value" "/etc/rayhelm/values.json")
+  (dict "name" "RAYHELM_REVISION" "value" (toString .Release.Revision))
+}}
+{{ include "rayhelm.hookJob" (list . "preflight" $env) }}
+          volumeMounts:
+            - {name: values, mountPath: /etc/rayhelm, readOnly: true}
+      volumes:
+        - name: values
+          secret:
+            secretName: {{ include "rayhelm.name" (list . "preflight") }}
+---
+# A Secret, because the values may hold one in a pod's environment.
+apiVersion: v1
+kind: Secret
+metadata: {{- include "rayhelm.hookMetadata" (list . "preflight" -2) | nindent 2 }}
+data:
+  values.json: {{ toJson .Values | b64enc }}
+{{- end }}

@@ -1,0 +1,33 @@
+# The chart from your copy of this repository. Flux waits for the RayCluster's conditions itself.
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: GitRepository
+metadata:
+  name: rayhelm
+  namespace: ray
+spec:
+  interval: 1h
+  url: https://git.example/rayhelm.git
+  ref: {branch: main}
+---
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata:
+  name: ray
+  namespace: ray
+spec:
+  interval: 10m
+  # The first pull of a Ray image can take longer than the default.
+  timeout: 15m
+  chart:
+    spec:
+      chart: charts/rayhelm
+      sourceRef: {kind: GitRepository, name: rayhelm}
+  # By default Flux would never upgrade the CRD.
+  install: {crds: CreateReplace}
+  upgrade: {crds: CreateReplace}
+  values:
+    operator:
+      image: registry.example/rayhelm:0.1.0
+    image: rayproject/ray:2.61.0-py311
+    podTypes:
+      worker: {CPU: 2, memory: 8Gi, maxWorkers: 10}
