@@ -1,7 +1,7 @@
 """Loads the FILE arguments of a command: values files and manifests, told apart by content."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,12 @@ from rayhelm.spec.source import MAX_BYTES, Document, SourceError, read_documents
 from rayhelm.spec.values import merge_values
 
 DEFAULT_RELEASE = "ray"
+_KUBERAY_GROUP = {"rayStartParams", "initArgs", "resources", "containerEnv", "volumes"}
+_KUBERAY_SIGNS = {
+    "head": {*_KUBERAY_GROUP, "enableInTreeAutoscaling", "autoscalerOptions", "rayVersion"},
+    "worker": {*_KUBERAY_GROUP, "groupName", "replicas", "minReplicas", "maxReplicas", "disabled"},
+    "image": {"repository"},
+}
 
 
 @dataclass
@@ -37,8 +43,10 @@ def read_file(path: str) -> list[Document]:
         raise SourceError("unreadable-file", path, None, message, "Check the path.") from None
 
 
-def load(paths: Sequence[str], release_name: str = DEFAULT_RELEASE) -> Checked:
-    """Check each RayCluster by itself, and all values merged in order."""
+def load(
+    paths: Sequence[str], release_name: str = DEFAULT_RELEASE, lenient: Collection[str] = ()
+) -> Checked:
+    """Check each RayCluster by itself, and all values merged. `lenient` codes only warn."""
     checked = Checked()
     layers: list[Document] = []
     has_empty_file = False
@@ -49,9 +57,10 @@ def load(paths: Sequence[str], release_name: str = DEFAULT_RELEASE) -> Checked:
             checked.findings.append(fault.finding)
             continue
         has_empty_file |= not documents
-        layers += _sort_file(documents, checked)
+        layers += _sort_file(documents, checked, lenient)
     if layers or has_empty_file:
-        clusters, findings = check_values(merge_values(*(d.data for d in layers)), release_name)
+        values = merge_values(*(layer.data for layer in layers))
+        clusters, findings = check_values(values, release_name, lenient)
         checked.clusters += clusters
         checked.findings += (_locate(finding, layers) for finding in findings)
     order = {_shown(path): place for place, path in enumerate(paths)}
@@ -63,7 +72,9 @@ def _shown(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
-def _sort_file(documents: list[Document], checked: Checked) -> list[Document]:
+def _sort_file(
+    documents: list[Document], checked: Checked, lenient: Collection[str]
+) -> list[Document]:
     """Check a file's manifests, and return its values."""
     layers = []
     manifests = []
@@ -82,7 +93,7 @@ def _sort_file(documents: list[Document], checked: Checked) -> list[Document]:
         checked.findings.append(extra.locate(finding))
     seen: set[tuple[str, str]] = set()
     for document, keys in manifests:
-        for finding in _check_manifest(value_at(document.data, keys), checked, seen):
+        for finding in _check_manifest(value_at(document.data, keys), checked, seen, lenient):
             checked.findings.append(document.locate(finding.moved_to((*keys, *finding.keys))))
     if documents and not (layers or manifests or _has_refusal(checked, documents[0].file)):
         message = "The file holds neither values nor a RayCluster."
@@ -112,8 +123,10 @@ def _not_values(data: dict[str, Any]) -> Finding | None:
         return None
     if "provider" in data and {"cluster_name", "available_node_types", "head_node"} & data.keys():
         return _needs_converting(("provider",), "a `ray up` file")
-    for key in ("head", "worker", "additionalWorkerGroups"):
-        if isinstance(data.get(key), dict):
+    if "additionalWorkerGroups" in data:
+        return _needs_converting(("additionalWorkerGroups",), "a values file for KubeRay's chart")
+    for key, signs in _KUBERAY_SIGNS.items():
+        if isinstance(data.get(key), dict) and signs & data[key].keys():
             return _needs_converting((key,), "a values file for KubeRay's chart")
     return None
 
@@ -123,7 +136,7 @@ def _needs_converting(keys: Keys, what: str) -> Finding:
 
 
 def _check_manifest(
-    manifest: dict[str, Any], checked: Checked, seen: set[tuple[str, str]]
+    manifest: dict[str, Any], checked: Checked, seen: set[tuple[str, str]], lenient: Collection[str]
 ) -> Iterator[Finding]:
     version = manifest.get("apiVersion")
     if str(version).startswith("ray.io/"):
@@ -141,7 +154,7 @@ def _check_manifest(
         yield error("name-collision", NAME_KEYS, message, "Rename one of them.")
     else:
         seen.add(identity)
-    cluster, findings = check_cluster(name, manifest.get("spec"))
+    cluster, findings = check_cluster(name, manifest.get("spec"), lenient)
     checked.clusters += [cluster] if cluster else []
     for finding in findings:
         yield finding if finding.keys == NAME_KEYS else finding.moved_to(("spec", *finding.keys))

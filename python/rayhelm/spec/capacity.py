@@ -54,12 +54,12 @@ def resources_in_flags(flags: Mapping[str, str]) -> dict[str, float]:
     declared: dict[str, object] = {}
     try:
         declared.update(json.loads(flags.get("resources", "{}").strip("'")))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         # A shell variable, say: Ray gets it as written, and only the planner cannot know it.
         declared.clear()
     declared |= {name: flags[flag] for flag, name in _RESOURCE_FLAGS.items() if flag in flags}
     return {
         name: float(str(amount))
         for name, amount in declared.items()
-        if re.fullmatch(r"\d+(\.\d*)?", str(amount))
+        if re.fullmatch(r"\d{1,18}(\.\d*)?", str(amount))
     }

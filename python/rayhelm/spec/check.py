@@ -1,8 +1,9 @@
 """Runs every rule on a RayCluster or on a release's values, and reports all findings at once."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 from rayhelm.spec.cluster import Cluster, resolve
@@ -12,29 +13,43 @@ from rayhelm.spec.merge import Json
 from rayhelm.spec.model import DEFAULT_HEAD_TYPE, ClusterSpec
 from rayhelm.spec.parsing import parse
 from rayhelm.spec.release import ClusterValues, Values
-from rayhelm.spec.rules import access, images, names, release, scaling, sizes, start_commands
+from rayhelm.spec.rules import (
+    access,
+    environment,
+    images,
+    names,
+    release,
+    scaling,
+    sizes,
+    start_commands,
+)
 from rayhelm.spec.rules.subject import Subject
 from rayhelm.spec.rules.syntax import CLUSTER_NAME
 from rayhelm.spec.source import MAX_DEPTH
 from rayhelm.spec.values import CLUSTER_KEYS, cluster_spec, cluster_values
 
 NAME_KEYS: Keys = ("metadata", "name")
-_TOPICS = (names, scaling, sizes, images, access, start_commands)
+_TOPICS = (names, scaling, sizes, images, access, environment, start_commands)
 
 
-def check_cluster(name: str, raw_spec: Any) -> tuple[Cluster | None, list[Finding]]:
+def check_cluster(
+    name: str, raw_spec: Any, lenient: Collection[str] = ()
+) -> tuple[Cluster | None, list[Finding]]:
     """Return the cluster, or None where a finding is an error.
 
-    Paths are relative to `spec`, but for `NAME_KEYS`.
+    Paths are relative to `spec`, but for `NAME_KEYS`. The codes in `lenient` only warn.
     """
     raw_spec = {} if raw_spec is None else raw_spec
     if refusal := _unreadable(raw_spec):
         return None, [refusal]
     cluster, findings = _judge(name, raw_spec)
+    findings = _softened(findings, lenient)
     return None if has_errors(findings) else cluster, findings
 
 
-def check_values(values: Json, release_name: str) -> tuple[list[Cluster], list[Finding]]:
+def check_values(
+    values: Json, release_name: str, lenient: Collection[str] = ()
+) -> tuple[list[Cluster], list[Finding]]:
     """Return the clusters that have no error of their own, and the whole release's findings."""
     if refusal := _unreadable(values):
         return [], [refusal]
@@ -54,13 +69,13 @@ def check_values(values: Json, release_name: str) -> tuple[list[Cluster], list[F
         cluster, found = _judge(name, spec)
         found += release.check_doors(parse(ClusterValues, own).model, cluster, hosts)
         own_findings[name] = [_in_values(finding, name, spec, values) for finding in found]
-        if not has_errors(found):
+        if not has_errors(_softened(found, lenient)):
             clusters.append(cluster)
     reported = {(finding.code, finding.path) for finding in whole}
     for finding in _naming_clusters(own_findings):
         if (finding.code, finding.path) not in reported:
             whole.append(finding)
-    return clusters, _unique(whole)
+    return clusters, _softened(_unique(whole), lenient)
 
 
 def _unreadable(raw: Any) -> Finding | None:
@@ -86,7 +101,9 @@ def _judge(name: str, raw_spec: Json) -> tuple[Cluster, list[Finding]]:
         message = f"headPodType is {quoted(spec.head_pod_type)}, but no pod type has that name."
         fix = f"Add that type, or name one of: {', '.join(types or [DEFAULT_HEAD_TYPE])}."
         findings.append(error("unknown-head-type", ("headPodType",), message, fix))
-        spec = spec.model_copy(update={"head_pod_type": DEFAULT_HEAD_TYPE})
+        # Go on with the likeliest head, so that it is not judged as a worker.
+        meant = [*get_close_matches(spec.head_pod_type, types, n=1), DEFAULT_HEAD_TYPE][0]
+        spec = spec.model_copy(update={"head_pod_type": meant})
     subject = Subject(resolve(name, spec), parsed.data, parsed.dropped)
     findings += (finding for topic in _TOPICS for finding in topic.check(subject))
     return subject.cluster, _unique(findings)
@@ -121,6 +138,10 @@ def _naming_clusters(own_findings: dict[str, list[Finding]]) -> Iterator[Finding
                 yield finding
             else:
                 yield replace(finding, message=f"In the cluster {name}: {finding.message}")
+
+
+def _softened(findings: list[Finding], codes: Collection[str]) -> list[Finding]:
+    return [replace(f, severity="warning") if f.code in codes else f for f in findings]
 
 
 def _unique(findings: Iterable[Finding]) -> list[Finding]:

@@ -57,8 +57,11 @@ def _not_bool(value: Any) -> Any:
 
 
 def _valid_quantity(text: str) -> str:
-    if parse_quantity(text) < 0:
+    amount = parse_quantity(text)
+    if amount < 0:
         raise ValueError(f"{text} is negative")
+    if amount >= 2**63:
+        raise ValueError("it is more than Kubernetes can count")
     return text.strip()
 
 

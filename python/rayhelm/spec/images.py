@@ -15,6 +15,7 @@ _REFERENCE = re.compile(
     r"(?::(?P<tag>\w[\w.-]{0,127}))?(?:@(?P<digest>[a-z0-9]+:[0-9a-f]{32,}))?",
     re.ASCII,
 )
+_LONGEST = 600
 _RAYS_OWN = re.compile(r"(.*/)?(rayproject|anyscale)/ray(-[a-z]+)?")
 _MIRRORED = re.compile(r"(.*/)?ray(-ml|-llm)?")
 _VERSION = r"(\d{1,2})\.(\d{1,3})(?:\.(\d{1,2}))?(?!\d)"
@@ -29,7 +30,7 @@ class Image:
     @classmethod
     def parse(cls, reference: str) -> "Image | None":
         """Return None for a name that no container runtime accepts."""
-        match = _REFERENCE.fullmatch(reference)
+        match = _REFERENCE.fullmatch(reference) if len(reference) <= _LONGEST else None
         return cls(**match.groupdict(default="")) if match else None
 
     @property

@@ -61,6 +61,8 @@ class PodSettings(Model):
     """This type's idle time, in place of the cluster's."""
     pod_config: PodConfig | None = None
     """A Pod, merged over all the other keys. Its first container is Ray's."""
+    image_pull_secret: str | None = None
+    """One more pull Secret, as forks of the 1.x chart name it."""
     num_cpu: Quantity | None = Field(None, alias="numCPU")
     """An early name of `CPU`."""
     num_gpu: Count | None = Field(None, alias="numGPU")

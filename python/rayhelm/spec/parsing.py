@@ -1,7 +1,7 @@
 """Fits users' data to a model, and turns all that does not fit into findings."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -52,9 +52,13 @@ def parse(model: type[M], raw: Json) -> Parsed[M]:
         try:
             return Parsed(model.model_validate(data), data, findings, dropped)
         except ValidationError as failure:
-            for keys, faults in _by_place(data, failure.errors(include_url=False)):
-                if keys not in dropped:
-                    findings.append(_finding(keys, faults, value_at(data, keys)))
+            places = _by_place(data, failure.errors(include_url=False))
+            findings += [
+                _finding(keys, faults, value_at(data, keys))
+                for keys, faults in places.items()
+                if keys not in dropped
+            ]
+            for keys in places:
                 # Without a key that it needs, the map around it has to go.
                 lost = keys[:-1] if value_at(data, keys) is None else keys
                 if not lost:
@@ -64,13 +68,13 @@ def parse(model: type[M], raw: Json) -> Parsed[M]:
                     parent[lost[-1]] = None
 
 
-def _by_place(data: Json, faults: list[ErrorDetails]) -> Iterator[tuple[Keys, list[ErrorDetails]]]:
+def _by_place(data: Json, faults: list[ErrorDetails]) -> dict[Keys, list[ErrorDetails]]:
     places: dict[Keys, list[ErrorDetails]] = {}
     for fault in faults:
         places.setdefault(_place(data, fault), []).append(fault)
     # Each arm of a union complains. The one that got furthest is the one that the user meant.
     around = {keys[:depth] for keys in places for depth in range(len(keys))}
-    return ((keys, found) for keys, found in places.items() if keys not in around)
+    return {keys: found for keys, found in places.items() if keys not in around}
 
 
 def _place(data: Any, fault: ErrorDetails) -> Keys:

@@ -32,12 +32,17 @@ class VolumeMount(Named):
     mount_path: str
 
 
+class ContainerPort(OpenModel):
+    name: str | None = None
+
+
 class Container(OpenModel):
     name: str | None = None
     image: str | None = None
     command: list[Text] | None = None
     args: list[Text] | None = None
     env: list[EnvVar] | None = None
+    ports: list[ContainerPort] | None = None
     resources: Resources | None = None
     volume_mounts: list[VolumeMount] | None = None
     security_context: dict[str, Any] | None = None

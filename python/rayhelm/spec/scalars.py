@@ -27,7 +27,7 @@ def plain_scalar(text: str) -> Scalar:
         return _WORDS[text]
     if _NOT_FINITE.fullmatch(text):
         raise ValueError(text)
-    if text[0] not in "+-.0123456789":
+    if text[0] not in "+-.0123456789" or text.startswith("._"):
         return text
     digits = text.replace("_", "")
     base = 0 if _PREFIXED.fullmatch(digits) else 8 if _OCTAL.fullmatch(digits) else None

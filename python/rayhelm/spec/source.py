@@ -1,8 +1,10 @@
 """Reads YAML as Helm does, and keeps the line of every key."""
 
+import base64
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -19,6 +21,8 @@ MAX_ALIASES = 5_000
 MAX_VALUES = 200_000
 
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("bool", "int", "float", "null")}
+_BINARY_TAG = "tag:yaml.org,2002:binary"
+_ESCAPED_SLASH = re.compile(r"(?<!\\)(\\\\)*\\/")
 _TEMPLATE = re.compile(r"^[^#\"']*(\{\{|\{%|<%)")
 
 
@@ -37,7 +41,7 @@ class Document:
     lines: dict[Keys, int]
     """The line of each key and list entry. One reached through an alias has its anchor's line."""
     findings: list[Finding] = field(default_factory=list)
-    """Duplicate keys. As in Helm, `data` has the last value of each."""
+    """Duplicate keys, of which `data` has the last, and forms that only Helm's parser refuses."""
 
     def line_of(self, keys: Keys) -> int:
         """Return the line of a place, or of the nearest one around it that the file has."""
@@ -85,17 +89,20 @@ class _Reader:
         # libyaml, of which Helm's parser is a port.
         self._events: Iterator[Any] = yaml.parse(data, Loader=yaml.CSafeLoader)
         self._anchors: dict[str, _Node] = {}
-        self._duplicates: list[Finding] = []
+        self._findings: list[Finding] = []
+        self._in_flow = False
         self._aliases = 0
         self._values = 0
 
     def documents(self) -> Iterator[Document]:
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
-                self._anchors, self._duplicates = {}, []
+                self._anchors, self._findings = {}, []
+                if event.version not in (None, (1, 1)):
+                    self._helm_refuses((), event, "any %YAML version but 1.1", "Remove the line.")
                 root = self._node(next(self._events), ())
                 lines: dict[Keys, int] = {}
-                yield Document(self._file, _expand(root, (), lines), lines, self._duplicates)
+                yield Document(self._file, _expand(root, (), lines), lines, self._findings)
 
     def syntax_error(self, fault: yaml.MarkedYAMLError) -> SourceError:
         marks = [mark.line + 1 for mark in (fault.context_mark, fault.problem_mark) if mark]
@@ -120,11 +127,14 @@ class _Reader:
             return node
         self._count(1, len(keys), line)
         if isinstance(event, yaml.ScalarEvent):
+            self._check_portable(event, keys)
             node = _Node(line, self._scalar(event, line))
         else:
+            outer, self._in_flow = self._in_flow, bool(event.flow_style)
             value = (
                 self._map(keys) if isinstance(event, yaml.MappingStartEvent) else self._list(keys)
             )
+            self._in_flow = outer
             children = value.values() if isinstance(value, dict) else value
             size = 1 + sum(child.size for child in children)
             height = 1 + max((child.height for child in children), default=0)
@@ -154,7 +164,7 @@ class _Reader:
             if key in written:
                 message = f"{quoted(key)} is also set on line {written[key]}, and only one counts."
                 finding = error("duplicate-key", (*keys, key), message, "Keep one of the two.")
-                self._duplicates.append(replace(finding, file=self._file, line=line))
+                self._findings.append(replace(finding, file=self._file, line=line))
             written[key] = line
             nodes[key] = _Node(line, value.value, value.size, value.height)
         return nodes
@@ -174,13 +184,34 @@ class _Reader:
         return {key: item for source in reversed(sources) for key, item in source.value.items()}
 
     def _scalar(self, event: Any, line: int) -> Scalar:
-        if event.tag not in _TYPED_TAGS and (event.tag or not event.implicit[0]):
-            return str(event.value)
         try:
-            return plain_scalar(event.value)
+            if event.tag == _BINARY_TAG:
+                return base64.b64decode(event.value).decode(errors="replace")
+            if event.tag not in _TYPED_TAGS and (event.tag or not event.implicit[0]):
+                return str(event.value)
+            value = plain_scalar(event.value)
+            if event.tag and isinstance(value, str):
+                raise ValueError(value)
         except ValueError:
-            message = f"{event.value} is not a number that Helm or Kubernetes can hold."
-            raise self._invalid(line, message, "Write a finite number, or quote it.") from None
+            kind = event.tag.rpartition(":")[2] if event.tag else "number"
+            message = f"Helm cannot read {quoted(event.value)} as a value of the type {kind}."
+            raise self._invalid(line, message, "Correct it, or quote it with no tag.") from None
+        return value
+
+    def _check_portable(self, event: Any, keys: Keys) -> None:
+        """Helm's parser descends from an older libyaml, which lacks these two forms."""
+        if self._in_flow and not event.style and "?" in event.value:
+            self._helm_refuses(keys, event, "a bare ? inside [] or {}", "Quote the value.")
+        if event.style == '"' and "/" in event.value:
+            start, end = event.start_mark, event.end_mark
+            written = self._lines[start.line : end.line + 1] or [""]
+            written[-1] = written[-1][: end.column]
+            if _ESCAPED_SLASH.search("\n".join(written), start.column):
+                self._helm_refuses(keys, event, "the escape \\/", "Write a plain /.")
+
+    def _helm_refuses(self, keys: Keys, event: Any, form: str, fix: str) -> None:
+        finding = error("invalid-yaml", keys, f"Helm does not read {form}.", fix)
+        self._findings.append(replace(finding, file=self._file, line=event.start_mark.line + 1))
 
     def _alias(self, anchor: str, line: int) -> _Node:
         self._aliases += 1
@@ -199,8 +230,12 @@ class _Reader:
             message = f"With its aliases expanded, the file has more than {MAX_VALUES:,} values."
             raise self._too_large(line, message)
 
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._data.decode("utf-8-sig", errors="replace").splitlines()
+
     def _text_of(self, line: int) -> str:
-        return b"".join(self._data.splitlines()[line - 1 : line]).decode(errors="replace")
+        return "".join(self._lines[line - 1 : line])
 
     def _invalid(self, line: int, message: str, fix: str) -> SourceError:
         return SourceError("invalid-yaml", self._file, line, message, fix)

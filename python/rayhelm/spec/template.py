@@ -60,10 +60,11 @@ def _short_keys(layer: PodSettings) -> Json:
         env = literal_env(dict(sorted(layer.env.items())))
     else:
         env = [_plain(variable) for variable in layer.env or []]
+    secrets = [*(layer.image_pull_secrets or []), layer.image_pull_secret or ""]
     spec = {
         "nodeSelector": layer.node_selector or None,
         "tolerations": layer.tolerations or None,
-        "imagePullSecrets": _references(layer.image_pull_secrets or []),
+        "imagePullSecrets": _references(secrets),
         "containers": [{"image": layer.image or None, "env": env or None, "resources": resources}],
     }
     return {"spec": without_nulls(spec)}

@@ -10,10 +10,15 @@ from pydantic import BaseModel
 from rayhelm.spec.findings import Finding, error, quoted, warning
 from rayhelm.spec.keys import Keys
 from rayhelm.spec.model import ClusterSpec, PodSettings
-from rayhelm.spec.podconfig import PodSpec
+from rayhelm.spec.podconfig import PodConfig, PodSpec, Resources
 
 # Helm's own, in the values of a chart that has a parent or a subchart.
 _HELM_KEYS = {"tags", "exports"}
+# Open models of which Kubernetes defines only these keys more.
+_OTHER_KEYS: dict[type[BaseModel], set[str]] = {
+    PodConfig: {"apiVersion", "kind", "status"},
+    Resources: {"claims"},
+}
 
 
 def unknown_keys(annotation: Any, data: Any, keys: Keys = ()) -> Iterator[Finding]:
@@ -46,9 +51,15 @@ def _in_model(model: type[BaseModel], data: dict[str, Any], keys: Keys) -> Itera
         elif meant := _near_miss(key, known):
             message = f"{quoted(key)} is not a known key, so it would be ignored."
             yield error("misspelled-key", place, message, f"Write {meant}.")
-        elif model.model_config.get("extra") != "allow":
-            message = f"{quoted(key)} is not a key of rayhelm's here, and has no effect."
+        elif not _passes_through(key, model):
+            message = f"{quoted(key)} is not a known key here, so it has no effect."
             yield warning("unknown-key", place, message, _where_it_belongs(key, model))
+
+
+def _passes_through(key: str, model: type[BaseModel]) -> bool:
+    if model in _OTHER_KEYS:
+        return key in _OTHER_KEYS[model]
+    return model.model_config.get("extra") == "allow"
 
 
 @cache
@@ -57,6 +68,8 @@ def _fields(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def _where_it_belongs(key: str, model: type[BaseModel]) -> str:
+    if model in _OTHER_KEYS:
+        return f"Move it under {' or '.join(_fields(model))}."
     in_pod_type = issubclass(model, PodSettings)
     if in_pod_type and key in _fields(ClusterSpec):
         return "It is a cluster's key: move it out of the pod type."

@@ -40,7 +40,7 @@ def cluster_spec(values: Json) -> Json:
     """Return the `spec` for one of `cluster_values`. Its nulls stay, so that list indexes do."""
     spec = {key: value for key, value in values.items() if key in CLUSTER_KEYS}
     types = _maps(values.get("podTypes"))
-    spec["podTypes"] = [{**settings, "name": name} for name, settings in types.items()] or None
+    spec["podTypes"] = [{**settings, "name": name} for name, settings in types.items()]
     return spec
 
 

@@ -48,8 +48,10 @@ def check_exposure(cluster: Cluster, keys: Keys, door: str) -> Iterator[Finding]
 
 
 def service_ports(cluster: Cluster) -> dict[str, int]:
+    """A usual port gives way to one of the user's that has its name or its number."""
+    given = {port.name: port.port for port in cluster.spec.head_service_ports}
     usual = {"client": 10001, "dashboard": 8265, "ray-serve": 8000}
-    return usual | {port.name: port.port for port in cluster.spec.head_service_ports}
+    return {name: port for name, port in usual.items() if port not in given.values()} | given
 
 
 def _ray_without_auth(cluster: Cluster) -> Version | None:

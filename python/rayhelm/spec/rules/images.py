@@ -13,7 +13,7 @@ from rayhelm.spec.rules.subject import POD, RAY_CONTAINER, Subject
 def check(subject: Subject) -> Iterator[Finding]:
     types = [pod_type for pod_type in subject.types if not subject.lost(pod_type, "image")]
     head = subject.cluster.head
-    head_image = Image.parse(head.image) if head in types else None
+    head_image = None if subject.lost(head, "image") else Image.parse(head.image)
     for pod_type in types:
         keys = subject.where_image(pod_type)
         yield from check_reference(keys, pod_type.image)

@@ -6,7 +6,6 @@ from rayhelm.spec.findings import Finding, error, quoted
 from rayhelm.spec.keys import Keys, entries, value_at
 from rayhelm.spec.labels import kebab
 from rayhelm.spec.merge import Json
-from rayhelm.spec.quantity import scalar_text
 from rayhelm.spec.rules import syntax
 from rayhelm.spec.rules.subject import POD, Subject
 
@@ -41,7 +40,9 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield from syntax.check_labels(written, (*metadata, "labels"))
         yield from syntax.check_annotations(written, (*metadata, "annotations"))
         yield from syntax.check_pull_secrets(written, (*layer, "imagePullSecrets"))
-        yield from _variables(written, (*layer, "env"))
+        secret = (*layer, "imagePullSecret")
+        if name := value_at(written, secret):
+            yield from syntax.OBJECT_NAME.check(secret, "a Secret's name", name)
         yield from _pod(written, (*layer, *POD))
 
 
@@ -80,20 +81,9 @@ def _pod(written: Json, spec: Keys) -> Iterator[Finding]:
     groups = [(*spec, "containers"), (*spec, "initContainers")]
     yield from check_unique(written, groups, "container")
     yield from check_unique(written, [(*spec, "volumes")], "volume")
-    for group in groups:
-        for container, _ in entries(written, group):
-            yield from _variables(written, (*container, "env"))
     references = [(*spec, "serviceAccountName"), (*spec, "priorityClassName")]
     for volume, _ in entries(written, (*spec, "volumes")):
         references += [(*volume, *source) for source in _VOLUME_SOURCES.items()]
     for keys in references:
         if (name := value_at(written, keys)) and isinstance(name, str):
             yield from syntax.OBJECT_NAME.check(keys, "an object's name", name)
-
-
-def _variables(written: Json, env: Keys) -> Iterator[Finding]:
-    for keys, entry in entries(written, env):
-        name = scalar_text(entry["name"] if isinstance(entry, dict) else keys[-1])
-        if not name or "=" in name or not (name.isascii() and name.isprintable()):
-            message = f"{quoted(name)} is not valid as an environment variable's name."
-            yield error("bad-name", keys, message, "Use letters, digits and '_'.")

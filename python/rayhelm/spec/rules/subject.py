@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from rayhelm.spec.cluster import Cluster, ResolvedType
 from rayhelm.spec.keys import Keys, entries, value_at
@@ -59,5 +60,8 @@ class Subject:
         )
 
     def _layers(self, pod_type: ResolvedType) -> list[Keys]:
-        own = [keys for keys, name in self.type_names() if name == pod_type.name]
-        return [own[-1] if own else ("podTypes", pod_type.name), ("podDefaults",)]
+        return [self._places.get(pod_type.name, ("podTypes", pod_type.name)), ("podDefaults",)]
+
+    @cached_property
+    def _places(self) -> dict[str, Keys]:
+        return {name: keys for keys, name in self.type_names()}

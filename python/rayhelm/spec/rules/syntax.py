@@ -20,12 +20,15 @@ class Form:
     pattern: str
     longest: int
     description: str
+    free_text: bool = False
+    """A valid one may mean what it says, like the label `owner: TBD`."""
 
     def check(self, keys: Keys, what: str, value: str | float | bool) -> Iterator[Finding]:
         text = scalar_text(value)
-        if unfilled := placeholder(keys, text):
+        valid = len(text) <= self.longest and re.fullmatch(self.pattern, text, re.ASCII)
+        if not (valid and self.free_text) and (unfilled := placeholder(keys, text)):
             yield unfilled
-        elif len(text) > self.longest or not re.fullmatch(self.pattern, text, re.ASCII):
+        elif not valid:
             message = f"{quoted(text)} is not valid as {what}."
             yield error(
                 "bad-name", keys, message, f"Use at most {self.longest} {self.description}."
@@ -39,11 +42,12 @@ CLUSTER_NAME = Form(
 DNS_LABEL = Form(_DNS, 63, f"lower-case letters, digits and '-', {_ENDS}")
 OBJECT_NAME = Form(rf"{_DNS}(\.{_DNS})*", 253, f"lower-case letters, digits, '-' and '.', {_ENDS}")
 WORD = Form(_WORD, 63, f"letters, digits, '-', '_' and '.', {_ENDS}")
-LABEL_VALUE = Form(f"({_WORD})?", 63, WORD.description)
+LABEL_VALUE = Form(f"({_WORD})?", 63, WORD.description, free_text=True)
 LABEL_KEY = Form(
     rf"({OBJECT_NAME.pattern}/)?{_WORD}",
     317,
     "characters: an optional domain and '/', then up to 63 letters, digits, '-', '_' and '.'",
+    free_text=True,
 )
 SECRET_KEY = Form(r"[-\w.]+", 253, "letters, digits, '-', '_' and '.'")
 
