@@ -124,9 +124,11 @@ def _name_ports(cluster: Cluster, pod_type: ResolvedType, spec: Json, ray: Json)
 
 def _add_probes(cluster: Cluster, ray: Json) -> None:
     gcs = cluster.ports.gcs
-    # The operator bounds the start by joinTimeoutMinutes, which may change while the pod runs.
-    started = {"exec": {"command": ["test", "-e", STARTED_FILE]}, "timeoutSeconds": 10}
-    ray.setdefault("startupProbe", {**started, "periodSeconds": 1, "failureThreshold": 86400})
+    # It waits rather than fails, so that a normal start raises no warning. The operator bounds it
+    # by joinTimeoutMinutes, which may change while the pod runs.
+    wait = f"until [[ -e {STARTED_FILE} ]]; do sleep 0.1; done"
+    started = {"exec": {"command": ["bash", "-c", wait]}, "timeoutSeconds": 300}
+    ray.setdefault("startupProbe", {**started, "periodSeconds": 1, "failureThreshold": 10000})
     # The kernel accepts a connection however busy the GCS is, so load takes no head out of service.
     listening = {"tcpSocket": {"port": gcs}, "timeoutSeconds": 5}
     ray.setdefault("readinessProbe", {**listening, "periodSeconds": 2, "failureThreshold": 5})

@@ -1,5 +1,6 @@
 """The little that the operator keeps of a pod, and what its status says went wrong."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,6 +13,7 @@ UNSCHEDULABLE = "Unschedulable"
 OVERDUE_SECONDS = 30
 _HARMLESS_WAITS = {"ContainerCreating", "PodInitializing"}
 _SCRIPT_PREFIX = "rayhelm: "
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _OUTPUT_LINES = 6
 _LONGEST_OUTPUT = 700
 
@@ -143,7 +145,8 @@ def _ended(status: Json, terminated: Json | None) -> Fault | None:
 def _exit_fault(terminated: Json) -> Fault:
     if terminated.get("reason") == "OOMKilled":
         return Fault("OOMKilled", "ran out of memory. Raise the pod type's memory")
-    lines = [line.strip() for line in terminated.get("message", "").splitlines() if line.strip()]
+    log = _COLOURS.sub("", terminated.get("message", ""))
+    lines = [line.strip() for line in log.splitlines() if line.strip(" ^~")]
     said = next((line for line in reversed(lines) if line.startswith(_SCRIPT_PREFIX)), None)
     output = "\n".join([line for line in lines if line != said][-_OUTPUT_LINES:])
     code = terminated.get("exitCode")
@@ -153,7 +156,7 @@ def _exit_fault(terminated: Json) -> Fault:
         cause = "was stopped from outside, as when its liveness probe gets no answer"
     else:
         cause = f"exited with code {code}"
-    if "Version mismatch" in terminated.get("message", ""):
+    if "Version mismatch" in log:
         reason = "VersionMismatch"
     elif cause.startswith("setup command"):
         reason = "SetupFailed"
