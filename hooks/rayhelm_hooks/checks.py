@@ -138,7 +138,11 @@ class Checks:
         # No 1.x CRD has `suspend`, so it is found out even by a spec of 1.x keys alone.
         sent = {"suspend": False, **spec}
         metadata = {"generateName": f"{name}-", "namespace": self._namespace}
-        probe = {"apiVersion": RAYCLUSTERS.api_version, "kind": labels.KIND, "metadata": metadata}
+        probe = {
+            "apiVersion": RAYCLUSTERS.api_version,
+            "kind": RAYCLUSTERS.name,
+            "metadata": metadata,
+        }
         try:
             kept = self._kube.create(RAYCLUSTERS, probe | {"spec": sent}, dry_run=True)
         except ApiError as refusal:

@@ -1,0 +1,275 @@
+"""The pre-install hook's program, with the chart's own Role, against the real API server."""
+
+import json
+import secrets
+
+import pytest
+
+from rayhelm.kube import (
+    DEPLOYMENTS,
+    PODS,
+    RAYCLUSTERS,
+    SECRETS,
+    SERVICE_ACCOUNTS,
+    SERVICES,
+    ApiError,
+    Kind,
+)
+from rayhelm.kube.leftovers import PART
+from rayhelm.spec import labels
+from rayhelm_hooks import checks, preflight
+from support.api_proxy import ApiProxy
+from support.objects import account, admin, create, create_cluster, hook_rules, pod_spec
+from support.shell import kubectl, wait_until
+
+QUOTAS = Kind("v1", "ResourceQuota", "resourcequotas")
+
+
+@pytest.fixture
+def hook(namespace, tmp_path, monkeypatch, capsys):
+    """Runs the hook for the release `demo`. Returns its exit code and its lines but the last."""
+    limited = account(namespace, tmp_path, hook_rules("preflight"))
+
+    def run(values=None, kubeconfig=limited):
+        path = tmp_path / "values.json"
+        path.write_text(json.dumps({"operator": {"image": "rayhelm:1"}, **(values or {})}))
+        with monkeypatch.context() as patch:
+            patch.setenv("KUBECONFIG", kubeconfig)
+            patch.setenv("RAYHELM_VALUES", str(path))
+            patch.setenv("RAYHELM_RELEASE", "demo")
+            patch.setenv("RAYHELM_REVISION", "1")
+            code = preflight.main()
+        return code, capsys.readouterr().out.splitlines()[:-1]
+
+    admin()  # connects while KUBECONFIG is still the administrator's
+    return run
+
+
+def codes(lines):
+    """Such as `error server-refusal`."""
+    return [f"{line.split(':')[0]} {line.rpartition('[')[2].rstrip(']')}" for line in lines]
+
+
+def set_quota(namespace, **hard):
+    hard = {name.replace("_", "."): amount for name, amount in hard.items()}
+    create(namespace, QUOTAS, "quota", spec={"hard": hard})
+    wait_until(
+        lambda: (
+            len(namespace.get("resourcequotas", "quota")["status"].get("used", {})) == len(hard)
+        ),
+        "the quota's status",
+    )
+
+
+def once_in_force(hook, values=None):
+    """Admission reads namespaces and quotas from a cache."""
+    return wait_until(lambda: (outcome := hook(values))[1] and outcome, "a finding")
+
+
+def test_good_values_pass_in_silence_and_create_nothing(namespace, hook):
+    assert hook({"clusters": {"a": {}, "b": {"podTypes": {"big": {"CPU": 64}}}}}) == (0, [])
+    assert hook({"podTypes": {"gpu": {"GPU": 8, "nodeSelector": {"pool": "empty"}}}}) == (0, [])
+    assert [namespace.names(plural) for plural in ("pods", "services", "rayclusters")] == [[]] * 3
+
+
+def test_the_rules_and_the_server_report_together(hook):
+    mount = {"containers": [{"volumeMounts": [{"name": "absent", "mountPath": "/data"}]}]}
+    code, lines = hook(
+        {
+            "clusters": {
+                "a": {"podTypes": {"cpu": {"minWorkers": 4, "maxWorkers": 2}}},
+                "b": {"podTypes": {"cpu": {"podConfig": {"spec": mount}}}},
+                "c": {"podTypes": {"cpu": {"podConfig": {"spec": {"dnsPolicy": "Guess"}}}}},
+            },
+            "forkKey": "$(HOME)",
+        }
+    )
+    said = "\n".join(lines)
+    assert code == 1
+    assert "warning: forkKey: " in said
+    assert "error: clusters.a.podTypes.cpu.minWorkers: " in said
+    assert "error: clusters.b.podTypes.cpu" in said
+    assert "error: clusters.c.podTypes.cpu: Kubernetes refuses its Pod: spec.dnsPolicy" in said
+
+
+@pytest.mark.parametrize("values", [{"clusters": [1]}, {"clusters": {"a": 1}}, {"podTypes": "x"}])
+def test_values_of_a_wrong_shape_are_findings(hook, values):
+    code, lines = hook(values)
+    assert (code, codes(lines)) == (1, ["error wrong-type"])
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [("enforce", (1, ["error server-refusal"] * 2)), ("warn", (0, ["warning server-warning"] * 2))],
+)
+def test_pod_security(namespace, hook, mode, expected):
+    kubectl("label", "namespace", namespace.name, f"pod-security.kubernetes.io/{mode}=restricted")
+    wait_until(lambda: len(hook()[1]) == 2, "Pod Security in force")
+    code, lines = hook()
+    assert (code, codes(lines)) == expected
+    assert "podTypes.rayHeadType" in lines[0]
+    assert "Set `restricted: true`" in lines[0]
+    assert hook({"restricted": True}) == (0, [])
+
+
+def test_a_missing_account_hides_no_refusal(hook):
+    wrong = {"cpu": {"podConfig": {"spec": {"dnsPolicy": "Guess"}}}}
+    _, lines = hook({"serviceAccountName": "absent", "podTypes": wrong})
+    assert codes(lines) == ["warning missing-object", "error server-refusal"]
+
+
+def test_a_pod_that_no_quota_could_hold_is_refused(namespace, hook):
+    create_cluster(namespace, "demo", "demo")
+    set_quota(namespace, requests_memory="4Gi")
+    code, (line,) = once_in_force(hook, {"podTypes": {"big": {"memory": "8Gi"}}})
+    assert code == 1
+    assert line.startswith("error: podTypes.big: Kubernetes refuses its Pod: exceeded quota")
+
+
+def test_a_full_quota_refuses_a_new_head_but_no_upgrade(namespace, hook):
+    create(namespace, PODS, "taken", spec=pod_spec())
+    set_quota(namespace, pods="1")
+    wait_until(lambda: len(hook()[1]) == 2, "the quota in force")
+    code, lines = hook()
+    assert (code, codes(lines)) == (1, ["warning quota-full", "error server-refusal"])
+    create_cluster(namespace, "demo", "demo")
+    code, lines = hook()
+    assert (code, codes(lines)) == (0, ["warning quota-full"] * 2)
+
+
+def test_what_may_yet_appear_is_named_and_no_error(namespace, hook):
+    claim = {"name": "data", "persistentVolumeClaim": {"claimName": "claim"}}
+    optional = {"name": "extra", "secret": {"secretName": "extra", "optional": True}}
+    pod = {"volumes": [claim, optional], "priorityClassName": "absent"}
+    values = {
+        "serviceAccountName": "account",
+        "imagePullSecrets": ["pull"],
+        "auth": {"existingSecret": "token"},
+        "podTypes": {"cpu": {"podConfig": {"spec": pod}}},
+    }
+    code, lines = hook(values)
+    assert (code, len(lines)) == (0, 5)
+    for name in ("ServiceAccount account", "Secret pull", "Secret token", "VolumeClaim claim"):
+        assert sum(f"{name} does not exist" in line for line in lines) == 1
+    create(namespace, SERVICE_ACCOUNTS, "account")
+    create(namespace, SECRETS, "pull")
+    create(namespace, SECRETS, "token")
+    assert codes(hook(values)[1]) == ["warning not-there-yet", "warning missing-object"]
+
+
+def test_a_service_in_the_way_is_named(namespace, hook):
+    create(namespace, SERVICES, "demo-ray-head", spec={"clusterIP": "None"})
+    assert codes(hook()[1]) == ["warning service-taken"]
+    ours = {"metadata": {"labels": {labels.MANAGED_BY: labels.MANAGER}}}
+    admin().patch(SERVICES, namespace.name, "demo-ray-head", ours)
+    assert hook() == (0, [])
+
+
+def test_cluster_only_needs_another_releases_operator(namespace, hook):
+    def add_operator(release):
+        tags = {"app.kubernetes.io/name": "rayhelm", PART: "operator", labels.RELEASE: release}
+        template = {"metadata": {"labels": tags}, "spec": pod_spec()}
+        spec = {"replicas": 0, "selector": {"matchLabels": tags}, "template": template}
+        create(namespace, DEPLOYMENTS, release, tags, spec=spec)
+
+    add_operator("demo")
+    code, (line,) = hook({"clusterOnly": True})
+    assert (code, codes([line])) == (0, ["warning no-operator"])
+    assert "no right to look for a cluster-wide one" in line
+    add_operator("other")
+    assert hook({"clusterOnly": True}) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("release", "metadata"),
+    [("demo", None), (None, {"annotations": {"meta.helm.sh/release-name": "demo"}})],
+    ids=["ours", "of the 1.x chart"],
+)
+def test_a_first_entry_may_not_remove_the_releases_cluster(namespace, hook, release, metadata):
+    create_cluster(namespace, "demo", release, metadata=metadata)
+    create_cluster(namespace, "neighbour", "another")
+    code, lines = hook({"clusters": {"a": {}}})
+    assert (code, codes(lines)) == (1, ["error release-cluster-removed"])
+    assert "add the entry `demo: {}`" in lines[0]
+    assert hook({"clusters": {"a": {}, "demo": {}}}) == (0, [])
+
+
+def test_any_other_removal_is_a_warning(namespace, hook):
+    for name in ("demo", "a", "b"):
+        create_cluster(namespace, name, "demo")
+    code, lines = hook({"clusters": {"a": {}}})
+    assert (code, codes(lines)) == (0, ["warning cluster-removed"] * 2)
+    assert "cluster b is being deleted" in lines[0]
+
+
+def test_what_it_cannot_check_it_says_and_skips(namespace, hook, tmp_path):
+    code, lines = hook(kubeconfig=account(namespace, tmp_path, name="nobody"))
+    assert code == 0
+    assert all(line.startswith("not checked: ") for line in lines)
+    assert sum("may not create pods" in line for line in lines) == 1
+    with ApiProxy(tmp_path) as proxy:
+        proxy.cut()
+        code, lines = hook({"headPodType": "absent"}, proxy.kubeconfig)
+    assert (code, len(proxy.calls)) == (1, 1)
+    assert "Cannot reach" in lines[0]
+    assert codes(lines[1:]) == ["error unknown-head-type"]
+
+
+def old_crd(group):
+    """Knows the keys of Ray 1.x's CRD that the test uses, and like it demands a podConfig."""
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    pod_type = {
+        "type": "object",
+        "required": ["podConfig"],
+        "properties": {"name": {"type": "string"}, "podConfig": anything},
+    }
+    spec = {"type": "object", "properties": {"podTypes": {"type": "array", "items": pod_type}}}
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"oldclusters.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": "OldCluster", "plural": "oldclusters"},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+        },
+    }
+
+
+def test_a_crd_that_is_absent_or_would_drop_fields(namespace, hook, tmp_path, monkeypatch):
+    # A real CRD under another name stands in, because all tests share the true one.
+    group = f"g{secrets.token_hex(3)}.example"
+    kind = Kind(f"{group}/v1", "OldCluster", "oldclusters")
+    monkeypatch.setattr(checks, "RAYCLUSTERS", kind)
+    rights = [
+        each | {"apiGroups": [group], "resources": [kind.plural]}
+        for each in hook_rules("preflight")
+        if each["resources"] == [RAYCLUSTERS.plural]
+    ]
+    limited = account(namespace, tmp_path, [*hook_rules("preflight"), *rights], "old")
+    assert codes(hook(kubeconfig=limited)[1]) == ["warning no-crd"]
+
+    def served():
+        try:
+            return admin().list(kind, namespace.name) == []
+        except ApiError:
+            return False
+
+    kubectl("create", "--filename=-", input=json.dumps(old_crd(group)))
+    try:
+        wait_until(served, "the old CRD")
+        values = {"podTypes": {"cpu": {"priority": 1, "podConfig": {"spec": {}}}}, "forkKey": 1}
+        code, lines = hook(values, limited)
+        assert (code, codes(lines)[1:]) == (0, ["warning outdated-crd"]), "Argo CD mends it."
+        create(namespace, SECRETS, "sh.helm.release.v1.demo.v1", {"status": "pending-install"})
+        code, (_, line) = hook(values, limited)
+        assert code == 1
+        assert "drop these fields of cluster demo: suspend, podTypes[0].priority. " in line
+        assert "kubectl apply --server-side --force-conflicts" in line
+        _, (line,) = hook({"podTypes": {"cpu": {}}}, limited)
+        assert "It would refuse cluster demo: spec.podTypes[0].podConfig: Required" in line
+        assert "error outdated-crd" in codes(hook({"operatorOnly": True}, limited)[1])
+    finally:
+        kubectl("delete", "crd", kind.resource, "--wait=false")
