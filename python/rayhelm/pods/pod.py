@@ -7,7 +7,7 @@ from rayhelm.pods.environment import environment
 from rayhelm.pods.identity import Owner, template_hash
 from rayhelm.pods.script import METRICS_PORT, STARTED_FILE, start_script
 from rayhelm.spec import labels
-from rayhelm.spec.cluster import Cluster, ResolvedType
+from rayhelm.spec.cluster import Cluster, ResolvedType, is_port
 from rayhelm.spec.merge import Json, overlay
 
 _SCRIPT_FOLDER = "/etc/rayhelm"
@@ -108,7 +108,7 @@ def _name_ports(cluster: Cluster, pod_type: ResolvedType, spec: Json, ray: Json)
     """Give Ray's ports the names that monitors and network policies select."""
     wanted = cluster.ports.model_dump() if pod_type.is_head else {}
     metrics = pod_type.start_flags.get("metrics-export-port", str(METRICS_PORT))
-    if metrics.isdecimal():
+    if is_port(metrics):
         wanted["metrics"] = int(metrics)
     taken = {port.get("name") for each in spec["containers"] for port in each.get("ports", [])}
     ports = ray.setdefault("ports", [])

@@ -1,5 +1,6 @@
 """A cluster with every default applied: what the pod builders, the planner and the rules read."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,8 +99,13 @@ def resolve(name: str, spec: ClusterSpec) -> Cluster:
     workers = {each.name: _resolve_type(spec, each, is_head=False) for each in worker_types}
     flags = head.start_flags
     moved = {port: flags.get(flag, "") for port, flag in _PORT_FLAGS.items()}
-    ports = Ports(**{port: int(text) for port, text in moved.items() if text.isdecimal()})
+    ports = Ports(**{port: int(text) for port, text in moved.items() if is_port(text)})
     return Cluster(name, spec, head, workers, ports)
+
+
+def is_port(flag_value: str) -> bool:
+    """False for a shell variable, say, whose value only the pod knows."""
+    return re.fullmatch(r"[0-9]{1,5}", flag_value) is not None
 
 
 def _start_flags(commands: tuple[str, ...], params: dict[str, str]) -> dict[str, str]:

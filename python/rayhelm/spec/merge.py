@@ -1,6 +1,6 @@
 """Lays one piece of a pod over another, much as a strategic merge patch does."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 Json = dict[str, Any]
 
@@ -33,11 +33,18 @@ def overlay(base: Json, top: Json) -> Json:
         below = merged.get(key)
         if isinstance(value, dict) and isinstance(below, dict):
             merged[key] = overlay(below, value)
-        elif key in _MERGE_KEYS and isinstance(value, list) and isinstance(below, list):
+        elif _is_keyed(key, value) and _is_keyed(key, below):
             merged[key] = _overlay_list(key, below, value)
         else:
             merged[key] = value
     return merged
+
+
+def _is_keyed(field: str, entries: Any) -> TypeGuard[list[Json]]:
+    if field not in _MERGE_KEYS or not isinstance(entries, list):
+        return False
+    key = _MERGE_KEYS[field]
+    return all(isinstance(each, dict) and isinstance(each.get(key, ""), str) for each in entries)
 
 
 def _overlay_list(field: str, base: list[Json], top: list[Json]) -> list[Json]:
