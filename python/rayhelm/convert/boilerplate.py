@@ -35,7 +35,7 @@ def strip_boilerplate(pod_type: Fields, commands: str, head_ports: Ports | None)
         spec.move("serviceAccount", spec, "serviceAccountName")
     spec.omit("serviceAccount")
     ray = ray_container(spec)
-    _drop_name(config, ray)
+    _drop_name(pod_type, ray)
     _drop_keep_alive(ray, commands)
     _drop_shared_memory(spec, ray)
     for variable in ray.sections("env"):
@@ -48,11 +48,11 @@ def strip_boilerplate(pod_type: Fields, commands: str, head_ports: Ports | None)
                 ray.drop_entry("ports", port)
 
 
-def _drop_name(config: Fields, ray: Fields) -> None:
+def _drop_name(pod_type: Fields, ray: Fields) -> None:
     ray.omit_defaults({"name": RAY_CONTAINER})
     name = re.escape(str(ray.get("name")))
-    annotations = json.dumps(config.section("metadata").get("annotations"))
-    in_use = re.search(f'"containerName": "{name}"', json.dumps(config))
+    annotations = json.dumps(pod_type.section("podConfig").section("metadata").get("annotations"))
+    in_use = re.search(f'"containerName": "{name}"', json.dumps(pod_type))
     if not in_use and not re.search(f'["/,]{name}[",]', annotations):
         ray.drop("name", f"Ray's container is now named {RAY_CONTAINER}.")
 

@@ -1,6 +1,7 @@
 """Says the same cluster in fewer lines: short keys, shared keys once, and no defaults."""
 
 import json
+import re
 
 from rayhelm.convert.boilerplate import strip_boilerplate
 from rayhelm.convert.draft import Draft, pod_spec, ray_container
@@ -8,7 +9,7 @@ from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import NEEDLESS
 from rayhelm.spec.cluster import DEFAULT_HEAD_MEMORY, DEFAULT_MAX_WORKERS, DEFAULT_WORKER_MEMORY
 from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE
-from rayhelm.spec.quantity import parse_quantity
+from rayhelm.spec.quantity import parse_quantity, scalar_text
 from rayhelm.spec.release import ClusterValues, Values
 
 _SIZES = {"CPU": "cpu", "memory": "memory", "GPU": "nvidia.com/gpu"}
@@ -90,7 +91,18 @@ def _use_sizes(pod_type: Fields) -> None:
     for key in pod_type.keys() & {"CPU", "GPU"}:
         if not (amount := parse_quantity(pod_type[key])) % 1:
             pod_type[key] = int(amount)
+    spec = pod_spec(pod_type)
+    for owner in (pod_type, *spec.sections("containers"), *spec.sections("initContainers")):
+        for sizes in map(owner.section("resources").section, _BOUNDS):
+            sizes.update({name: _as_number(amount) for name, amount in sizes.items()})
+    pod_type.update({key: _as_number(pod_type[key]) for key in pod_type.keys() & _SIZES.keys()})
     resources.omit_empty()
+
+
+def _as_number(quantity: str | float) -> str | float:
+    """So that `2` and `"2"` give one result."""
+    is_number = isinstance(quantity, str) and re.fullmatch(r"\d{1,12}(\.\d{1,3})?", quantity)
+    return float(quantity) if is_number else quantity
 
 
 def _use_env_map(pod_type: Fields) -> None:
@@ -99,7 +111,7 @@ def _use_env_map(pod_type: Fields) -> None:
     if literal and len({str(each["name"]) for each in variables}) == len(variables):
         pod_type["env"] = texts = pod_type.blank()
         for variable in variables:
-            texts.put(str(variable["name"]), variable.get("value", ""), variable.place)
+            texts.put(str(variable["name"]), scalar_text(variable.get("value", "")), variable.place)
 
 
 def _use_secret_names(owner: Fields) -> None:
@@ -155,12 +167,11 @@ def _omit_type_defaults(pod_type: Fields, values: Fields, *, is_head: bool) -> N
         defaults["memory"] = DEFAULT_HEAD_MEMORY if is_head else DEFAULT_WORKER_MEMORY
     if is_head and not pod_type.get("minWorkers"):
         defaults["maxWorkers"] = 0
-    elif (
-        not is_head
-        and "maxWorkers" not in values
-        and int(pod_type.get("minWorkers", 0)) <= DEFAULT_MAX_WORKERS
-    ):
-        defaults["maxWorkers"] = DEFAULT_MAX_WORKERS
+    elif not is_head:
+        usual = values.get("maxWorkers", DEFAULT_MAX_WORKERS)
+        # Below the minimum it would not be the default, which rises to meet that.
+        if float(pod_type.get("minWorkers", 0)) <= float(usual):
+            defaults["maxWorkers"] = usual
     pod_type.omit_defaults(defaults)
     pod_type.omit_empty()
 

@@ -52,6 +52,9 @@ def translate(
         verify.check_head(draft)
         if to != "values" or draft.is_entry or len(found.drafts) > 1:
             verify.check_names(draft)
+    if to != "values" and found.release.get("operatorOnly"):
+        place = found.release.place_of("operatorOnly")
+        report.refuse("no-cluster", place, "These values make no cluster.", "Use `--to values`.")
     report.check()
     shorten_release(found.release)
     for draft in found.drafts:

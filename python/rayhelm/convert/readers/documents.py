@@ -17,8 +17,9 @@ from rayhelm.spec import labels
 from rayhelm.spec.release import Values
 from rayhelm.spec.source import Document, read_documents
 
-_VALUES_SIGNS = ("podTypes", "podDefaults", "headPodType", "operatorImage", "operatorOnly")
+_VALUES_SIGNS = {"podDefaults", "headPodType", "operatorImage", "operatorOnly"}
 _KUBERAY_CHART_SIGNS = ("head", "worker", "additionalWorkerGroups")
+_KUBERAY_GROUP_SIGNS = {"rayStartParams", "enableInTreeAutoscaling", "containerEnv", "groupName"}
 _YAML_KEYS = ("values", ".yaml", ".yml")
 _SIGNS_IN_TEXT = ("RayCluster", "available_node_types", "podTypes", "rayStartParams", "head:")
 
@@ -120,7 +121,7 @@ class _Search:
             "head_node",
         }:
             draft = read_launcher(node)
-        elif node.keys() & set(_VALUES_SIGNS):
+        elif _is_values(node, key):
             self._add_values(node)
             return True
         elif _is_kuberay_chart(node, key):
@@ -168,7 +169,15 @@ def _identity(owner: Fields) -> Fields:
     return manifest
 
 
+def _is_values(node: Fields, key: str) -> bool:
+    entries = node["clusters"].values() if isinstance(node.get("clusters"), Fields) else ()
+    if "podTypes" in node or any("ray" in key.lower() or "podTypes" in str(e) for e in entries):
+        return True
+    # Charts that moved from the 1.x operator to KubeRay kept keys such as `operatorImage`.
+    return bool(node.keys() & _VALUES_SIGNS) and not _is_kuberay_chart(node, key)
+
+
 def _is_kuberay_chart(node: Fields, key: str) -> bool:
-    signs = [sign for sign in _KUBERAY_CHART_SIGNS if isinstance(node.get(sign), Fields)]
-    # Many other charts have a `worker`.
-    return bool(signs) and (signs != ["worker"] or "ray" in key.lower())
+    groups = [node[sign] for sign in _KUBERAY_CHART_SIGNS if isinstance(node.get(sign), Fields)]
+    # Other charts and Compose files have a `head` or a `worker` too.
+    return any("ray" in key.lower() or group.keys() & _KUBERAY_GROUP_SIGNS for group in groups)

@@ -61,5 +61,6 @@ def _read_image(source: Fields) -> None:
 
 def image_of(parts: Fields, default_tag: str) -> str:
     repository = parts.take_text("repository") or "rayproject/ray"
-    tag = parts.take_text("tag") or default_tag
+    has_tag = ":" in repository.rpartition("/")[2]
+    tag = parts.take_text("tag") or ("" if has_tag else default_tag)
     return f"{repository}:{tag}" if tag else repository

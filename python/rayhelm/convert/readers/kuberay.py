@@ -66,6 +66,9 @@ def _read_workers(
     spec: Fields, draft: Draft, carried: Fields, gcs_port: str, *, autoscales: bool
 ) -> None:
     starts: dict[str, list[str]] = {}
+    if "workerGroupSpecs" not in spec:
+        # Its name before KubeRay's first release.
+        spec.move("workerGroupsSpec", spec, "workerGroupSpecs")
     for group in spec.sections("workerGroupSpecs"):
         name = group.take_text("groupName")
         kept = carried.section("groups").section(name)

@@ -19,6 +19,8 @@ class _Commands(BaseModel):
 class _Group(BaseModel):
     name: str = ""
     cost: float = 0
+    stated: list[str] = []
+    """Names in `rayResources` whose amount the pod's size would give too."""
     commands: _Commands = _Commands()
     container: dict[str, list[str]] = {}
     setup: dict[str, list[str]] = {}

@@ -50,14 +50,23 @@ def read_kuberay_chart(source: Fields) -> Draft:
 
 
 def _shared_by_groups(source: Fields) -> Fields:
-    shared, image = source.blank(), source.section("image")
-    if "tag" not in image:
-        source.report.note(f"The file has no image.tag. KubeRay's chart defaults to {_TAG}.")
-    shared.put("image", image_of(image, _TAG), image.place_of("repository"))
-    image.move("pullPolicy", shared, "imagePullPolicy")
+    shared = source.blank()
+    _read_image(source, shared)
     source.move("imagePullSecrets", shared)
     source.section("common").move("containerEnv", shared, "env")
     return shared
+
+
+def _read_image(owner: Fields, shared: Fields) -> None:
+    if isinstance(owner.get("image"), str):
+        # As forks of the chart have it.
+        owner.move("image", shared)
+        return
+    parts = owner.section("image")
+    if "tag" not in parts:
+        owner.report.note(f"Where there is no image.tag, KubeRay's chart has {_TAG}.")
+    shared.put("image", image_of(parts, _TAG), parts.place)
+    parts.move("pullPolicy", shared, "imagePullPolicy")
 
 
 def _worker_groups(source: Fields, shared: Fields, *, autoscales: bool) -> list[Fields]:
@@ -97,9 +106,7 @@ def _group(values: Fields, shared: Fields, size: dict[str, str], *, merged: bool
     for key in ("labels", "annotations"):
         values.move(key, template.made("metadata"))
     if values.get("image"):
-        image = values.section("image")
-        shared.put("image", image_of(image, _TAG), image.place)
-        image.move("pullPolicy", shared, "imagePullPolicy")
+        _read_image(values, shared)
     shared.move("image", container)
     shared.move("imagePullPolicy", container)
     if env := [*shared.sections("env"), *values.sections("containerEnv")]:

@@ -53,7 +53,7 @@ def read_start(
             params.drop(flag, "Left out: the container's own `ray start` did not use it.")
         for flag, text in own_flags.items():
             params.put(flag, text if "$" in text else shlex.quote(text), place)
-    _read_capacity(group, params, container, pod_type)
+    _read_capacity(group, params, pod_type, carried.get("stated", []))
     _read_labels(group, params, pod_type)
     _drop_needless(params, is_head=is_head)
     generated = _ray_start(params, is_head=is_head, gcs_port=gcs_port)
@@ -140,9 +140,9 @@ def _drop_needless(params: Fields, *, is_head: bool) -> None:
             params.drop(flag)
 
 
-def _read_capacity(group: Fields, params: Fields, container: Fields, pod_type: Fields) -> None:
+def _read_capacity(group: Fields, params: Fields, pod_type: Fields, kept: list[str]) -> None:
     """KubeRay tells Ray the limits. Where rayhelm would tell it less, say so outright."""
-    resources = container.section("resources")
+    resources = ray_container(pod_spec(pod_type)).section("resources")
     bounds = {bound: resources.section(bound) for bound in ("requests", "limits")}
     try:
         size = Size.of({"resources": bounds})
@@ -169,7 +169,7 @@ def _read_capacity(group: Fields, params: Fields, container: Fields, pod_type: F
         ray_name = "GPU" if name.endswith("/gpu") else ray_name
         told.put(ray_name, _amount(stated.take_text(name)), stated.place_of(name))
     derived = size.ray_resources | ({} if size.cpu else {"CPU": 1})
-    told.omit_defaults(derived)
+    told.omit_defaults({name: amount for name, amount in derived.items() if name not in kept})
     if told:
         pod_type.put("rayResources", told, told.place)
 

@@ -81,6 +81,9 @@ def _group(
         if "cost" in layer:
             layer.note("cost", "KubeRay has no cost.")
             kept |= {} if pod_type.is_head else {"cost": pod_type.cost}
+    derived = pod_type.size.ray_resources
+    if stated := [k for k, n in own.get("rayResources", {}).items() if derived.get(k) == n]:
+        kept["stated"] = stated
     if "commands" in kept:
         message = "KubeRay has no setup or start commands: they are now the container's `args`."
         own.report.note(message, own.place)

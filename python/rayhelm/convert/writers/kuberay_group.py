@@ -38,8 +38,6 @@ def _params(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
     amounts = _amounts(pod_type)
     # Always stated, since KubeRay would take them from the limits.
     params |= {flag: str(amounts.pop(name)) for name, flag in _FLAGS.items() if name in amounts}
-    if params.get("num-gpus") == "0" and not pod_type.size.gpus:
-        del params["num-gpus"]
     if amounts:
         params["resources"] = json.dumps(amounts)
     if pod_type.is_head and "port" in pod_type.start_flags:
