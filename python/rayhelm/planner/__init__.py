@@ -1,6 +1,7 @@
 """Decides which workers to launch and which to keep. Pure: no I/O, no clock, no state."""
 
 from rayhelm.planner.catalog import node_types
+from rayhelm.planner.losers import why_not
 from rayhelm.planner.model import (
     Demand,
     Gang,
@@ -28,4 +29,5 @@ __all__ = [
     "node_types",
     "pace",
     "plan",
+    "why_not",
 ]

@@ -10,12 +10,18 @@ from rayhelm.planner.market import Pods
 from rayhelm.planner.model import Node, NodeState, NodeType
 from rayhelm.planner.workload import Supply, Workload
 
+_MOST_EXACT_NODES = 100
+
 
 class Kind(NamedTuple):
     optional: bool
     """It could go if nothing needs it: not the head, not busy, not held by a minimum."""
     supplies: tuple[Supply, ...]
     """One for each workload."""
+
+    @property
+    def type_name(self) -> str:
+        return self.supplies[0].type_name
 
 
 Kinds = Counter[Kind]
@@ -47,8 +53,9 @@ class Fleet:
         joined = [(node, is_busy(node)) for node in ordered if node.state is NodeState.JOINED]
         self._find_witnesses([node for node, busy in joined if not busy and not node.is_head])
         self.new = {name: Kind(True, self._unjoined(each)) for name, each in types.items()}
+        coarse = sum(busy for _, busy in joined) > _MOST_EXACT_NODES
         for node, busy in joined:
-            supplies = self._joined(node, busy)
+            supplies = self._joined(node, busy, coarse and busy)
             optional = not (busy or node.is_head or node.name in limits.minimum_nodes)
             if any(supply.ranks for supply in supplies):
                 self.live.setdefault(Kind(optional, supplies), []).append(node.name)
@@ -66,7 +73,7 @@ class Fleet:
         """Count the live pods, with the minimums and `added` on their way."""
         return self._counts + Kinds({self.new[name]: count for name, count in added.items()})
 
-    def _joined(self, node: Node, busy: bool) -> tuple[Supply, ...]:
+    def _joined(self, node: Node, busy: bool, coarse: bool) -> tuple[Supply, ...]:
         labels = catalog.labels_of(node)
         # Ray leaves out what is used up, and a missing implicit resource would read as whole.
         free = {**dict.fromkeys(node.total, 0.0), **node.available} if busy else node.total
@@ -77,6 +84,7 @@ class Fleet:
                     node.total if work.is_floor else free,
                     labels,
                     node.dynamic_labels,
+                    coarse=coarse and not work.is_floor,
                 )
                 for work in self._workloads
             ]

@@ -54,7 +54,7 @@ class Market:
         """Cover the whole workload, or else the gangs that fit whole and then the tasks."""
         work, gangs = self.work, range(len(self.work.gangs))
         everything = self.cover(Load(work.counts(gangs)), owned, offered, slots)
-        if not any(everything.left[item] for item in work.bundle_items):
+        if not (everything.is_short and work.gangs):
             return everything
         admitted, trial = self._admit(owned, offered, slots)
         ranked = self.cover(Load(work.counts(admitted, tasks=False)), owned, offered, slots)
@@ -70,6 +70,8 @@ class Market:
         while result.is_short and slots > bought.total() and (on_offer := offered - bought):
             attempt = self._buy_best(load, owned + bought, on_offer, slots - bought.total())
             if not attempt.bought:
+                # The wider search may have found a better packing of the same pods.
+                result = result if attempt.is_short else attempt
                 break
             result, bought = attempt, bought + attempt.bought
         return replace(result, bought=bought)

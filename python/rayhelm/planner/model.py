@@ -8,6 +8,7 @@ from enum import Enum
 Resources = Mapping[str, float]
 Labels = Mapping[str, str]
 
+STRATEGIES = ("PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD")
 BYTE_RESOURCES = ("memory", "object_store_memory")
 _BYTE_UNITS = (("T", 10**12), ("G", 10**9), ("M", 10**6), ("k", 10**3))
 
@@ -88,6 +89,15 @@ class Gang:
     @classmethod
     def of(cls, *options: Iterable[Shape], details: str = "") -> "Gang":
         return cls(tuple(tuple(sorted(Counter(o).items())) for o in options), details)
+
+    @classmethod
+    def placement_group(cls, name: str, strategy: str, bundles: Iterable[Shape]) -> "Gang":
+        """Describe a placement group as Ray's GCS does."""
+        label = f"_PG_{name}"
+        together = label if strategy == "STRICT_PACK" else ""
+        apart = label if strategy == "STRICT_SPREAD" else ""
+        shapes = (Shape(each.resources, each.selectors, together, apart) for each in bundles)
+        return cls.of(shapes, details=f"{name}:{strategy}|PENDING")
 
     def __str__(self) -> str:
         strategy = self.details.partition(":")[2].partition("|")[0]

@@ -1,14 +1,15 @@
 """The plan: what to launch, what to keep, and what must wait."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rayhelm.planner import catalog, explain
+from rayhelm.planner import catalog
 from rayhelm.planner.fleet import Fleet, Kinds, pods_of
 from rayhelm.planner.limits import NO_LIMIT, Limits
 from rayhelm.planner.market import Cover, Market, Pods
-from rayhelm.planner.model import Demand, Node, NodeType, Plan, Unmet
+from rayhelm.planner.model import Demand, Node, NodeType, Plan
+from rayhelm.planner.reasons import Reasons, for_minimum
 from rayhelm.planner.workload import Workload
 
 _MOST_ROUNDS = 8
@@ -21,17 +22,13 @@ def plan(
     limits = Limits.of(types, nodes, max_workers)
     if not demand.waiting and not demand.floor:
         launch = dict(limits.minimum_launch)
-        reasons = {name: _for_minimum(limits.types[name]) for name in launch}
+        reasons = {name: for_minimum(limits.types[name]) for name in launch}
         return Plan(launch, reasons, _cost(launch, limits), needed=limits.minimum_nodes)
     return _Planner(catalog.as_ray_sees(types, nodes), nodes, demand, limits).plan()
 
 
 def _cost(launch: dict[str, int], limits: Limits) -> float:
     return round(sum(limits.types[name].cost * n for name, n in sorted(launch.items())), 9)
-
-
-def _for_minimum(node_type: NodeType) -> str:
-    return f"minWorkers is {node_type.min_workers}"
 
 
 @dataclass(frozen=True)
@@ -67,12 +64,13 @@ class _Planner:
             for kind, count in counts.items():
                 needed.update(names.get(kind, [])[:count])
         launch = dict(sorted((self.limits.minimum_launch + outcome.added).items()))
+        reasons = Reasons(self.workloads, outcome.covers, self.fleet, self.limits, outcome.added)
         return Plan(
             launch=launch,
-            reasons={name: self._why_launched(name, outcome) for name in launch},
+            reasons={name: reasons.launched(name) for name in launch},
             cost=_cost(launch, self.limits),
             infeasible=[unmet for work in self.workloads for unmet in work.infeasible],
-            held=[u for view in range(len(self.workloads)) for u in self._held(view, outcome)],
+            held=list(reasons.held()),
             needed=frozenset(needed),
         )
 
@@ -85,21 +83,49 @@ class _Planner:
         added: Counter[str] = Counter()
         outcome, dropped = None, []
         for _ in range(_MOST_ROUNDS):
-            covers, before = [], added
-            for view, market in enumerate(self.markets):
-                owned = pods_of(self.fleet.counts(added), view)
-                slots = self.limits.slots(added, freed)
-                covers.append(market.serve(owned, self._offered(view, added), slots))
-                added = added + Counter({p.type_name: n for p, n in covers[-1].bought.items()})
-            if added != before:
+            counts = self.fleet.counts(added)
+            covers, bought = self._serve(counts, added, freed)
+            if bought:
+                added = added + bought
                 continue
-            outcome = _Outcome(added, covers, self._keep(covers, added))
+            kept = self._keep(covers, counts)
+            if any(cover.is_short for cover in covers):
+                kept += self._bought_again(counts, kept, added, freed)
+            outcome = _Outcome(added, covers, kept)
             surplus = self._surplus(outcome)
             if not surplus or added in dropped:
                 break
             dropped.append(added)
             added = added - surplus
         return outcome or _Outcome(added, covers, self.fleet.counts(added))
+
+    def _serve(
+        self, counts: Kinds, added: Counter[str], freed: int
+    ) -> tuple[list[Cover], Counter[str]]:
+        """Serve the waiting work, then the floor, which counts the pods bought for that work."""
+        covers, bought = [], Counter[str]()
+        for view, market in enumerate(self.markets):
+            pods = counts + Kinds({self.fleet.new[name]: n for name, n in bought.items()})
+            change = added.copy()
+            change.update(bought)
+            slots = self.limits.slots(change, freed)
+            covers.append(market.serve(pods_of(pods, view), self._offered(view, change), slots))
+            bought += Counter({pod.type_name: n for pod, n in covers[-1].bought.items()})
+        return covers, bought
+
+    def _bought_again(self, counts: Kinds, kept: Kinds, added: Counter[str], freed: int) -> Kinds:
+        """Return the pods that would be launched again if all that are not needed went.
+
+        When not all work fits, other pods can mean another choice of the work that waits.
+        """
+        going = Kinds({kind: n for kind, n in (counts - kept).items() if kind.optional})
+        if not going:
+            return going
+        change = added.copy()
+        for kind, count in going.items():
+            change[kind.type_name] -= count
+        _, bought = self._serve(counts - going, change, freed)
+        return going & Kinds({kind: bought[kind.type_name] for kind in going})
 
     def _offered(self, view: int, added: Counter[str]) -> Pods:
         rooms = {k.supplies[view]: self.limits.room(n, added) for n, k in self.fleet.new.items()}
@@ -111,9 +137,9 @@ class _Planner:
         unused = {n: counts[kind] - outcome.kept[kind] for n, kind in self.fleet.new.items()}
         return outcome.added & Counter(unused)
 
-    def _keep(self, covers: Sequence[Cover], added: Counter[str]) -> Kinds:
+    def _keep(self, covers: Sequence[Cover], counts: Kinds) -> Kinds:
         """Choose among the pods there are, as if buying them again."""
-        counts, kept = self.fleet.counts(added), Kinds()
+        kept = Kinds()
         for view, (market, cover) in enumerate(zip(self.markets, covers, strict=True)):
             backlog = {item for item, count in enumerate(cover.left) if count}
             staying = kept | Kinds(
@@ -165,61 +191,6 @@ class _Planner:
             if len(rest.gangs_left) < len(cover.gangs_left):
                 partners |= _share_out(rest.used, view, live)
         return partners, kept
-
-    def _held(self, view: int, outcome: _Outcome) -> list[Unmet]:
-        work, cover, held = self.workloads[view], outcome.covers[view], []
-        for item, count in enumerate(cover.left):
-            if count and item not in work.bundle_items:
-                reasons = [
-                    f"{node} is idle and lacks it, though its type {name} declares it"
-                    for (where, what, name), node in sorted(self.fleet.witnesses.items())
-                    if (where, what) == (view, item)
-                ]
-                reasons += explain.why_held(self._holders(view, [item]), self.limits, outcome.added)
-                reason = explain.listing(reasons, "; ") or explain.NO_ROOM
-                held.append(Unmet(work.shapes[item], count, reason, floor=work.is_floor))
-        reason_of: dict[tuple[int, ...], str] = {}
-        for index in cover.gangs_left:
-            gang, parts = work.gangs[index]
-            items = tuple(item for item, _ in parts)
-            if items not in reason_of:
-                reason_of[items] = explain.why_gang_held(self._holders(view, items), self.limits)
-            held.append(Unmet(gang, 1, reason_of[items]))
-        return held
-
-    def _holders(self, view: int, items: Iterable[int]) -> list[str]:
-        wanted = set(items)
-        return [name for name, k in self.fleet.new.items() if wanted & k.supplies[view].takes]
-
-    def _why_launched(self, name: str, outcome: _Outcome) -> str:
-        reasons = [_for_minimum(self.types[name])] if self.limits.minimum_launch[name] else []
-        if not outcome.added[name]:
-            return reasons[0]
-        notes: list[str] = []
-        for view, (work, cover) in enumerate(zip(self.workloads, outcome.covers, strict=True)):
-            pod = self.fleet.new[name].supplies[view]
-            items = sorted(cover.placed.get(pod) or (i for i in pod.takes if cover.load.counts[i]))
-            if items:
-                parts = [f"{cover.load.counts[i]} x ({work.shapes[i]})" for i in items]
-                kind = "request_resources asks for" if work.is_floor else "waiting:"
-                reasons.append(f"{kind} {explain.listing(parts)}")
-                notes += self._why_chosen(name, view, items, outcome.added)
-        return "; ".join([*reasons, *list(dict.fromkeys(notes))[:2]])
-
-    def _why_chosen(self, name: str, view: int, items: list[int], added: Counter[str]) -> list[str]:
-        own = self.types[name]
-        rivals = [self.types[other] for other in self._holders(view, items) if other != name]
-        blocked = [
-            reason
-            for rival in rivals
-            if (-rival.priority, rival.cost) < (-own.priority, own.cost)
-            and (reason := explain.obstacle(rival.name, self.limits, added))
-        ]
-        if blocked or not rivals:
-            return blocked or ["no other type can hold it"]
-        if all(rival.priority < own.priority for rival in rivals):
-            return [f"it has the highest priority ({own.priority})"]
-        return ["the cheapest choice"]
 
 
 def _share_out(wanted: Pods, view: int, *sources: Kinds) -> Kinds:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rayhelm.planner import catalog
-from rayhelm.planner.explain import why_infeasible
+from rayhelm.planner.infeasible import why_infeasible
 from rayhelm.planner.model import Bundles, Gang, Labels, Node, NodeType, Resources, Shape, Unmet
 from rayhelm.planner.solver import Item, most
 
@@ -94,16 +94,36 @@ class Workload:
     def new_pod(self, node_type: NodeType) -> Supply:
         return self.supply(node_type.name, node_type.resources, node_type.labels, {})
 
-    def supply(self, type_name: str, free: Resources, labels: Labels, groups: Labels) -> Supply:
+    def supply(
+        self,
+        type_name: str,
+        free: Resources,
+        labels: Labels,
+        groups: Labels,
+        *,
+        coarse: bool = False,
+    ) -> Supply:
+        """`coarse` gives up a little room, so that thousands of busy nodes fall into few kinds."""
         room = [
             max(0, round(catalog.amount_of(free, name) * RAY_UNITS)) // step
             for name, step in self._steps.items()
         ]
         room += [int(name not in groups) for name in self._apart]
+        if coarse:
+            room = self._coarse(room)
         key = (type_name, *room, *map(labels.get, self._label_keys))
         if key not in self._supplies:
             self._supplies[key] = self._supply(type_name, tuple(room), labels)
         return self._supplies[key]
+
+    def _coarse(self, room: list[int]) -> list[int]:
+        """Return the least room that holds as many of each single shape."""
+        least = [0] * len(room)
+        for needs in self._needs:
+            if count := most(room, needs, _COUNTLESS):
+                for dimension, amount in needs:
+                    least[dimension] = max(least[dimension], amount * count)
+        return least
 
     def _supply(self, type_name: str, room: tuple[int, ...], labels: Labels) -> Supply:
         node_type = self._types.get(type_name) or NodeType(type_name, {}, cost=self._dearest)

@@ -1,0 +1,125 @@
+"""Why a plan launches what it does, and holds back the rest, in one line each."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rayhelm.planner.fleet import Fleet
+from rayhelm.planner.limits import Limits
+from rayhelm.planner.market import Cover
+from rayhelm.planner.model import NodeType, Unmet
+from rayhelm.planner.workload import Workload
+
+_NO_ROOM = "only nodes that already run can hold it, and they have no room"
+_MOST_NAMED = 3
+
+
+def listing(parts: Iterable[str], separator: str = ", ") -> str:
+    """Join the first few, so that a reason stays one line whatever the demand."""
+    unique = list(dict.fromkeys(parts))
+    more = [f"{len(unique) - _MOST_NAMED} more"] if len(unique) > _MOST_NAMED else []
+    return separator.join([*unique[:_MOST_NAMED], *more])
+
+
+def for_minimum(node_type: NodeType) -> str:
+    return f"minWorkers is {node_type.min_workers}"
+
+
+@dataclass(frozen=True)
+class Reasons:
+    workloads: Sequence[Workload]
+    covers: Sequence[Cover]
+    fleet: Fleet
+    limits: Limits
+    added: Counter[str]
+
+    def launched(self, name: str) -> str:
+        causes = [for_minimum(self.limits.types[name])] if self.limits.minimum_launch[name] else []
+        choices: list[str] = []
+        for view, (work, cover) in enumerate(zip(self.workloads, self.covers, strict=True)):
+            pod, counts = self.fleet.new[name].supplies[view], cover.load.counts
+            items = sorted(cover.placed.get(pod) or (item for item in pod.takes if counts[item]))
+            if items and self.added[name]:
+                asked = listing(f"{counts[item]} x ({work.shapes[item]})" for item in items)
+                causes.append(
+                    f"request_resources of {asked}" if work.is_floor else f"{asked} waiting"
+                )
+                choices += self._chosen(name, view, items)
+        return "; ".join([*causes, listing(choices, "; ")] if choices else causes)
+
+    def held(self) -> Iterator[Unmet]:
+        for view, (work, cover) in enumerate(zip(self.workloads, self.covers, strict=True)):
+            for item, count in enumerate(cover.left):
+                if count and item not in work.bundle_items:
+                    reason = self._task_held(view, item)
+                    yield Unmet(work.shapes[item], count, reason, floor=work.is_floor)
+            for gang, parts in map(work.gangs.__getitem__, cover.gangs_left):
+                yield Unmet(gang, 1, self._gang_held(view, [item for item, _ in parts]))
+
+    def _chosen(self, name: str, view: int, items: Sequence[int]) -> list[str]:
+        types = self.limits.types
+        own = types[name]
+        # A rival could hold all that this type was launched for.
+        rivals = [
+            types[other]
+            for other, takes in self._takes[view].items()
+            if other != name and takes.issuperset(items)
+        ]
+        if not rivals:
+            return ["no other type can hold it"]
+        better = (r.name for r in rivals if (-r.priority, r.cost) < (-own.priority, own.cost))
+        if blocked := [reason for reason in map(self._obstacle, better) if reason]:
+            return blocked
+        if all(rival.priority < own.priority for rival in rivals):
+            return [f"it has the highest priority ({own.priority})"]
+        if self._is_cluster_full() and any(self.covers[view].left):
+            return [f"it makes the most of the cluster's maxWorkers ({self.limits.max_workers})"]
+        return ["the cheapest choice"]
+
+    def _task_held(self, view: int, item: int) -> str:
+        cluster = f"the cluster is at its maxWorkers ({self.limits.max_workers})"
+        holders = self._holders(view, [item])
+        reasons = [cluster] if holders and self._is_cluster_full() else []
+        reasons += filter(None, map(self._obstacle, holders))
+        return listing([*reasons, *self._broken_promises(view, [item])], "; ") or _NO_ROOM
+
+    def _gang_held(self, view: int, items: Sequence[int]) -> str:
+        limits, holders = self.limits, self._holders(view, items)
+        reasons = [
+            self._unavailable(name) or f"{name} has maxWorkers {limits.types[name].max_workers}"
+            for name in holders
+        ]
+        if holders and limits.max_workers is not None:
+            reasons.insert(0, f"the cluster has maxWorkers {limits.max_workers}")
+        reasons += self._broken_promises(view, items)
+        return f"does not fit whole: {listing(reasons, '; ') or _NO_ROOM}"
+
+    def _broken_promises(self, view: int, items: Sequence[int]) -> Iterator[str]:
+        for item in items:
+            for name in self.fleet.new:
+                if node := self.fleet.witnesses.get((view, item, name)):
+                    yield f"{node} joined without what its type {name} declares"
+
+    def _holders(self, view: int, items: Sequence[int]) -> list[str]:
+        return [name for name, takes in self._takes[view].items() if not takes.isdisjoint(items)]
+
+    @cached_property
+    def _takes(self) -> list[dict[str, frozenset[int]]]:
+        return [
+            {name: kind.supplies[view].takes for name, kind in self.fleet.new.items()}
+            for view in range(len(self.workloads))
+        ]
+
+    def _is_cluster_full(self) -> bool:
+        return not self.limits.slots(self.added)
+
+    def _unavailable(self, name: str) -> str | None:
+        reason = self.limits.unavailable.get(name)
+        return reason and f"{name} is unavailable: {reason}"
+
+    def _obstacle(self, name: str) -> str | None:
+        if self.limits.room(name, self.added):
+            return None
+        at_limit = f"{name} is at its maxWorkers ({self.limits.types[name].max_workers})"
+        return self._unavailable(name) or at_limit

@@ -1,0 +1,69 @@
+"""The planner's cost, against the exact optimum."""
+
+import json
+from collections import Counter
+from statistics import mean
+
+import pytest
+
+from rayhelm.planner import Demand, NodeState, NodeType, Shape, plan
+from support.planning import exact_cost, launched, node, node_type, random_case, shape
+from support.release import CASES
+
+
+def checked_cost(types, counts):
+    """The plan's cost, once an exact solver has packed the demand onto its pods."""
+    result = plan(types, [], Demand(counts), None)
+    assert not result.held and not result.infeasible
+    pods = [(kind.resources, 0, result.launch.get(kind.name, 0)) for kind in types]
+    assert exact_cost([pod for pod in pods if pod[2]], counts) is not None
+    starting = launched(types, result.launch)
+    again = plan(types, starting, Demand(counts), None)
+    assert (again.launch, again.needed) == ({}, {each.name for each in starting})
+    return result.cost
+
+
+def assert_near_the_optimum(ratios):
+    assert min(ratios) > 1 - 1e-6
+    assert mean(ratios) <= 1.01
+    assert max(ratios) <= 1.05
+
+
+def test_the_stored_cases_cost_what_their_optimum_does():
+    ratios = []
+    for case in map(json.loads, (CASES / "plans.jsonl").read_text().splitlines()):
+        types = [
+            NodeType(name, each["rayResources"], cost=each["cost"], max_workers=each["maxWorkers"])
+            for name, each in case["podTypes"].items()
+        ]
+        counts = Counter()
+        for count, resources in case["demand"]:
+            counts[Shape.of(resources)] += count
+        ratios.append(checked_cost(types, counts) / case["cheapest"])
+    assert len(ratios) == 40
+    assert_near_the_optimum(ratios)
+
+
+def test_random_cases_cost_what_an_exact_solver_finds():
+    ratios = []
+    # In case 213, the launched pods hold the demand so tightly that rounding misses the packing.
+    for types, counts in map(random_case, [*range(40), 213]):
+        offers = [(kind.resources, kind.cost, kind.max_workers) for kind in types]
+        ratios.append(checked_cost(types, counts) / exact_cost(offers, counts))
+    assert_near_the_optimum(ratios)
+
+
+@pytest.mark.parametrize("shapes", [13, 60])
+def test_more_shapes_than_one_search_takes_still_pack_closely(shapes):
+    kind = node_type("worker", max_workers=10_000, CPU=64, memory=1000)
+    counts = {shape(CPU=1, memory=size): 50 for size in range(20, 20 + shapes)}
+    least = sum(dict(each.resources)["memory"] * count for each, count in counts.items()) / 1000
+    assert least <= plan([kind], [], Demand(counts), None).cost <= 1.05 * least + 1
+
+
+def test_the_room_on_thousands_of_busy_nodes_is_used():
+    kind = node_type("worker", max_workers=10_000, CPU=4, memory=10_000)
+    nodes = [node(f"n{n}", kind, NodeState.JOINED, CPU=1, memory=1000 + n) for n in range(3000)]
+    result = plan([kind], nodes, Demand({shape(CPU=1, memory=1001): 3003}), None)
+    assert result.launch == {"worker": 1}
+    assert result.needed == {each.name for each in nodes[1:]}
