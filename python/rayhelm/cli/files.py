@@ -12,9 +12,11 @@ from rayhelm.spec.cluster import Cluster
 from rayhelm.spec.findings import Finding, error, quoted, warning
 from rayhelm.spec.keys import Keys, entries, value_at
 from rayhelm.spec.source import MAX_BYTES, Document, SourceError, read_documents
+from rayhelm.spec.unknown_keys import near_miss
 from rayhelm.spec.values import merge_values
 
 DEFAULT_RELEASE = "ray"
+_MANIFEST_KEYS = {"apiVersion", "kind", "metadata", "spec", "status"}
 _KUBERAY_GROUP = {"rayStartParams", "initArgs", "resources", "containerEnv", "volumes"}
 _KUBERAY_SIGNS = {
     "head": {*_KUBERAY_GROUP, "enableInTreeAutoscaling", "autoscalerOptions", "rayVersion"},
@@ -145,6 +147,12 @@ def _check_manifest(
     if version != labels.API_VERSION:
         message = f"rayhelm does not serve {quoted(version)}."
         yield error("bad-value", ("apiVersion",), message, f"Write {labels.API_VERSION}.")
+    for key in manifest.keys() - _MANIFEST_KEYS:
+        message = f"{quoted(key)} is not a key of a RayCluster, so it would be ignored."
+        if meant := near_miss(key, _MANIFEST_KEYS):
+            yield error("misspelled-key", (key,), message, f"Write {meant}.")
+        else:
+            yield warning("unknown-key", (key,), message, "Move it under spec, or remove it.")
     name = value_at(manifest, NAME_KEYS)
     if not isinstance(name, str):
         yield error("missing-key", NAME_KEYS, "The RayCluster needs a name, as text.", "Add one.")

@@ -8,6 +8,8 @@ from rayhelm.spec.merge import Json, overlay, overlay_pod, without_nulls
 from rayhelm.spec.model import ClusterSettings, PodSettings
 from rayhelm.spec.podconfig import Named, OpenModel
 
+_GPU = "nvidia.com/gpu"
+
 
 def pod_template(cluster: ClusterSettings, layers: list[PodSettings], default_memory: str) -> Json:
     """Return the Pod that the user asks for. Later layers win; `podConfig` wins within a layer."""
@@ -24,6 +26,10 @@ def pod_template(cluster: ClusterSettings, layers: list[PodSettings], default_me
     }
     pod: Json = without_nulls({"metadata": {}, "spec": spec})
     for layer in layers:
+        if _gpus(layer) == 0:
+            for bound in pod["spec"]["containers"][0].get("resources", {}).values():
+                if isinstance(bound, dict):
+                    bound.pop(_GPU, None)
         pod = overlay_pod(pod, _short_keys(layer))
         if layer.pod_config:
             config = _plain(layer.pod_config)
@@ -46,12 +52,16 @@ def literal_env(variables: dict[str, str]) -> list[Json]:
     ]
 
 
+def _gpus(layer: PodSettings) -> int | None:
+    return layer.num_gpu if layer.gpu is None else layer.gpu
+
+
 def _short_keys(layer: PodSettings) -> Json:
-    gpus = layer.num_gpu if layer.gpu is None else layer.gpu
+    gpus = _gpus(layer)
     sizes = {
         "cpu": layer.cpu or layer.num_cpu,
         "memory": layer.memory,
-        "nvidia.com/gpu": str(gpus) if gpus else None,
+        _GPU: str(gpus) if gpus else None,
     }
     resources = _request_and_limit(without_nulls(sizes))
     if layer.resources:

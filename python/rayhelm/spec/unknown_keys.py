@@ -48,7 +48,7 @@ def _in_model(model: type[BaseModel], data: dict[str, Any], keys: Keys) -> Itera
             yield from unknown_keys(known[key], value, place)
         elif value is None or (not keys and key in _HELM_KEYS):
             continue
-        elif meant := _near_miss(key, known):
+        elif meant := near_miss(key, known):
             message = f"{quoted(key)} is not a known key, so it would be ignored."
             yield error("misspelled-key", place, message, f"Write {meant}.")
         elif not _passes_through(key, model):
@@ -80,7 +80,7 @@ def _where_it_belongs(key: str, model: type[BaseModel]) -> str:
     return "Remove it, unless something else reads it."
 
 
-def _near_miss(key: str, known: Iterable[str]) -> str | None:
+def near_miss(key: str, known: Iterable[str]) -> str | None:
     written = _letters(key)
     for edits in range(3):
         for candidate in known:

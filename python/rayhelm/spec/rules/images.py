@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rayhelm.spec.cluster import ResolvedType
 from rayhelm.spec.findings import Finding, error, quoted, warning
 from rayhelm.spec.images import OLDEST_RAY, Image, Version, version_text
 from rayhelm.spec.keys import Keys, entries
@@ -11,9 +12,9 @@ from rayhelm.spec.rules.subject import POD, RAY_CONTAINER, Subject
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    types = [pod_type for pod_type in subject.types if not subject.lost(pod_type, "image")]
+    types = [pod_type for pod_type in subject.types if not _image_lost(subject, pod_type)]
     head = subject.cluster.head
-    head_image = None if subject.lost(head, "image") else Image.parse(head.image)
+    head_image = None if _image_lost(subject, head) else Image.parse(head.image)
     for pod_type in types:
         keys = subject.where_image(pod_type)
         yield from check_reference(keys, pod_type.image)
@@ -38,6 +39,10 @@ def check_reference(keys: Keys, reference: str) -> Iterator[Finding]:
         yield error(
             "bad-image", keys, message, "Write repository:tag, in lower case up to the tag."
         )
+
+
+def _image_lost(subject: Subject, pod_type: ResolvedType) -> bool:
+    return subject.lost(pod_type, "image") or subject.where_image(pod_type) in subject.dropped
 
 
 def _age(keys: Keys, image: Image) -> Iterator[Finding]:

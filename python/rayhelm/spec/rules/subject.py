@@ -52,10 +52,10 @@ class Subject:
         return self.find(pod_type, (*RAY_CONTAINER, "image"), ("image",)) or ("image",)
 
     def lost(self, pod_type: ResolvedType, *names: str) -> bool:
-        """Tell whether a key of such a name was dropped from the type, or from above it."""
+        """Tell whether a key of such a name was dropped from the type, or from `podDefaults`."""
         layers = self._layers(pod_type)
         return any(
-            keys[-1] in names and (len(keys) == 1 or keys[:1] in layers or keys[:2] in layers)
+            keys[-1] in names and (keys[:1] in layers or keys[:2] in layers)
             for keys in self.dropped
         )
 
