@@ -68,7 +68,8 @@ def test_a_finding_points_at_the_layer_that_sets_the_key():
     messages = {each.path: each.message for each in check_values(values, "demo")[1]}
     assert messages == {
         "podTypes.w.memory": "To Kubernetes, memory of 512 means 512 bytes.",
-        "podTypes.w.minWorkers": "In the cluster a: minWorkers of w is 2, above its maxWorkers (1).",
+        "podTypes.w.minWorkers": "In the cluster a: minWorkers of w is 2, "
+        "above its maxWorkers (1).",
         "clusters.b.podTypes.w.CPU": "To Kubernetes, 1M means 1,000,000 CPUs.",
     }
 
