@@ -178,7 +178,6 @@ class Reconciler:
             Fault(ready.reason, ready.message) if ready.reason == "GcsUnreachable" else None
         )
         self._tell_once(seen.obstacle or unreachable)
-        self._memory.outdated_at_start = None
         await self._writer.write(resource, status)
         metrics.publish(self.owner, status)
 

@@ -23,4 +23,5 @@ def decide(cluster: Cluster, seen: Seen, memory: Memory, now: float) -> Steps:
         return steps
     decide_head(cluster, seen, memory, now, steps)
     decide_workers(seen, memory, now, steps)
+    memory.outdated_at_start = None
     return steps

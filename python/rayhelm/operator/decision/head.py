@@ -10,6 +10,8 @@ from rayhelm.operator.decision.steps import Failure, Removal, Steps
 from rayhelm.pods import template_hash
 from rayhelm.spec.cluster import Cluster
 
+# Time for a job that has just ended to be asked for its outcome, or followed by the next.
+_QUIET_SECONDS = 10
 _TOKEN_REFUSED = Fault("TokenChanged", "has a token that is no longer the one in the Secret")
 
 
@@ -84,6 +86,11 @@ def _upgrade(head: Pod, seen: Seen, memory: Memory, now: float, steps: Steps) ->
         jobs = f"{seen.running_jobs} running job(s) or client session(s) to end"
         other = jobs if seen.running_jobs else "the GCS to answer"
         steps.outdated[head.name] = seen.activity or other
+        if seen.ray:
+            memory.last_active = now
+        return
+    elif now - memory.last_active < _QUIET_SECONDS:
+        steps.outdated[head.name] = f"{_QUIET_SECONDS} quiet seconds"
         return
     else:
         steps.outdated[head.name] = "the workers to drain"

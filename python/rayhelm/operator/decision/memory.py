@@ -67,6 +67,8 @@ class Memory:
     """The resources and labels that a pod of each template really joined with."""
     in_use: dict[str, float] = field(default_factory=dict)
     work_landed: float = 0
+    last_active: float = 0
+    """When work last held back an outdated head."""
     launch_wanted: float | None = None
 
     def of(self, pod_name: str) -> PodTimers:

@@ -1,0 +1,85 @@
+"""Faults that tests cause in their own pods."""
+
+import json
+
+from support.pods import name_of
+from support.shell import wait_until
+
+# Ray's images have no pkill. The text must open one of the process's arguments.
+_SIGNAL = """
+import os, pathlib, signal, sys
+name, text = sys.argv[1:3]
+def matches(folder):
+    try:
+        words = (folder / "cmdline").read_text().split("\\0")
+    except OSError:
+        return False
+    return any(os.path.basename(word).startswith(text) for word in words)
+pids = [int(f.name) for f in pathlib.Path("/proc").glob("[0-9]*") if matches(f)]
+pids = [pid for pid in pids if pid not in (1, os.getpid())]
+assert pids, text
+print("found", flush=True)
+sys.stdin.readline()
+for pid in pids:
+    os.kill(pid, signal.Signals[name])
+"""
+
+
+def signal_command(name, process):
+    """Prints `found`, and sends the signal once its input ends or has a line."""
+    return ["python", "-c", _SIGNAL, name, process]
+
+
+def send_signal(namespace, pod, name, process):
+    # The pod may end before the command has reported back.
+    done = namespace.exec(name_of(pod), *signal_command(name, process), check=False)
+    assert "found" in done.stdout or done.returncode == 137, done.stderr
+
+
+def evict(namespace, pod):
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}
+    path = f"/api/v1/namespaces/{namespace.name}/pods/{name_of(pod)}/eviction"
+    namespace.kubectl("create", "--raw", path, "--filename=-", input=json.dumps(eviction))
+
+
+def patch_spec(cluster, **spec):
+    resource = f"rayclusters.cluster.ray.io/{cluster.name}"
+    cluster.namespace.kubectl("patch", resource, "--type=merge", "-p", json.dumps({"spec": spec}))
+    wait_observed(cluster)
+
+
+def wait_observed(cluster):
+    """Waits until the operator has acted on the latest spec."""
+
+    def observed():
+        resource = cluster.namespace.get("rayclusters", cluster.name)
+        return resource["status"]["observedGeneration"] == resource["metadata"]["generation"]
+
+    wait_until(observed, f"the spec of {cluster.name} observed", interval=0.2)
+
+
+def wait_new_head(cluster, old):
+    wait_until(lambda: name_of(cluster.head() or old) != name_of(old), "a new head", interval=0.2)
+    return cluster.head()
+
+
+def wait_joined(cluster, count, without=()):
+    """Waits until just `count` workers exist and all have joined Ray, and returns them."""
+    gone = set(map(name_of, without))
+
+    def joined():
+        workers, counts = cluster.workers(), cluster.status().get("workers", {})
+        settled = (counts.get("ready"), counts.get("starting"), counts.get("draining"))
+        fresh = len(workers) == count and gone.isdisjoint(map(name_of, workers))
+        return fresh and settled == (count, 0, 0) and [workers]
+
+    return wait_until(joined, f"{count} joined workers in {cluster.name}")[0]
+
+
+def wait_failure(cluster, reason):
+    """Returns the first warning Event with that reason."""
+
+    def event():
+        return next((x for x in cluster.events() if x["reason"] == reason), None)
+
+    return wait_until(event, f"an Event {reason}")

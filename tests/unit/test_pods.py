@@ -1,0 +1,158 @@
+"""The Service and the pods that a cluster gets."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rayhelm.operator.service import mended
+from rayhelm.pods import manifests, template_hash
+from rayhelm.spec import labels
+from rayhelm.spec.cluster import resolve
+from rayhelm.spec.model import ClusterSpec
+
+
+def cluster_of(**spec):
+    return resolve("demo", ClusterSpec.model_validate(spec))
+
+
+def built(**spec):
+    return manifests(cluster_of(**spec), "team")
+
+
+def worker(**keys):
+    return built(podTypes=[{"name": "w", **keys}])[2]
+
+
+def env_of(pod):
+    variables = pod["spec"]["containers"][0]["env"]
+    return {each["name"]: each.get("value", each.get("valueFrom")) for each in variables}
+
+
+def script_of(pod):
+    return pod["metadata"]["annotations"][labels.START_SCRIPT]
+
+
+def ports_of(service):
+    return {port["name"]: (port["port"], port["targetPort"]) for port in service["spec"]["ports"]}
+
+
+def run_script(folder, pod):
+    """Only for a pod whose last setup command fails: Ray must not start here."""
+    (folder / "start.sh").write_text(script_of(pod))
+    env = {"HOME": str(folder), "PATH": f"/from/the/image:{os.defpath}"}
+    return subprocess.run(["bash", "start.sh"], cwd=folder, env=env, capture_output=True)
+
+
+def test_names_and_labels_are_those_of_ray_1():
+    service, head, pod = built()
+    assert service["metadata"]["name"] == "demo-ray-head"
+    assert pod["metadata"]["generateName"] == "demo-ray-worker-type-"
+    assert head["metadata"]["labels"] == {
+        "ray-cluster-name": "demo",
+        "ray-node-type": "head",
+        "ray-user-node-type": "rayHeadType",
+        "cluster.ray.io/component": "demo-ray-head",
+        "component": "demo-ray-head",
+        "app.kubernetes.io/managed-by": "rayhelm",
+    }
+
+
+def test_ray_is_told_the_pods_size_and_makes_no_outside_contact():
+    env = env_of(worker(CPU="1500m", memory="10G", rayResources={"disk": 2}))
+    resources = {"CPU": 2, "GPU": 0, "memory": 7 * 10**9, "disk": 2}
+    assert json.loads(env["RAY_OVERRIDE_RESOURCES"]) == resources
+    assert (env["RAY_USAGE_STATS_ENABLED"], env["RAY_USAGE_STATS_REPORT_URL"]) == ("0", "disabled")
+
+
+def test_users_override_defaults_but_not_what_the_operator_relies_on():
+    notes = {"annotations": {"karpenter.sh/do-not-disrupt": "false"}}
+    variables = {"RAY_NODE_TYPE_NAME": "x", "RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL": "patch"}
+    pod = worker(env=variables, podConfig={"metadata": notes})
+    assert pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] == "false"
+    assert [env_of(pod)[name] for name in variables] == ["w", "patch"]
+
+
+def test_a_moved_port_is_followed_by_the_service_the_probes_and_the_workers():
+    commands = ["ray start --head --port=7000 --ray-client-server-port 50051"]
+    service, head, pod = built(headStartRayCommands=commands)
+    assert ports_of(service)["client"] == (10001, 50051)
+    assert ports_of(service)["client-50051"] == (50051, 50051)
+    assert head["spec"]["containers"][0]["livenessProbe"]["grpc"] == {"port": 7000}
+    assert "ray start --no-monitor --head --port=7000" in script_of(head)
+    assert '--address="$RAY_HEAD_IP:7000"' in script_of(pod)
+
+
+def test_service_ports_merge_by_name_and_never_repeat_a_number():
+    given_ports = [{"name": "dashboard", "port": 80}, {"name": "serve", "port": 8000}]
+    assert ports_of(built(headServicePorts=given_ports)[0]) == {
+        "dashboard": (80, 8265),
+        "serve": (8000, 8000),
+        "client": (10001, 10001),
+    }
+
+
+def test_mending_a_service_drops_our_old_annotation_and_keeps_what_others_set():
+    before = built(headService={"type": "NodePort", "annotations": {"old": "1"}})[0]
+    live = mended({}, before)
+    live["metadata"]["annotations"]["theirs"] = "1"
+    live["spec"]["ports"][0]["nodePort"] = 30001
+    wanted = built(headService={"type": "LoadBalancer"})[0]
+
+    service = mended(live, wanted)
+
+    assert service["metadata"]["annotations"] == {"theirs": "1"}
+    assert (service["spec"]["type"], service["spec"]["ports"][0]["nodePort"]) == (
+        "LoadBalancer",
+        30001,
+    )
+    assert mended(service, wanted) == service
+
+
+def test_restricted_covers_every_container():
+    containers = {"initContainers": [{"name": "a"}], "containers": [{}, {"name": "b"}]}
+    spec = built(restricted=True, podDefaults={"podConfig": {"spec": containers}})[1]["spec"]
+    assert spec["securityContext"]["runAsNonRoot"] is True
+    contexts = [each["securityContext"] for each in spec["initContainers"] + spec["containers"]]
+    assert [each["capabilities"] for each in contexts] == [{"drop": ["ALL"]}] * 3
+
+
+def test_template_hashes_are_pinned():
+    """Were these to change, upgrading the operator would restart everybody's pods."""
+    cluster = cluster_of(podTypes=[{"name": "w", "GPU": 1, "env": {"A": "b"}}])
+    hashes = [template_hash(cluster, each) for each in (cluster.head, cluster.workers["w"])]
+    assert hashes == ["737a42b2e7e9365a", "6d1b8e943ff6ecc8"]
+
+
+@pytest.mark.parametrize("key", ["cost", "priority", "maxWorkers", "idleTimeoutMinutes"])
+def test_a_limit_or_a_price_changes_no_pod(key):
+    assert worker(**{key: 7}) == worker()
+
+
+def test_setup_commands_run_in_login_shells_with_the_images_path(tmp_path):
+    commands = [
+        "echo 'export KEPT=yes' >>~/.bashrc; LOST=yes; cd /",
+        'shopt -q login_shell && echo "$KEPT,$LOST,${PATH%%:*}" >seen',
+        "echo why >&2; exit 7",
+        "touch never",
+    ]
+    done = run_script(tmp_path, worker(setupCommands=commands))
+
+    assert (tmp_path / "seen").read_text() == "yes,,/from/the/image\n"
+    assert (tmp_path / "ray_bootstrap_config.yaml").read_text() == "{}\n"
+    assert not (tmp_path / "never").exists()
+    assert done.returncode == 7
+    assert done.stdout.decode().splitlines()[0] == "why"
+    assert "rayhelm: setup command 3 failed with exit code 7" in done.stdout.decode()
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*"'\"$\\`!\n é#%", "{{ a }}", "$(id)", "{% b %}"])).map("".join))
+def test_a_commands_text_reaches_the_shell_unchanged(tmp_path_factory, text):
+    folder = tmp_path_factory.mktemp("home")
+    command = f"cat >seen <<'END'\n{text}\nEND\nexit 9"
+    assert run_script(folder, worker(setupCommands=[command])).returncode == 9
+    assert (folder / "seen").read_text() == f"{text}\n"
