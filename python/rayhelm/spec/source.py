@@ -23,6 +23,7 @@ MAX_VALUES = 200_000
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("bool", "int", "float", "null")}
 _BINARY_TAG = "tag:yaml.org,2002:binary"
 _ESCAPED_SLASH = re.compile(r"(?<!\\)(\\\\)*\\/")
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 _TEMPLATE = re.compile(r"^[^#\"']*(\{\{|\{%|<%)")
 
 
@@ -41,7 +42,7 @@ class Document:
     lines: dict[Keys, int]
     """The line of each key and list entry. One reached through an alias has its anchor's line."""
     findings: list[Finding] = field(default_factory=list)
-    """Duplicate keys, of which `data` has the last, and forms that only Helm's parser refuses."""
+    """Faults that leave the data readable. Of a duplicate key, `data` has the last value."""
 
     def line_of(self, keys: Keys) -> int:
         """Return the line of a place, or of the nearest one around it that the file has."""
@@ -117,6 +118,10 @@ class _Reader:
         fix = "Check the indentation, the colons and the quotes here."
         if "\t" in self._text_of(marks[-1]):
             line, fix = marks[-1], "Indent with spaces, not tabs."
+        elif any(_NO_BREAK_SPACE in self._text_of(near) for near in (line - 1, line)):
+            fix = "Replace the no-break spaces on this line or the one above with plain ones."
+        elif self._text_of(line).startswith("```"):
+            fix = "Remove the Markdown fence."
         return self._invalid(line, f"Invalid YAML: {fault.problem}{context}.", fix)
 
     def _node(self, event: Any, keys: Keys) -> _Node:
@@ -164,6 +169,10 @@ class _Reader:
             if key in written:
                 message = f"{quoted(key)} is also set on line {written[key]}, and only one counts."
                 finding = error("duplicate-key", (*keys, key), message, "Keep one of the two.")
+                self._findings.append(replace(finding, file=self._file, line=line))
+            if key.startswith(_NO_BREAK_SPACE):
+                message = "No-break spaces do not indent, so they became part of this key."
+                finding = error("misspelled-key", (*keys, key), message, "Use plain spaces.")
                 self._findings.append(replace(finding, file=self._file, line=line))
             written[key] = line
             nodes[key] = _Node(line, value.value, value.size, value.height)

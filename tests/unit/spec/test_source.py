@@ -74,6 +74,11 @@ def test_a_duplicate_key_names_both_lines_and_the_last_counts():
     assert document.data == {"a": {"b": 3, "c": 2}}
 
 
+def test_indentation_copied_from_a_web_page_is_an_error():
+    (finding,) = read("podTypes:\n\xa0\xa0gpu: {}\n").findings
+    assert (finding.is_error, finding.line) == (True, 2)
+
+
 def test_overriding_a_merged_key_is_no_duplicate():
     assert read("a: &a {b: 1}\nc: {<<: *a, b: 2}").findings == []
 
@@ -86,6 +91,8 @@ def test_overriding_a_merged_key_is_no_duplicate():
         ("a: 1\nb: 'open\nc: 2\nd: 3\n", "invalid-yaml", 2, "quoted scalar"),
         ("a: 1\nb\nc: 2\n", "invalid-yaml", 2, "expected ':'"),
         ("a: 1\nb: *nowhere\n", "invalid-yaml", 2, "&nowhere"),
+        ("a:\xa01\nb: 2\n", "invalid-yaml", 2, "no-break spaces"),
+        ("```yaml\na: 1\n```\n", "invalid-yaml", 1, "Markdown"),
         ("a: 1\nb: .nan\n", "invalid-yaml", 2, ".nan"),
         (b"a: 1\nb: caf\xe9 x\n", "invalid-yaml", 2, "UTF-8"),
         ("a: 1\nb: {{ name }}\n", "unrendered-template", 2, "{{ name }}"),
