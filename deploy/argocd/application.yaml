@@ -16,8 +16,7 @@ spec:
     targetRevision: main
     path: charts/rayhelm
     helm:
-      # Whichever Application holds the CRD takes every RayCluster along when it is deleted. Leave
-      # this false only if there is no other; otherwise use application-no-admin.yaml.
+      # Set it in all Applications but one, or they would undo each other's CRD upgrades.
       skipCrds: false
       valuesObject:
         operator:

@@ -9,7 +9,7 @@ _JOINS = f"sum by (le, pod_type) (rate(rayhelm_join_seconds_bucket{_RECENT}))"
 # Title, unit, the labels that tell its lines apart, and a query that is summed by them.
 _SUMS = [
     ("Ready", "none", ["cluster"], f"rayhelm_cluster_ready{_CHOSEN}"),
-    ("Pods", "none", ["pod_type", "state"], f"rayhelm_pods{_CHOSEN}"),
+    ("Workers", "none", ["pod_type", "state"], f"rayhelm_pods{_CHOSEN}"),
     ("Waiting demand", "none", ["reason"], f"rayhelm_waiting_demand{_CHOSEN}"),
     ("Cost of the workers", "none", ["cluster"], f"rayhelm_cost{_CHOSEN}"),
     ("Launches", "none", ["pod_type"], f"increase(rayhelm_launches_total{_RECENT})"),

@@ -17,7 +17,7 @@ needs the head's Ray and Python, and the head's node has pulled that image alrea
   {{- $spec := dig "podConfig" "spec" dict $layer -}}
   {{- $ray := $spec.containers | default list | first | default dict -}}
   {{- range list $layer $spec -}}
-    {{- $secrets = concat $secrets (.imagePullSecrets | default list) -}}
+    {{- $secrets = concat $secrets (.imagePullSecrets | default list) (list .imagePullSecret) -}}
     {{- $pod = mergeOverwrite $pod (pick . "nodeSelector") -}}
     {{- with .tolerations }}{{ $_ := set $pod "tolerations" . }}{{ end -}}
   {{- end -}}

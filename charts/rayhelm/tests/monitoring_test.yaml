@@ -1,0 +1,31 @@
+suite: monitoring
+release: {name: demo, namespace: ml}
+set: {operator.image: "registry.example/rayhelm:1"}
+templates: [monitoring/*.yaml]
+tests:
+  - it: is off by default
+    asserts:
+      - hasDocuments: {count: 0}
+  - it: puts the user's labels on all its objects
+    set:
+      monitoring: {operatorMonitor: true, rayMonitor: true, alerts: true, dashboard: true, labels: {release: prom}}
+    asserts:
+      - equal: {path: metadata.labels.release, value: prom}
+  - it: follows a moved operator, and keeps its metrics' namespace label
+    template: monitoring/operator-podmonitor.yaml
+    set: {operatorOnly: true, operatorNamespace: system, monitoring: {operatorMonitor: true, interval: 15s}}
+    asserts:
+      - equal: {path: metadata.namespace, value: system}
+      - equal:
+          path: spec.podMetricsEndpoints
+          value: [{port: metrics, honorLabels: true, interval: 15s}]
+  - it: alerts on the release's own namespace
+    template: monitoring/prometheusrule.yaml
+    set: {monitoring.alerts: true}
+    asserts:
+      - matchRegex: {path: "spec.groups[0].rules[*].expr", pattern: 'namespace="ml"'}
+  - it: alerts on all namespaces for a cluster-wide operator
+    template: monitoring/prometheusrule.yaml
+    set: {monitoring.alerts: true, operatorOnly: true}
+    asserts:
+      - notMatchRegex: {path: "spec.groups[0].rules[*].expr", pattern: 'namespace="ml"'}

@@ -1,0 +1,16 @@
+suite: the notes
+release: {name: demo, namespace: ml}
+set: {operator.image: "registry.example/rayhelm:1"}
+templates: [NOTES.txt]
+tests:
+  - it: say how to connect
+    asserts:
+      - matchRegexRaw: {pattern: rayhelm connect demo -n ml}
+      - matchRegexRaw: {pattern: "ray://demo-ray-head.ml.svc:10001"}
+      - matchRegexRaw: {pattern: Secret demo-ray-token}
+      - notMatchRegexRaw: {pattern: ignored}
+  - it: name the 1.x keys that have no effect
+    set: {operatorImage: "rayproject/ray:1.13.0", operatorNamespace: default}
+    asserts:
+      - matchRegexRaw: {pattern: operatorImage is ignored}
+      - matchRegexRaw: {pattern: operatorNamespace is ignored}

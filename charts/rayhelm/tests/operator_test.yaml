@@ -1,0 +1,71 @@
+suite: the operator
+release: {name: demo, namespace: ml}
+set: {operator.image: "registry.example/rayhelm:1"}
+templates: [operator/deployment.yaml]
+tests:
+  - it: serves its own namespace by default
+    asserts:
+      - equal: {path: metadata.namespace, value: ml}
+      - equal:
+          path: spec.template.spec.containers[0].args
+          value: [--namespace=ml, --release=demo, --log-format=text, --port=8080]
+  - it: serves all namespaces when it is alone
+    set: {operatorOnly: true, operatorNamespace: system}
+    asserts:
+      - equal: {path: metadata.namespace, value: system}
+      - contains: {path: "spec.template.spec.containers[0].args", content: --all-namespaces}
+  - it: stays in the release's namespace when it serves no other
+    set: {operatorOnly: true, namespacedOperator: true, operatorNamespace: system}
+    asserts:
+      - equal: {path: metadata.namespace, value: ml}
+      - contains: {path: "spec.template.spec.containers[0].args", content: --namespace=ml}
+  - it: is absent with clusterOnly
+    set: {clusterOnly: true}
+    asserts:
+      - hasDocuments: {count: 0}
+  - it: says how to get an image
+    set: {operator.image: ""}
+    asserts:
+      - failedTemplate: {errorPattern: "operator.image is not set.*docker build.*docker push"}
+  - it: can be scaled to zero
+    set: {operator.replicas: 0}
+    asserts:
+      - equal: {path: spec.replicas, value: 0}
+  - it: is restricted, and leaves the UID to the platform
+    asserts:
+      - equal:
+          path: spec.template.spec.securityContext
+          value: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+      - equal:
+          path: spec.template.spec.containers[0].securityContext
+          value:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+  - it: takes placement, pull Secrets and environment, with numbers as text
+    set:
+      operator:
+        replicas: "2"
+        nodeSelector: {pool: 1000000}
+        tolerations: [{operator: Exists}]
+        priorityClassName: high
+        imagePullSecrets: [one, {name: two}]
+        env: [{name: LEVEL, value: 3}]
+    asserts:
+      - equal: {path: spec.replicas, value: 2}
+      - isSubset:
+          path: spec.template.spec
+          content:
+            nodeSelector: {pool: "1000000"}
+            tolerations: [{operator: Exists}]
+            priorityClassName: high
+            imagePullSecrets: [{name: one}, {name: two}]
+      - contains: {path: "spec.template.spec.containers[0].env", content: {name: LEVEL, value: "3"}}
+  - it: keeps its selector over the user's labels
+    set:
+      operator:
+        podLabels: {team: ml, app.kubernetes.io/name: other}
+    asserts:
+      - isSubset:
+          path: spec.template.metadata.labels
+          content: {team: ml, app.kubernetes.io/name: rayhelm}

@@ -1,0 +1,41 @@
+suite: the operator's rights
+release: {name: demo, namespace: ml}
+set: {operator.image: "registry.example/rayhelm:1"}
+templates: [operator/role.yaml, operator/rolebinding.yaml]
+tests:
+  - it: are what it uses and no more
+    template: operator/role.yaml
+    asserts:
+      - isKind: {of: Role}
+      - equal:
+          path: rules
+          value:
+            - {apiGroups: [cluster.ray.io], resources: [rayclusters], verbs: [get, list, watch]}
+            - {apiGroups: [cluster.ray.io], resources: [rayclusters/status], verbs: [patch]}
+            - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+            - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, update]}
+            - {apiGroups: [""], resources: [secrets], verbs: [get, create]}
+            - {apiGroups: [""], resources: [events], verbs: [create]}
+            - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+            - apiGroups: [coordination.k8s.io]
+              resources: [leases]
+              resourceNames: [rayhelm-operator]
+              verbs: [get, update, delete]
+  - it: are named by namespace and release when they are cluster-wide
+    set: {namespacedOperator: false}
+    asserts:
+      - matchRegex: {path: kind, pattern: ^ClusterRole}
+      - equal: {path: metadata.name, value: "rayhelm:ml:demo"}
+      - notExists: {path: metadata.namespace}
+  - it: follow an operator that is moved
+    template: operator/rolebinding.yaml
+    set: {operatorOnly: true, operatorNamespace: system}
+    asserts:
+      - equal: {path: roleRef.name, value: "rayhelm:ml:demo"}
+      - equal:
+          path: subjects
+          value: [{kind: ServiceAccount, name: demo-ray-operator, namespace: system}]
+  - it: are absent with clusterOnly
+    set: {clusterOnly: true, namespacedOperator: false}
+    asserts:
+      - hasDocuments: {count: 0}

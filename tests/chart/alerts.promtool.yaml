@@ -1,0 +1,26 @@
+rule_files: [rules.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'rayhelm_cluster_ready{namespace="ml",cluster="bad"}', values: 0x30}
+      - {series: 'rayhelm_head_restarts_total{namespace="ml",cluster="bad"}', values: 0x9 1x9 2x10}
+      - {series: 'rayhelm_failures_total{namespace="ml",cluster="bad",pod_type="gpu",reason="Crashed"}', values: 0+1x30}
+      - {series: 'rayhelm_waiting_demand{namespace="ml",cluster="bad",reason="Infeasible"}', values: 1x30}
+      - {series: 'rayhelm_api_errors_total{namespace="ml",verb="create",resource="pods",status="403"}', values: 0+1x30}
+      # A slow start, one restart, one failure, work that waits its turn, and lost races.
+      - {series: 'rayhelm_cluster_ready{namespace="ml",cluster="fine"}', values: 1x20 0x10}
+      - {series: 'rayhelm_head_restarts_total{namespace="ml",cluster="fine"}', values: 0x19 1x10}
+      - {series: 'rayhelm_failures_total{namespace="ml",cluster="fine",pod_type="gpu",reason="Crashed"}', values: 0x19 1x10}
+      - {series: 'rayhelm_waiting_demand{namespace="ml",cluster="fine",reason="Held"}', values: 500x30}
+      - {series: 'rayhelm_api_errors_total{namespace="ml",verb="update",resource="leases",status="409"}', values: 0+1x30}
+      # Another release's concern.
+      - {series: 'rayhelm_cluster_ready{namespace="other",cluster="bad"}', values: 0x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster, status) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="RayClusterNotReady",cluster="bad"}', value: 1}
+          - {labels: '{alertname="RayHeadRestarting",cluster="bad"}', value: 1}
+          - {labels: '{alertname="RayPodsFailing",cluster="bad"}', value: 1}
+          - {labels: '{alertname="RayDemandInfeasible",cluster="bad"}', value: 1}
+          - {labels: '{alertname="RayOperatorApiErrors",status="403"}', value: 1}

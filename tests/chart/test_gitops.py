@@ -1,0 +1,59 @@
+import pytest
+
+from rayhelm.spec.check import check_values
+from support.argocd import health
+from support.chart import DEPLOY, documents, of_kind, render
+from support.release import CHART, ROOT
+
+
+def argocd(application):
+    source = application["spec"]["source"]
+    return source["path"], source["helm"]["valuesObject"], source["helm"]["skipCrds"]
+
+
+def flux(release):
+    spec = release["spec"]
+    assert spec["install"] == spec["upgrade"]
+    return spec["chart"]["spec"]["chart"], spec["values"], spec["install"]["crds"] == "Skip"
+
+
+@pytest.mark.parametrize("form", ["", "-no-admin"])
+@pytest.mark.parametrize(
+    ("stem", "read"), [("argocd/application", argocd), ("flux/helmrelease", flux)]
+)
+def test_each_manifest_installs_this_chart_with_sound_values(stem, read, form):
+    path, values, skips_crds = read(documents((DEPLOY / f"{stem}{form}.yaml").read_text())[-1])
+
+    assert ROOT / path == CHART
+    assert skips_crds == bool(form)
+    assert check_values(values, "ray")[1] == []
+    objects = render(values, name="ray")
+    assert list(of_kind(objects, "RayCluster")) == ["ray"]
+    assert all("namespace" in each["metadata"] for each in objects)
+
+
+def conditions(**holding):
+    return [
+        {"type": name, "status": str(holds), "message": f"about {name}"}
+        for name, holds in holding.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"),
+    [
+        (None, "Progressing"),
+        ({"observedGeneration": -1}, "Progressing"),
+        ({"observedGeneration": 1, "conditions": conditions(Ready=True)}, "Progressing"),
+        ({"observedGeneration": 2}, "Progressing"),
+        ({"observedGeneration": 2, "conditions": conditions(Ready=False)}, "Progressing"),
+        ({"observedGeneration": 2, "conditions": conditions(Stalled=True)}, "Degraded"),
+        (
+            {"observedGeneration": 2, "conditions": conditions(Ready=True, UpToDate=False)},
+            "Healthy",
+        ),
+    ],
+)
+def test_the_health_check_on_statuses_that_pass_too_quickly_to_catch(status, expected):
+    resource = {"metadata": {"generation": 2}} | ({"status": status} if status else {})
+    assert health(resource)["status"] == expected

@@ -1,0 +1,34 @@
+"""Users who have one of the built-in roles in one namespace, and nothing else."""
+
+from support.chart import DEPLOY
+from support.shell import kubectl, wait_until
+
+RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
+
+
+def can(namespace, user, verb, resource, *flags):
+    asked = namespace.kubectl("auth", "can-i", verb, resource, f"--as={user}", *flags, check=False)
+    return asked.stdout.startswith("yes")
+
+
+def add_tenant(namespace, role="admin"):
+    """Does the administrator's part, and returns the user's name."""
+    kubectl("apply", "--server-side", "--force-conflicts", "--filename", DEPLOY / "admin.yaml")
+    user = f"tenant-{role}"
+    namespace.kubectl("create", "rolebinding", user, f"--clusterrole={role}", f"--user={user}")
+    # A controller gathers the aggregated roles, a moment later.
+    own_right = {
+        "view": ["list"],
+        "edit": ["create"],
+        "admin": ["patch", "--subresource=status"],
+    }
+    for lesser, (verb, *flags) in own_right.items():
+        wait_until(
+            lambda verb=verb, flags=flags: can(
+                namespace, user, verb, "rayclusters.cluster.ray.io", *flags
+            ),
+            f"the rights of {lesser}",
+        )
+        if lesser == role:
+            break
+    return user
