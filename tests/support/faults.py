@@ -5,6 +5,22 @@ import json
 from support.pods import name_of
 from support.shell import wait_until
 
+# So that a drain's outcome does not hang on the machine's load.
+LONG_GRACE = {"podDefaults": {"podConfig": {"spec": {"terminationGracePeriodSeconds": 200}}}}
+_DRAINED_TASK = """
+@ray.remote(max_retries=0)
+def finish():
+    print("task began")
+    while not os.path.exists("/tmp/go"):
+        time.sleep(0.1)
+    return socket.gethostname()
+
+task = finish.remote()
+while not ray._private.state.state.get_draining_nodes():
+    time.sleep(0.2)
+print("draining")
+result = ray.get(task)
+"""
 # Ray's images have no pkill. The text must open one of the process's arguments.
 _SIGNAL = """
 import os, pathlib, signal, sys
@@ -83,3 +99,15 @@ def wait_failure(cluster, reason):
         return next((x for x in cluster.events() if x["reason"] == reason), None)
 
     return wait_until(event, f"an Event {reason}")
+
+
+def check_an_evicted_worker_finishes_its_task(cluster):
+    with cluster.start(_DRAINED_TASK, in_head=True) as script:
+        script.wait_for("task began")
+        (worker,) = cluster.workers()
+        evict(cluster.namespace, worker)
+        script.wait_for("draining")
+        assert len(cluster.workers()) == 1, "A draining pod counts toward the limit."
+        cluster.namespace.exec(name_of(worker), "touch", "/tmp/go", check=False)
+
+        assert script.result() == name_of(worker)

@@ -82,8 +82,17 @@ def test_a_moved_port_is_followed_by_the_service_the_probes_and_the_workers():
     assert ports_of(service)["client"] == (10001, 50051)
     assert ports_of(service)["client-50051"] == (50051, 50051)
     assert head["spec"]["containers"][0]["livenessProbe"]["grpc"] == {"port": 7000}
-    assert "ray start --no-monitor --head --port=7000" in script_of(head)
+    assert " --no-monitor --head --port=7000" in script_of(head)
     assert '--address="$RAY_HEAD_IP:7000"' in script_of(pod)
+
+
+def test_the_agents_get_fixed_ports_unless_the_user_may_need_them():
+    sidecar = {"containers": [{}, {"name": "web", "ports": [{"containerPort": 8080}]}]}
+    assert "--metrics-export-port=8080" in script_of(worker())
+    assert "--runtime-env-agent-port=29366" in script_of(worker())
+    assert "--metrics-export-port" not in script_of(worker(podConfig={"spec": sidecar}))
+    assert "-port=" not in script_of(worker(podConfig={"spec": {"hostNetwork": True}}))
+    assert "=29366" not in script_of(worker(rayStartParams={"runtime-env-agent-port": 7}))
 
 
 def test_service_ports_merge_by_name_and_never_repeat_a_number():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rayhelm.pods.environment import environment
 from rayhelm.pods.identity import Owner, template_hash
-from rayhelm.pods.script import METRICS_PORT, STARTED_FILE, start_script
+from rayhelm.pods.script import STARTED_FILE, agent_ports, start_script
 from rayhelm.spec import labels
 from rayhelm.spec.cluster import Cluster, ResolvedType, is_port
 from rayhelm.spec.merge import Json, overlay
@@ -107,8 +107,8 @@ def _mount(spec: Json, container: Json, name: str, path: str, source: Json) -> N
 def _name_ports(cluster: Cluster, pod_type: ResolvedType, spec: Json, ray: Json) -> None:
     """Give Ray's ports the names that monitors and network policies select."""
     wanted = cluster.ports.model_dump() if pod_type.is_head else {}
-    metrics = pod_type.start_flags.get("metrics-export-port", str(METRICS_PORT))
-    if is_port(metrics):
+    flag = "metrics-export-port"
+    if is_port(metrics := pod_type.start_flags.get(flag, str(agent_ports(pod_type).get(flag)))):
         wanted["metrics"] = int(metrics)
     taken = {port.get("name") for each in spec["containers"] for port in each.get("ports", [])}
     ports = ray.setdefault("ports", [])

@@ -10,7 +10,14 @@ from rayhelm.spec.capacity import RAY_MEMORY_SHARE
 from rayhelm.spec.cluster import Cluster, ResolvedType
 from rayhelm.spec.commands import with_start_flags
 
-METRICS_PORT = 8080
+# Left to choose these, a raylet waits for its agents to start and name them, and crashes if that
+# takes 15 s, as it does on a busy node. They lie between Ray's workers' and the kernel's ports.
+_AGENT_PORTS = {
+    "metrics-export-port": 8080,
+    "dashboard-agent-grpc-port": 29365,
+    "runtime-env-agent-port": 29366,
+}
+_WORKER_PORT_FLAGS = {"min-worker-port", "max-worker-port", "worker-port-list"}
 # /dev/shm is the one place that is writable in every Ray pod.
 STARTED_FILE = "/dev/shm/rayhelm-started"
 _SMALLEST_OBJECT_STORE = 80 * 2**20
@@ -34,28 +41,43 @@ def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
         start_commands=_start_commands(cluster, pod_type),
         blocks=pod_type.start_flags.get("block", "false").lower() != "false",
         ports=cluster.ports,
+        runtime_env_port=agent_ports(pod_type).get("runtime-env-agent-port"),
         grace_seconds=pod_type.pod["spec"].get("terminationGracePeriodSeconds", 30),
         usage_stats=cluster.spec.usage_stats,
         started_file=STARTED_FILE,
     )
 
 
+def agent_ports(pod_type: ResolvedType) -> dict[str, int]:
+    """Return the ports that we choose: none that the user has chosen, or may be using."""
+    spec, flags = pod_type.pod["spec"], pod_type.start_flags
+    if spec.get("hostNetwork") or flags.keys() & _WORKER_PORT_FLAGS:
+        return {}
+    taken = set(flags.values()) | {
+        str(port.get("containerPort"))
+        for container in spec["containers"]
+        for port in container.get("ports", [])
+        if container is not pod_type.container or port.get("name") != "metrics"
+    }
+    return {
+        f: port for f, port in _AGENT_PORTS.items() if f not in flags and str(port) not in taken
+    }
+
+
 def _start_commands(cluster: Cluster, pod_type: ResolvedType) -> list[str]:
     commands = list(pod_type.start_commands) or [_default_start(cluster, pod_type)]
-    if not pod_type.is_head:
-        return commands
-    # Ray's own autoscaler would overwrite the operator's reports.
-    needed = {"no-monitor": "--no-monitor"}
-    redis = cluster.spec.fault_tolerance.redis
-    if redis and redis.password_secret:
-        needed["redis-password"] = '--redis-password="$REDIS_PASSWORD"'
+    needed = {flag: f"--{flag}={port}" for flag, port in agent_ports(pod_type).items()}
+    if pod_type.is_head:
+        # Ray's own autoscaler would overwrite the operator's reports.
+        needed["no-monitor"] = "--no-monitor"
+        redis = cluster.spec.fault_tolerance.redis
+        if redis and redis.password_secret:
+            needed["redis-password"] = '--redis-password="$REDIS_PASSWORD"'
     return with_start_flags(commands, needed)
 
 
 def _default_start(cluster: Cluster, pod_type: ResolvedType) -> str:
-    flags = {"metrics-export-port": str(METRICS_PORT)}
-    if pod_type.is_head:
-        flags |= {"head": "true", "dashboard-host": "0.0.0.0"}
+    flags = {"head": "true", "dashboard-host": "0.0.0.0"} if pod_type.is_head else {}
     if pod_type.size.memory and "memory" not in pod_type.container["resources"].get("limits", {}):
         # With no limit to read, Ray would size its object store by the whole node.
         share = int(pod_type.size.memory * (1 - RAY_MEMORY_SHARE))
