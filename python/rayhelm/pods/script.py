@@ -59,9 +59,8 @@ def agent_ports(pod_type: ResolvedType) -> dict[str, int]:
         for port in container.get("ports", [])
         if container is not pod_type.container or port.get("name") != "metrics"
     }
-    return {
-        f: port for f, port in _AGENT_PORTS.items() if f not in flags and str(port) not in taken
-    }
+    unset = {flag: port for flag, port in _AGENT_PORTS.items() if flag not in flags}
+    return {flag: port for flag, port in unset.items() if str(port) not in taken}
 
 
 def _start_commands(cluster: Cluster, pod_type: ResolvedType) -> list[str]:
