@@ -1,0 +1,28 @@
+"""Runs one benchmark, and imports only that one."""
+
+import argparse
+import importlib
+import sys
+
+from rayhelm_ci.common import script
+
+# Each is a module of this package, with `add_arguments(parser)` and `run(args) -> int`.
+BENCHMARKS = {
+    "planner": "The planner beside the installed Ray's scheduler. Needs no cluster.",
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="ci/bench", description="Runs one benchmark.")
+    commands = parser.add_subparsers(metavar="BENCHMARK", required=True)
+    for name, summary in BENCHMARKS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in sys.argv[1:2]:
+            module = importlib.import_module(f"rayhelm_ci.bench.{name}")
+            module.add_arguments(command)
+    args = parser.parse_args()
+    return int(module.run(args))
+
+
+if __name__ == "__main__":
+    script(main)
