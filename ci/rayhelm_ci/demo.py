@@ -40,7 +40,8 @@ class Demo:
         # Local images, CPU requests that fit a small machine, and six idle seconds, not sixty.
         settings = [
             f"--set=operator.image={operator_image},image={ray_image}",
-            "--set=podDefaults.resources.requests.cpu=50m",
+            "--set=podTypes.rayHeadType.resources.requests.cpu=50m",
+            "--set=podTypes.rayWorkerType.resources.requests.cpu=50m",
             "--set-json=idleTimeoutMinutes=0.1",
         ]
         self.call(

@@ -9,7 +9,7 @@ VALUES = [
         "idleTimeoutMinutes": 0.05,
         "podTypes": {
             "rayHeadType": {"nodeSelector": None},
-            "rayWorkerType": {"CPU": 1, "memory": "1Gi", "maxWorkers": 2, "nodeSelector": None},
+            "rayWorkerType": {"CPU": None, "memory": "1Gi", "maxWorkers": 2, "nodeSelector": None},
         },
     },
 ]
