@@ -7,8 +7,9 @@ import pytest
 
 from support.images import image
 from support.namespace import Namespace
+from support.ray_cluster import RESOURCE
 from support.release import CHART
-from support.shell import kubectl
+from support.shell import kubectl, wait_until
 
 pytest.register_assert_rewrite("support.scale_from_zero")
 
@@ -40,7 +41,8 @@ def crd():
     """Today's CRD, installed. Helm would leave an older one in place."""
     assert "RAYHELM_LOCAL_CLUSTER" in os.environ, "Only api and e2e tests may use the cluster."
     kubectl("apply", "--server-side", "--force-conflicts", "--filename", CHART / "crds")
-    kubectl("wait", "--for=condition=Established", "--timeout=2m", "--filename", CHART / "crds")
+    # `kubectl wait` can fail on a CRD that is too new to have conditions.
+    wait_until(lambda: kubectl("get", RESOURCE, check=False).returncode == 0, "the CRD")
 
 
 @pytest.fixture

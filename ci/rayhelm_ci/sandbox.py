@@ -120,6 +120,9 @@ def _make_cgroups() -> list[Path]:
             parent = Path("/sys/fs/cgroup", name, own.lstrip("/"))
             cgroup = parent / f"rayhelm-{digest(str(STATE))}"
             cgroup.mkdir(exist_ok=True)
+            if name == "cpu":
+                # At the default of 1024, all the pods together would weigh as one busy process.
+                (cgroup / "cpu.shares").write_text("8192")
             if name == "cpuset":
                 for setting in ("cpuset.cpus", "cpuset.mems"):
                     (cgroup / setting).write_text((parent / setting).read_text())
