@@ -1,0 +1,58 @@
+"""The chart without Helm's release machinery."""
+
+from support.argocd import Application, health
+from support.chart import remains
+from support.pods import is_leaving, name_of
+from support.release import merged, small_values
+from support.shell import wait_until
+
+WHERE = "result = ray.get(ray.remote(lambda: socket.gethostname()).remote())"
+
+
+def running_pods(namespace):
+    return {
+        name_of(pod): [each["restartCount"] for each in pod["status"]["containerStatuses"]]
+        for pod in namespace.list("pods")
+        if pod["status"]["phase"] == "Running" and not is_leaving(pod)
+    }
+
+
+def test_syncs_cause_no_drift_and_both_kinds_of_delete_are_safe(namespace):
+    app = Application(namespace, "demo", small_values())
+    cluster = namespace.cluster("demo")
+
+    def checked():
+        return health(namespace.get("rayclusters", "demo"))
+
+    app.sync()
+    assert checked()["status"] == "Progressing"
+    cluster.wait_ready()
+    assert checked()["status"] == "Healthy"
+
+    worker = cluster.run(WHERE, in_head=True)
+    cluster.wait_workers(1)
+    before = running_pods(namespace)
+    assert worker in before
+    assert app.drift() == ""
+    app.sync()
+    assert namespace.get("rayclusters", "demo")["metadata"]["generation"] == 1
+    assert namespace.get("deployments", "demo-ray-operator")["metadata"]["generation"] == 1
+    assert running_pods(namespace) == before
+    assert checked()["status"] == "Healthy"
+
+    assert "Kept cluster demo" in app.delete(cascade=False)
+    assert running_pods(namespace) == before
+    assert cluster.run(WHERE, in_head=True) == worker
+
+    app.values = merged(small_values(), {"headPodType": "missing"})
+    assert "headPodType" in app.drift()
+    app.apply()
+    wait_until(lambda: checked()["status"] == "Degraded", "Degraded")
+    assert "missing" in checked()["message"]
+
+    app.values = merged(small_values(), {"suspend": True})
+    app.apply()
+    wait_until(lambda: checked()["status"] == "Suspended", "Suspended")
+
+    app.delete(cascade=True)
+    wait_until(lambda: not remains(namespace), "an empty namespace")
