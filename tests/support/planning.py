@@ -55,7 +55,7 @@ def _patterns(room, shapes):
     return [pattern for pattern, _ in patterns]
 
 
-def exact_cost(offers, counts):
+def exact_cost(offers, counts, most_pods=np.inf):
     """The least cost that holds the counts, or None, by HiGHS over all patterns.
 
     An offer is a pod's resources, its cost, and how many there are.
@@ -73,6 +73,7 @@ def exact_cost(offers, counts):
         constraints=[
             LinearConstraint(holds, lb=list(counts.values())),
             LinearConstraint(uses, ub=[pods for _, _, pods in offers]),
+            LinearConstraint(np.ones(len(columns)), ub=most_pods),
         ],
         options={"mip_rel_gap": 0},
     )

@@ -173,6 +173,10 @@ def test_a_group_falls_back_to_its_next_set_of_bundles():
     ("wanted", "reason"),
     [
         (shape(memory=64 * G), "asks for 64G of memory; the largest type gives Ray 42G"),
+        (
+            shape(memory=42 * G + 1),
+            "asks for 42,000,000,001 of memory; the largest type gives Ray 42,000,000,000",
+        ),
         (shape(CPU=8.5), "asks for 8.5 CPU; the largest type gives Ray 8"),
         (shape(licence=1), "asks for 1 licence; no type gives Ray any"),
         (

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from statistics import mean
 
 import pytest
@@ -11,14 +12,14 @@ from support.planning import exact_cost, launched, node, node_type, random_case,
 from support.release import CASES
 
 
-def checked_cost(types, counts):
+def checked_cost(types, counts, limit=None):
     """The plan's cost, once an exact solver has packed the demand onto its pods."""
-    result = plan(types, [], Demand(counts), None)
+    result = plan(types, [], Demand(counts), limit)
     assert not result.held and not result.infeasible
     pods = [(kind.resources, 0, result.launch.get(kind.name, 0)) for kind in types]
     assert exact_cost([pod for pod in pods if pod[2]], counts) is not None
     starting = launched(types, result.launch)
-    again = plan(types, starting, Demand(counts), None)
+    again = plan(types, starting, Demand(counts), limit)
     assert (again.launch, again.needed) == ({}, {each.name for each in starting})
     return result.cost
 
@@ -51,6 +52,28 @@ def test_random_cases_cost_what_an_exact_solver_finds():
         offers = [(kind.resources, kind.cost, kind.max_workers) for kind in types]
         ratios.append(checked_cost(types, counts) / exact_cost(offers, counts))
     assert_near_the_optimum(ratios)
+
+
+def test_the_cheapest_way_around_a_limit_is_found():
+    ratios = []
+    for seed in range(100, 130):
+        types, counts = random_case(seed)
+        free = plan(types, [], Demand(counts), None).launch
+        if "gpu1" in (kind.name for kind in types):
+            continue  # The exact solver would fill GPU pods with CPU work.
+        halved = [replace(kind, max_workers=free.get(kind.name, 400) // 2) for kind in types]
+        for kinds, limit in ((halved, 1000), (types, sum(free.values()) - 1)):
+            offers = [(kind.resources, kind.cost, kind.max_workers) for kind in kinds]
+            if least := exact_cost(offers, counts, limit):
+                ratios.append(checked_cost(kinds, counts, limit) / least)
+    assert len(ratios) > 15
+    assert_near_the_optimum(ratios)
+
+
+def test_a_billion_tasks_are_planned_to_the_last_one():
+    types = [node_type("a", 3, 10**6, CPU=1000), node_type("b", 2, 10**6, CPU=500)]
+    result = plan(types, [], Demand({shape(CPU=1): 10**9, shape(CPU=0.5): 1}), None)
+    assert (result.launch, result.held) == ({"a": 10**6, "b": 1}, [])
 
 
 @pytest.mark.parametrize("shapes", [13, 60])

@@ -26,5 +26,8 @@ def why_infeasible(shape: Shape, types: Collection[NodeType]) -> str:
         if largest == 0:
             return f"asks for {asked}; no {which} gives Ray any"
         if largest < amount:
-            return f"asks for {asked}; the largest {which} gives Ray {amount_text(name, largest)}"
+            given = amount_text(name, largest)
+            if given == amount_text(name, amount):
+                asked, given = f"{amount:,.0f} of {name}", f"{largest:,.0f}"
+            return f"asks for {asked}; the largest {which} gives Ray {given}"
     return f"asks for {Shape(shape.resources)}; no one {which} gives Ray all of it"
