@@ -178,14 +178,12 @@ class Checks:
             yield from rehearse(self._kube, SERVICES, service, keys, self._is_new(cluster))
             return
         owners = found["metadata"].get("ownerReferences", [])
-        has_our_owner = any(owner["apiVersion"] == labels.API_VERSION for owner in owners)
-        if not has_our_owner and label(found, labels.MANAGED_BY) != labels.MANAGER:
+        if not any(owner["apiVersion"] == labels.API_VERSION for owner in owners):
             yield warning(
                 "service-taken",
                 keys,
-                f"Service {name} exists and is not the operator's, which will not replace it.",
-                f"Delete it, or rename the cluster. `rayhelm cleanup {cluster}` finds one that "
-                "`ray down` left.",
+                f"Service {name} exists and belongs to no RayCluster, so {cluster} cannot start.",
+                f"Rename the cluster, or run: kubectl -n {self._namespace} delete service {name}",
             )
 
     def _pod(self, cluster: str, pod: Json, keys: Keys) -> Iterator[Finding]:

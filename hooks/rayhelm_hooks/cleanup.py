@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from rayhelm.errors import UserError
 from rayhelm.kube import JOBS, LEASES, PODS, SECRETS, SERVICES, ApiError, Kube
 from rayhelm.kube.leftovers import (
+    PART,
     Leftover,
     hook_release,
     label,
@@ -59,7 +60,7 @@ class Cleanup:
     def _sweep(self) -> set[str]:
         """Removes the release's leftovers, and returns the clusters whose objects it spared."""
         kube, namespace = self._kube, self._namespace
-        selector = f"{labels.RELEASE}={self._release}"
+        selector = f"{labels.RELEASE}={self._release},{PART}!=cleanup"  # not this very Job
         found = [
             (kind, obj)
             for kind in (JOBS, PODS, SERVICES)

@@ -16,7 +16,7 @@ from rayhelm.spec.quantity import parse_quantity
 _NO_ACCOUNT = re.compile(r'serviceaccount ".*" not found')
 _NOT_THERE_YET = re.compile(
     r'no PriorityClass with name|RuntimeClass ".*" not found|status unknown for quota'
-    r"|serviceaccount \".*\" not found"
+    f"|{_NO_ACCOUNT.pattern}"
 )
 _OVER_QUOTA = re.compile(r"exceeded quota: .*requested: (\S+), used: \S+, limited: (\S+)")
 # Such as: pods "demo-gpu-x7k2p" is forbidden:
@@ -50,8 +50,9 @@ def _dry_run(kube: Kube, kind: Kind, obj: Json) -> list[str]:
 
 def judge(refusal: ApiError, kind: Kind, keys: Keys, needed_now: bool) -> Finding:
     """Raises the refusal again when it says nothing about the object."""
-    no_verdict = refusal.status not in (400, 403, 413, 422) or refusal.missing_right
-    if no_verdict or "does not support dry run" in refusal.message:
+    # A webhook may deny with any status.
+    is_verdict = refusal.status in (400, 403, 413, 422) or "denied the request" in refusal.message
+    if not is_verdict or refusal.missing_right or "does not support dry run" in refusal.message:
         raise refusal
     reason = _PREAMBLE.sub("", refusal.message).rstrip(".")
     if _NOT_THERE_YET.search(reason):

@@ -18,6 +18,7 @@ from support.objects import (
     grant,
     hook_rules,
     made_by_operator,
+    owned_by,
     pod_spec,
     rule,
 )
@@ -59,11 +60,6 @@ def add_job(namespace, name, part, release="demo"):
     template = {"spec": pod_spec(restartPolicy="Never")}
     spec = {"template": template, "parallelism": 0, "activeDeadlineSeconds": 1}
     create(namespace, JOBS, name, tags, spec=spec)
-
-
-def owned_by(obj):
-    owner = {key: obj[key] for key in ("apiVersion", "kind")}
-    return {"ownerReferences": [owner | {key: obj["metadata"][key] for key in ("name", "uid")}]}
 
 
 def operator_lease(namespace, release, seconds):
@@ -201,12 +197,12 @@ def test_the_command_lists_until_yes_and_spares_what_is_not_left_over(namespace,
     add_pod(namespace, "has-an-owner", ray_node, metadata=owned_by(keeper))
     spared = everything(namespace)
     add_orphans(namespace, "demo", "demo")
-    add_job(namespace, "demo-preflight", "preflight")
+    add_job(namespace, "demo-cleanup", "cleanup")
     add_ray_up(namespace, "old", "Pending")
     add_ray_up(namespace, "older", "Failed", service="ray-head")
     before = everything(namespace)
 
-    wait_until(lambda: "demo: job/demo-preflight (Failed)" in command()[1], "the Job's failure")
+    wait_until(lambda: "demo: job/demo-cleanup (Failed)" in command()[1], "the Job's failure")
     code, listed, note = command()
     assert (code, len(listed.splitlines()), everything(namespace)) == (0, 11, before)
     assert "older: service/ray-head\n" in listed

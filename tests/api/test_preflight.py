@@ -1,9 +1,11 @@
 """The pre-install hook's program, with the chart's own Role, against the real API server."""
 
 import json
+import os
 import secrets
 
 import pytest
+import yaml
 
 from rayhelm.kube import (
     DEPLOYMENTS,
@@ -19,8 +21,10 @@ from rayhelm.kube.leftovers import PART
 from rayhelm.spec import labels
 from rayhelm_hooks import checks, preflight
 from support.api_proxy import ApiProxy
-from support.objects import account, admin, create, create_cluster, hook_rules, pod_spec
-from support.shell import kubectl, wait_until
+from support.namespace import Namespace
+from support.objects import account, admin, create, create_cluster, hook_rules, owned_by, pod_spec
+from support.release import CHART
+from support.shell import kubectl, run, wait_until
 
 QUOTAS = Kind("v1", "ResourceQuota", "resourcequotas")
 
@@ -160,7 +164,7 @@ def test_what_may_yet_appear_is_named_and_no_error(namespace, hook):
 def test_a_service_in_the_way_is_named(namespace, hook):
     create(namespace, SERVICES, "demo-ray-head", spec={"clusterIP": "None"})
     assert codes(hook()[1]) == ["warning service-taken"]
-    ours = {"metadata": {"labels": {labels.MANAGED_BY: labels.MANAGER}}}
+    ours = {"metadata": owned_by(create_cluster(namespace, "demo", "demo"))}
     admin().patch(SERVICES, namespace.name, "demo-ray-head", ours)
     assert hook() == (0, [])
 
@@ -178,6 +182,18 @@ def test_cluster_only_needs_another_releases_operator(namespace, hook):
     assert "no right to look for a cluster-wide one" in line
     add_operator("other")
     assert hook({"clusterOnly": True}) == (0, [])
+
+
+def test_a_hook_with_wider_rights_finds_a_cluster_wide_operator(hook):
+    def deployment(*flags):
+        idle = ["--set=operator.image=none,operator.replicas=0", *flags]
+        only = "--show-only=templates/operator/deployment.yaml"
+        return yaml.safe_load(run("helm", "template", "shared", CHART, only, *idle).stdout)
+
+    assert not checks._is_cluster_wide(deployment())
+    with Namespace() as elsewhere:
+        elsewhere.apply(deployment("--set=operatorOnly=true", f"--namespace={elsewhere.name}"))
+        assert hook({"clusterOnly": True}, os.environ["KUBECONFIG"]) == (0, [])
 
 
 @pytest.mark.parametrize(

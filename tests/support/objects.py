@@ -40,6 +40,11 @@ def made_by_operator(cluster, release):
     return {labels.MANAGED_BY: labels.MANAGER, labels.CLUSTER: cluster, labels.RELEASE: release}
 
 
+def owned_by(obj):
+    owner = {key: obj[key] for key in ("apiVersion", "kind")}
+    return {"ownerReferences": [owner | {key: obj["metadata"][key] for key in ("name", "uid")}]}
+
+
 def rule(resources, verbs, group=""):
     return {"apiGroups": [group], "resources": resources.split(), "verbs": verbs.split()}
 

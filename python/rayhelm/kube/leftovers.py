@@ -77,10 +77,10 @@ def operator_cluster(obj: Json) -> str | None:
 
 
 def hook_release(obj: Json) -> str | None:
-    """The release whose preflight or test hook this object belongs to, if any."""
-    return (
-        label(obj, labels.RELEASE) or None if label(obj, PART) in ("preflight", "smoke") else None
-    )
+    """The release to one of whose hooks this object belongs, if any."""
+    if label(obj, PART) not in ("preflight", "smoke", "cleanup"):
+        return None
+    return label(obj, labels.RELEASE) or None
 
 
 def remove(kube: Kube, leftovers: Iterable[Leftover]) -> None:

@@ -1,0 +1,71 @@
+"""The hook Jobs under real Helm. No Ray has to start for these: see test_connect.py."""
+
+import pytest
+
+from rayhelm.kube import PODS, SECRETS, SERVICES
+from rayhelm.spec import labels
+from support.objects import admin, create, pod_spec
+from support.pods import name_of
+from support.release import Release
+from support.shell import wait_until
+
+NO_NODE = {"podDefaults": {"nodeSelector": {"pool": "none"}}}
+KINDS = "pods,services,secrets,jobs,leases,serviceaccounts,roles,rolebindings"
+
+
+def remains(namespace):
+    return set(namespace.kubectl("get", KINDS, "--output=name").stdout.split())
+
+
+def output(done):
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("helm", ["helm3", "helm"])
+def test_a_refused_install_shows_why_and_uninstall_leaves_nothing(namespace, helm):
+    release = Release(namespace, "demo", helm)
+    values = {
+        "podTypes": {"cpu": {"minWorkers": 4, "maxWorkers": 2}},
+        "headPodType": "$(RAYHELM_RELEASE) {{ 'x' }}",
+        "forkKey": "x" * 300_000,
+    }
+    done = release.install(values, check=False)
+    assert done.returncode != 0
+    assert "error: podTypes.cpu.minWorkers: " in output(done)
+    assert "$(RAYHELM_RELEASE) {{ 'x' }}" in output(done)
+    assert "warning: forkKey: " in output(done)
+    assert namespace.names("rayclusters") == namespace.history.created() == []
+
+    assert "Removed job/demo-ray-preflight (Failed)" in output(release.uninstall())
+    wait_until(lambda: remains(namespace) == {"serviceaccount/default"}, "an empty namespace")
+
+
+def test_uninstall_removes_orphans_and_spares_the_neighbours(namespace):
+    release = namespace.release("demo", "helm3")
+    said = output(release.install(NO_NODE, {"imagePullSecrets": ["absent"]}))
+    assert "Secret absent does not exist" in said
+    assert "not checked" not in said
+    neighbour = namespace.install(NO_NODE, {"clusterOnly": True}, name="other")
+    head = wait_until(release.cluster.head, "a head")
+    others_head = wait_until(neighbour.cluster.head, "the neighbour's head")
+    users = {labels.CLUSTER: "demo", "app.kubernetes.io/instance": "demo"}
+    create(namespace, PODS, "notebook", users, spec=pod_spec())
+    create(namespace, SERVICES, "users-own", users, spec={"clusterIP": "None"})
+
+    # The operator is stopped first, or it would replace the head that is no longer its own.
+    namespace.kubectl("scale", "deployment/demo-ray-operator", "--replicas=0")
+    operator = "app.kubernetes.io/component=operator"
+    wait_until(lambda: not namespace.names("pods", operator), "no operator")
+    orphans = [(PODS, name_of(head)), (SERVICES, "demo-ray-head"), (SECRETS, "demo-ray-token")]
+    for kind, name in orphans:
+        admin().patch(kind, namespace.name, name, {"metadata": {"ownerReferences": None}})
+
+    said = output(release.uninstall())
+    for kind, name in orphans:
+        assert f"Removed {kind.name.lower()}/{name}" in said
+    kept = {
+        *("pod/notebook", "service/users-own", "serviceaccount/default"),
+        *(f"pod/{name_of(others_head)}", "service/other-ray-head", "secret/other-ray-token"),
+        "secret/sh.helm.release.v1.other.v1",
+    }
+    wait_until(lambda: remains(namespace) == kept, "only the neighbours")
