@@ -49,8 +49,11 @@ class Fields(dict[str, Any]):
 
         return wrap(document.data, ())
 
-    def blank(self) -> "Fields":
-        return Fields(self.report, self.place)
+    def blank(self, **filled_in: Any) -> "Fields":
+        """Return a new map, with nothing in it that the user wrote."""
+        fields = Fields(self.report, self.place)
+        fields.update(filled_in)
+        return fields
 
     def clone(self) -> "Fields":
         """Return a deep copy that has the same places."""

@@ -6,7 +6,7 @@ from rayhelm.convert.draft import Draft, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_script import TOKEN_KEY
 from rayhelm.convert.readers.known_keys import move_known
-from rayhelm.convert.readers.kuberay_carried import take_carried
+from rayhelm.convert.readers.kuberay_carried import rejoin, take_carried
 from rayhelm.convert.readers.kuberay_pod import free_pod, has_autoscaler, read_redis_password
 from rayhelm.convert.readers.kuberay_start import read_start, start_from_params
 from rayhelm.convert.readers.pod_types import add_pod_type, note_missing_size
@@ -73,19 +73,20 @@ def _read_workers(
         name = group.take_text("groupName")
         kept = carried.section("groups").section(name)
         name, pod_type = kept.get("name", name), _pod_type(group)
-        if name == draft.head_type and "name" in kept:
-            # A head's type that also made workers.
-            del draft.values["podTypes"][name]
-        elif name == draft.head_type:
-            name = f"{name}Worker"
-        add_pod_type(draft.values, name, pod_type)
         kept.move("cost", pod_type)
         _read_counts(group, pod_type, autoscales=autoscales)
         group.move("priority", pod_type)
         if (seconds := group.take_count("idleTimeoutSeconds")) is not None:
             pod_type["idleTimeoutMinutes"] = seconds / 60
         free_pod(pod_type, draft.values)
-        starts[name] = read_start(group, pod_type, kept, is_head=False, gcs_port=gcs_port)
+        commands = read_start(group, pod_type, kept, is_head=False, gcs_port=gcs_port)
+        if name == draft.head_type and "name" in kept and rejoin(draft.pod_types[name], pod_type):
+            del draft.values["podTypes"][name]
+        elif name == draft.head_type:
+            name = f"{name}Worker"
+            group.note("groupName", f"Renamed to {name}: the head's type has its name.")
+        add_pod_type(draft.values, name, pod_type)
+        starts[name] = commands
     if not starts:
         draft.values["maxWorkers"] = 0
         ray_container(pod_spec(draft.pod_types[draft.head_type])).move("image", draft.values)

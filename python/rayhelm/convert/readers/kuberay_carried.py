@@ -4,8 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from rayhelm.convert.draft import pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_script import CARRIED
+from rayhelm.spec.cluster import DEFAULT_HEAD_MEMORY, DEFAULT_WORKER_MEMORY
 from rayhelm.spec.source import Document
 
 
@@ -44,3 +46,34 @@ def take_carried(metadata: Fields) -> Fields:
     document = Document("", {CARRIED: data}, {(): annotations.place_of(CARRIED).line})
     carried: Fields = Fields.of(document, metadata.report)[CARRIED]
     return carried
+
+
+def rejoin(head: Fields, worker: Fields) -> bool:
+    """Make `worker` stand for the head too, if both are still the one type that was written out."""
+    one, other = head.clone(), worker.clone()
+    for twin, default in ((one, DEFAULT_HEAD_MEMORY), (other, DEFAULT_WORKER_MEMORY)):
+        ray_container(pod_spec(twin)).pop("ports", None)
+        if _memory(head) != _memory(worker) and _memory(twin) == [default, default]:
+            _forget_memory(twin)
+    same = ("podConfig", "rayResources", "rayLabels", "setupCommands")
+    if any(one.get(key, {}) != other.get(key, {}) for key in same):
+        return False
+    if _memory(head) != _memory(worker):
+        _forget_memory(worker)
+    if "rayStartParams" not in worker:
+        head.move("rayStartParams", worker)
+    return True
+
+
+def _bounds(pod_type: Fields) -> list[Fields]:
+    resources = ray_container(pod_spec(pod_type)).section("resources")
+    return [resources.section(bound) for bound in ("requests", "limits")]
+
+
+def _memory(pod_type: Fields) -> list[object]:
+    return [bound.get("memory") for bound in _bounds(pod_type)]
+
+
+def _forget_memory(pod_type: Fields) -> None:
+    for bound in _bounds(pod_type):
+        del bound["memory"]

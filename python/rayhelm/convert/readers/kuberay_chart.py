@@ -154,9 +154,7 @@ def _fill_log_volume(spec: Fields) -> None:
     containers = [*spec.sections("containers"), *spec.sections("initContainers")]
     mounts = [mount for container in containers for mount in container.sections("volumeMounts")]
     if "volumes" not in spec and any(mount.get("name") == _LOG_VOLUME for mount in mounts):
-        spec["volumes"] = [volume := spec.blank()]
-        volume.update(name=_LOG_VOLUME, emptyDir={})
+        spec["volumes"] = [spec.blank(name=_LOG_VOLUME, emptyDir={})]
     has_volume = any(volume.get("name") == _LOG_VOLUME for volume in spec.sections("volumes"))
     if has_volume and "volumeMounts" not in containers[0]:
-        containers[0]["volumeMounts"] = [mount := spec.blank()]
-        mount.update(name=_LOG_VOLUME, mountPath="/tmp/ray")
+        containers[0]["volumeMounts"] = [spec.blank(name=_LOG_VOLUME, mountPath="/tmp/ray")]

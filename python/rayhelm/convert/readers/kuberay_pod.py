@@ -13,6 +13,7 @@ _LABELS = {
     "ray.io/group": labels.POD_TYPE,
     "ray.io/node-type": labels.ROLE,
 }
+_ADDED_VOLUMES = {"ray-logs": ("/tmp/ray", {}), "shared-mem": ("/dev/shm", {"medium": "Memory"})}
 _NAMES_THE_HEAD = re.compile(r"RAY_IP\b|-head-svc")
 _WAITS = re.compile(r"nslookup|health-check|wait|until")
 _KUBERAYS_OWN = re.compile(r"\$[({]?(FQ_RAY_IP|RAY_IP|RAY_PORT|RAY_CLUSTER_NAME)\b|-head-svc")
@@ -38,6 +39,7 @@ def free_pod(pod_type: Fields, values: Fields) -> None:
     if isinstance(command, list) and (command[-1:] == ["ray stop"] or command == ["ray", "stop"]):
         lifecycle.drop("preStop", "Left out: `ray stop` would cut a worker's draining short.")
     _read_variables(ray, values)
+    _supply_volumes(spec, ray)
     for container in [*spec.sections("containers"), *spec.sections("initContainers")]:
         _follow_labels(container)
         if found := _KUBERAYS_OWN.search(json.dumps(container)):
@@ -61,6 +63,23 @@ def _drop_container(spec: Fields, key: str, container: Fields, why: str) -> None
     for volume in spec.sections("volumes"):
         if volume.get("name") in its_own and volume.get("name") not in in_use:
             spec.drop_entry("volumes", volume, why)
+
+
+def _supply_volumes(spec: Fields, ray: Fields) -> None:
+    """A sidecar may mount a volume that KubeRay added to the pod."""
+    for container in [*spec.sections("containers"), *spec.sections("initContainers")]:
+        for mount in container.sections("volumeMounts"):
+            name, volumes = str(mount.get("name")), spec.sections("volumes")
+            if any(str(volume.get("name")) == name for volume in volumes):
+                continue
+            if name not in _ADDED_VOLUMES:
+                container.drop_entry("volumeMounts", mount, "Left out: the pod has no such volume.")
+                continue
+            path, source = _ADDED_VOLUMES[name]
+            spec["volumes"] = [*volumes, spec.blank(name=name, emptyDir=dict(source))]
+            mounts = ray.sections("volumeMounts")
+            if all(other.get("mountPath") != path for other in mounts):
+                ray["volumeMounts"] = [*mounts, spec.blank(name=name, mountPath=path)]
 
 
 def _read_variables(ray: Fields, values: Fields) -> None:

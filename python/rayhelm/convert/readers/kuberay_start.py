@@ -43,6 +43,8 @@ def read_start(
     annotations = pod_type.section("podConfig").section("metadata").section("annotations")
     overwrites = str(annotations.get(OVERWRITE)).lower() == "true"
     annotations.omit(OVERWRITE)
+    pod_type.section("podConfig").section("metadata").omit_empty()
+    pod_type.section("podConfig").omit_empty()
     place = container.place_of("args" if "args" in container else "command")
     commands = _restore(container, pod_type, carried, is_head=is_head)
     script = "" if commands is not None else _take_script(container)
