@@ -133,6 +133,12 @@ def test_any_spec_gives_an_error_or_a_cluster_whose_pods_build(seed, edits):
         assert len(manifests(cluster, "default")) == 2 + len(cluster.workers)
 
 
+@pytest.mark.parametrize("unit", ["", "n", "u", "m", "k", "Ki", "M", "Mi", "G", "Gi", "Ei", "e-1"])
+def test_too_little_memory_is_found_in_any_unit(unit):
+    findings = check_cluster("demo", {"podDefaults": {"memory": f"+.0000000000001{unit}"}})[1]
+    assert [finding.code for finding in findings] == ["memory-unit"]
+
+
 def test_every_finding_in_careless_values_has_a_cause_and_a_fix():
     findings = [f for seed in range(200) for f in check_values(careless_values(seed), "demo")[1]]
     assert len({finding.code for finding in findings}) > 10

@@ -1,10 +1,11 @@
 """Requests, limits, and the resources that Ray is told of."""
 
+import string
 from collections.abc import Iterator
 from decimal import Decimal
 
 from rayhelm.spec.cluster import ResolvedType
-from rayhelm.spec.findings import Finding, error, warning
+from rayhelm.spec.findings import Finding, error, quoted, warning
 from rayhelm.spec.keys import Keys, entries, value_at
 from rayhelm.spec.merge import Json
 from rayhelm.spec.quantity import GIB, parse_quantity, scalar_text
@@ -14,6 +15,7 @@ SMALLEST_HEAD_MEMORY = GIB
 _SMALLEST_MEMORY = 2**20
 _MOST_CPUS = 100_000
 _MOST_OF_A_RAY_RESOURCE = 10**14
+_STANDARD = ("cpu", "memory", "ephemeral-storage")
 _SIZE_KEYS = ("memory", "limits", "resources")
 
 
@@ -37,10 +39,17 @@ def check(subject: Subject) -> Iterator[Finding]:
 
 
 def check_resources(data: Json, resources: Keys) -> Iterator[Finding]:
-    """Judge the units in one container's `resources`."""
+    """Judge the names and the units in one container's `resources`."""
     for bound in ("requests", "limits"):
         for keys, _ in entries(data, (*resources, bound)):
-            yield from _unit(data, keys, str(keys[-1]))
+            name = str(keys[-1])
+            if name in _STANDARD or name.startswith("hugepages-") or "/" in name:
+                yield from _unit(data, keys, name)
+                continue
+            fix = "Write nvidia.com/gpu, or your vendor's name for it."
+            if "gpu" not in name.lower():
+                fix = f"Use {', '.join(_STANDARD)} or a vendor's domain/name, or see rayResources."
+            yield error("bad-name", keys, f"Kubernetes has no resource named {quoted(name)}.", fix)
 
 
 def _written_quantities(written: Json, layer: Keys) -> Iterator[Finding]:
@@ -58,7 +67,7 @@ def _unit(data: Json, keys: Keys, name: str) -> Iterator[Finding]:
     text = scalar_text(value).strip()
     amount = parse_quantity(text)
     if name == "memory" and 0 < amount < _SMALLEST_MEMORY:
-        number = text.rstrip("numkKi")
+        number = text.rstrip(string.ascii_letters)
         meaning = "milli-bytes" if text.endswith("m") else "bytes"
         count = number if text.endswith("m") else f"{amount.normalize():f}"
         unit = "Gi" if Decimal(number) < 100 and not text.endswith("m") else "Mi"
