@@ -6,6 +6,7 @@ import pytest
 
 from support.faults import (
     LONG_GRACE,
+    QUICK_HEAD,
     check_an_evicted_worker_finishes_its_task,
     patch_spec,
     send_signal,
@@ -20,7 +21,7 @@ SOUND = {"name": "sound", "minWorkers": 1, "maxWorkers": 1}
 
 @pytest.fixture(scope="module")
 def shared(module_namespace):
-    cluster = module_namespace.install(LONG_GRACE, flags=["--no-hooks"]).cluster
+    cluster = module_namespace.install(QUICK_HEAD, LONG_GRACE, flags=["--no-hooks"]).cluster
     patch_spec(cluster, podTypes=[SOUND])
     return cluster.wait_ready()
 

@@ -5,6 +5,8 @@ import json
 from support.pods import name_of
 from support.shell import wait_until
 
+# For tests that go through many heads: the dashboard is most of a head's start.
+QUICK_HEAD = {"headStartRayCommands": ["ray start --head --include-dashboard=false"]}
 # So that a drain's outcome does not hang on the machine's load.
 LONG_GRACE = {"podDefaults": {"podConfig": {"spec": {"terminationGracePeriodSeconds": 200}}}}
 _DRAINED_TASK = """
