@@ -59,6 +59,8 @@ def _defaults(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
     if pod_type.is_head:
         # How fresh the demand that the operator reads is. Ray's default is a second.
         defaults["RAY_gcs_pull_resource_loads_period_milliseconds"] = "100"
+        # The client proxy forks for each client, and gRPC's fork handlers at times abort the child.
+        defaults["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     elif cluster.spec.fault_tolerance.redis:
         defaults["RAY_gcs_rpc_server_reconnect_timeout_s"] = _RECONNECT_SECONDS
     return defaults
