@@ -1,6 +1,7 @@
 """The planner's cost, against the exact optimum."""
 
 import json
+import random
 from collections import Counter
 from dataclasses import replace
 from statistics import mean
@@ -8,7 +9,7 @@ from statistics import mean
 import pytest
 
 from rayhelm.planner import Demand, NodeState, NodeType, Shape, plan
-from support.planning import exact_cost, launched, node, node_type, random_case, shape
+from support.planning import G, exact_cost, launched, node, node_type, random_case, shape
 from support.release import CASES
 
 
@@ -82,6 +83,17 @@ def test_more_shapes_than_one_search_takes_still_pack_closely(shapes):
     counts = {shape(CPU=1, memory=size): 50 for size in range(20, 20 + shapes)}
     least = sum(dict(each.resources)["memory"] * count for each, count in counts.items()) / 1000
     assert least <= plan([kind], [], Demand(counts), None).cost <= 1.05 * least + 1
+
+
+def test_a_plan_for_many_shapes_fits_its_own_pods():
+    rng = random.Random(11)
+    types, _ = random_case(11)
+    sizes = rng.sample(range(G // 10, 4 * G, G // 10), 25)
+    counts = {shape(CPU=rng.choice([0.5, 1, 3]), memory=n): rng.choice([3, 60]) for n in sizes}
+    result = plan(types, [], Demand(counts), None)
+    starting = launched(types, result.launch)
+    again = plan(types, starting, Demand(counts), None)
+    assert (again.launch, again.needed) == ({}, {each.name for each in starting})
 
 
 def test_the_room_on_thousands_of_busy_nodes_is_used():

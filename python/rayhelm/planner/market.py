@@ -146,7 +146,7 @@ class Market:
         have, sale = _useful(owned), _useful(offered) if slots > 0 else ()
         key = (load, have, sale, slots, effort)
         if key not in self._solved:
-            bins = [Bin(pod.room, pod.takes, count, 0.0) for pod, count in have]
+            bins = [Bin(pod.room, pod.takes, count, 0.0, pod.cost) for pod, count in have]
             bins += [Bin(pod.room, pod.takes, count, pod.cost) for pod, count in sale]
             packing = pack(self.work.items, load.counts, bins, slots, load.first, effort)
             result = Cover(load, Pods(), Pods(), {}, packing.left)

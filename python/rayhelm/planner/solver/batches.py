@@ -40,7 +40,8 @@ def pack(
     batches = list(_batches(items, counts, bins, first))
     for batch in batches:
         share = Effort(effort // len(batches))
-        for index, pattern, pods in _pack_batch(items, left, batch, pool, slots, share):
+        fills = _pack_batch(items, left, batch, pool, slots, share, batch is not batches[-1])
+        for index, pattern, pods in fills:
             pod, room = pool[index], list(pool[index].room)
             for item, count in pattern:
                 left[item] -= count * pods
@@ -75,6 +76,7 @@ def _pack_batch(
     pool: Sequence[Bin],
     slots: int,
     effort: Effort,
+    more_to_come: bool,
 ) -> list[Fill]:
     own = [items[item] for item in batch]
     bins, places, sizes = [], [], []
@@ -85,7 +87,7 @@ def _pack_batch(
             if item in pod.takes and (count := most(pod.room, own[k].needs, counts[item]))
         }
         if fitting:
-            bins.append(Bin(pod.room, frozenset(fitting), pod.pods, pod.cost))
+            bins.append(pod._replace(takes=frozenset(fitting)))
             places.append(place)
             sizes.append(pod.pods * sum(own[k].worth * n for k, n in fitting.items()))
     stock = Stock.of([counts[item] for item in batch], bins, slots)
@@ -95,9 +97,27 @@ def _pack_batch(
     fills = fill_free(own, bins, stock, free[:-_MOST_FREE_BINS])
     rest = free[-_MOST_FREE_BINS:] + [k for k, pod in enumerate(bins) if pod.cost]
     main = [bins[k] for k in rest]
-    found = Search(own, main, Stock.of(stock.counts, main, slots), effort).run()
+    found = _pack_frugally(own, main, stock.counts, effort) if more_to_come else None
+    if found is None:
+        found = Search(own, main, Stock.of(stock.counts, main, slots), effort).run()
     fills += [fill._replace(bin=rest[fill.bin]) for fill in found]
     return [
         Fill(places[index], tuple((batch[k], count) for k, count in pattern), pods)
         for index, pattern, pods in fills
     ]
+
+
+def _pack_frugally(
+    items: Sequence[Item], bins: Sequence[Bin], counts: Sequence[int], effort: Effort
+) -> list[Fill] | None:
+    """Use the free pods as sparingly as if they were bought. Return None if they do not suffice.
+
+    Otherwise an early batch spreads out, and the later ones no longer fit the pods meant for all.
+    """
+    priced = [pod._replace(pods=0) if pod.cost else pod._replace(cost=pod.reserve) for pod in bins]
+    if not any(pod.cost and pod.pods for pod in priced):
+        return None
+    stock = Stock.of(counts, priced, sum(pod.pods for pod in priced))
+    fills = Search(items, priced, stock, Effort(effort.left)).run()
+    placed = sum(count * pods for _, pattern, pods in fills for _, count in pattern)
+    return fills if placed == sum(counts) else None

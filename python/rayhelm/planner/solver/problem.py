@@ -22,6 +22,8 @@ class Bin(NamedTuple):
     pods: int
     cost: float
     """Of one pod; 0 for pods that are already there."""
+    reserve: float = 0.0
+    """What it is worth to leave a pod that is already there untouched, for a later batch."""
 
 
 class Fill(NamedTuple):
