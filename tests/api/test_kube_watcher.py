@@ -83,7 +83,7 @@ def test_an_outage_loses_no_event_and_logs_once(namespace, proxy, caplog):
         until(lambda: watches(proxy), "a watch")
         proxy.cut()
         add(namespace, "a")
-        until(lambda: len(watches(proxy)) >= 4, "some retries")
+        until(lambda: len(watches(proxy)) >= 5, "some retries")
         proxy.restore()
         view.becomes("a")
         until(lambda: len(logged(caplog)) > 1, "the end in the log")
@@ -91,7 +91,7 @@ def test_an_outage_loses_no_event_and_logs_once(namespace, proxy, caplog):
     assert "Cannot reach" in failed
     assert recovered == "Watching pods works again."
     assert view.lists == 1
-    assert watches(proxy)[3].at - watches(proxy)[2].at >= 0.5, "It backs off."
+    assert watches(proxy)[4].at - watches(proxy)[3].at >= 0.5, "It backs off."
 
 
 def test_a_silent_watch_is_replaced(namespace, proxy):

@@ -54,20 +54,11 @@ def codes(lines):
     return [f"{line.split(':')[0]} {line.rpartition('[')[2].rstrip(']')}" for line in lines]
 
 
-def set_quota(namespace, **hard):
-    hard = {name.replace("_", "."): amount for name, amount in hard.items()}
+def under_quota(namespace, hard, hook, values=None):
+    """Sets a quota, and returns the hook's outcome once admission's cache has it."""
     create(namespace, QUOTAS, "quota", spec={"hard": hard})
-    wait_until(
-        lambda: (
-            len(namespace.get("resourcequotas", "quota")["status"].get("used", {})) == len(hard)
-        ),
-        "the quota's status",
-    )
-
-
-def once_in_force(hook, values=None):
-    """Admission reads namespaces and quotas from a cache."""
-    return wait_until(lambda: (outcome := hook(values))[1] and outcome, "a finding")
+    wait_until(lambda: "exceeded quota" in str(hook(values)), "the quota in force")
+    return hook(values)
 
 
 def test_good_values_pass_in_silence_and_create_nothing(namespace, hook):
@@ -124,17 +115,15 @@ def test_a_missing_account_hides_no_refusal(hook):
 
 def test_a_pod_that_no_quota_could_hold_is_refused(namespace, hook):
     create_cluster(namespace, "demo", "demo")
-    set_quota(namespace, requests_memory="4Gi")
-    code, (line,) = once_in_force(hook, {"podTypes": {"big": {"memory": "8Gi"}}})
+    values = {"podTypes": {"big": {"memory": "8Gi"}}}
+    code, (line,) = under_quota(namespace, {"requests.memory": "4Gi"}, hook, values)
     assert code == 1
     assert line.startswith("error: podTypes.big: Kubernetes refuses its Pod: exceeded quota")
 
 
 def test_a_full_quota_refuses_a_new_head_but_no_upgrade(namespace, hook):
     create(namespace, PODS, "taken", spec=pod_spec())
-    set_quota(namespace, pods="1")
-    wait_until(lambda: len(hook()[1]) == 2, "the quota in force")
-    code, lines = hook()
+    code, lines = under_quota(namespace, {"pods": "1"}, hook)
     assert (code, codes(lines)) == (1, ["warning quota-full", "error server-refusal"])
     create_cluster(namespace, "demo", "demo")
     code, lines = hook()

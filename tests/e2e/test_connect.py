@@ -5,7 +5,6 @@ import json
 import shlex
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import urllib.error
@@ -17,12 +16,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support.pods import name_of
+from support.script import CONNECT
 from support.shell import TIMEOUT, run, wait_until
 
 RAYHELM = [sys.executable, "-m", "rayhelm"]
 ANY_PORTS = ["--client-port=0", "--dashboard-port=0"]
 # The assertion keeps a lost address from starting a Ray of its own here.
-CONNECTED = "import os, sys, ray; assert 'ray://' in os.environ['RAY_ADDRESS']; ray.init()\n"
+CONNECTED = "import os, sys, time, ray; assert 'ray://' in os.environ['RAY_ADDRESS']" + CONNECT
 MOVED_CLIENT_PORT = {
     "rayResources": {"CPU": 0},
     "rayStartParams": {"ray-client-server-port": 50051},
@@ -96,17 +96,12 @@ def test_a_command_runs_tasks_while_status_says_why_some_wait(release):
     assert [each["reason"] for each in status["waiting"]] == ["Infeasible"]
 
 
-def test_a_python_without_ray_gets_the_install_line_and_a_taken_port_a_free_one(release, tmp_path):
+def test_a_python_without_ray_gets_the_install_line(release, tmp_path):
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path)
     show = [tmp_path / "bin/python", "-c", "import os; print(os.environ['RAY_ADDRESS'])"]
-    with socket.create_server(("127.0.0.1", 10001)):
-        done = run(*rayhelm(release, "connect", "--", *show))
-        refused = run(*rayhelm(release, "connect", "--client-port=10001", "--", *show), check=False)
+    done = run(*rayhelm(release, "connect", *ANY_PORTS, "--", *show))
     assert f"ray[default,client]=={version('ray')}" in done.stderr
     assert done.stdout.startswith("ray://127.0.0.1:")
-    assert not done.stdout.endswith(":10001\n")
-    assert refused.returncode == 1
-    assert "Cannot listen on port 10001: Address already in use" in refused.stderr
 
 
 def test_the_dashboard_works_in_a_browser_with_the_token(release, settings):

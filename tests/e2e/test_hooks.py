@@ -48,9 +48,14 @@ def test_uninstall_removes_orphans_and_spares_the_neighbours(namespace):
     neighbour = namespace.install(NO_NODE, {"clusterOnly": True}, name="other")
     head = wait_until(release.cluster.head, "a head")
     others_head = wait_until(neighbour.cluster.head, "the neighbour's head")
+    for cluster in ("demo", "other"):
+        wait_until(lambda name=cluster: namespace.get("services", f"{name}-ray-head"), "a Service")
     users = {labels.CLUSTER: "demo", "app.kubernetes.io/instance": "demo"}
     create(namespace, PODS, "notebook", users, spec=pod_spec())
     create(namespace, SERVICES, "users-own", users, spec={"clusterIP": "None"})
+    passing = ("demo", "-preflight", labels.OPERATOR_LEASE)
+    spared = {name for name in remains(namespace) if not any(part in name for part in passing)}
+    assert {f"pod/{name_of(others_head)}", "service/other-ray-head", "pod/notebook"} < spared
 
     # The operator is stopped first, or it would replace the head that is no longer its own.
     namespace.kubectl("scale", "deployment/demo-ray-operator", "--replicas=0")
@@ -63,9 +68,4 @@ def test_uninstall_removes_orphans_and_spares_the_neighbours(namespace):
     said = output(release.uninstall())
     for kind, name in orphans:
         assert f"Removed {kind.name.lower()}/{name}" in said
-    kept = {
-        *("pod/notebook", "service/users-own", "serviceaccount/default"),
-        *(f"pod/{name_of(others_head)}", "service/other-ray-head", "secret/other-ray-token"),
-        "secret/sh.helm.release.v1.other.v1",
-    }
-    wait_until(lambda: remains(namespace) == kept, "only the neighbours")
+    wait_until(lambda: remains(namespace) == spared, "only the neighbours")

@@ -1,13 +1,17 @@
 import argparse
 import platform
+import socket
 import sys
 import venv
+from contextlib import closing
 from importlib.metadata import version
 
 import pytest
 
 from rayhelm.cli import connect
 from rayhelm.cli.versions import Local, mismatch, probe
+from rayhelm.errors import UserError
+from rayhelm.spec.status import Ports
 
 JOB = ["ray", "job", "submit", "-n", "x", "--", "python", "a.py"]
 
@@ -19,6 +23,28 @@ def test_a_command_keeps_its_own_flags_and_dashes(words, command):
     connect.add_arguments(parser)
     args = parser.parse_args([*words, "--", *command] if command else words)
     assert (args.name, args.namespace, connect.command_of(args)) == ("demo", "ml", command)
+
+
+def test_a_taken_port_gives_way_to_a_free_one_unless_it_was_asked_for(monkeypatch):
+    head = connect.Head(None, "demo", 0)
+    with socket.create_server(("127.0.0.1", 0)) as rival:
+        taken = rival.getsockname()[1]
+        monkeypatch.setattr(connect, "Ports", lambda: Ports(client=taken))
+        with closing(connect._listen(head, "client", None)) as listening:
+            assert listening.port != taken
+        with pytest.raises(
+            UserError, match=f"port {taken}: Address already in use. Change --client"
+        ):
+            connect._listen(head, "client", taken)
+
+
+def test_a_cluster_without_authentication_is_sent_no_other_clusters_token(monkeypatch, capfd):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "another")
+    monkeypatch.setenv("RAY_AUTH_TOKEN_PATH", "/another")
+    monkeypatch.setattr(connect.signal, "signal", lambda *_: None)  # pytest keeps its handlers
+    show = ["sh", "-c", "env | grep ^RAY_AUTH; kill -KILL $$"]
+    assert connect._run_command(show, {"RAY_AUTH_MODE": "disabled"}) == 137
+    assert capfd.readouterr().out == "RAY_AUTH_MODE=disabled\n"
 
 
 def test_the_python_that_will_run_the_command_is_asked(tmp_path, monkeypatch):

@@ -10,7 +10,9 @@ from urllib.parse import urlencode
 
 import urllib3
 from kubernetes.client.rest import RESTClientObject
+from kubernetes.config import ConfigException
 
+from rayhelm.errors import UserError
 from rayhelm.kube import credentials
 from rayhelm.kube.errors import Action, ApiError
 
@@ -49,8 +51,11 @@ class Transport:
 
     def headers(self) -> dict[str, str]:
         """The headers of every call. Asking for the token refreshes it when it is due."""
-        with self._lock:
-            settings = self.credentials.configuration.auth_settings().values()
+        try:
+            with self._lock:
+                settings = self.credentials.configuration.auth_settings().values()
+        except (ConfigException, OSError) as error:
+            raise UserError(f"Cannot refresh the Kubernetes credentials: {error}") from error
         authorization = {entry["key"]: entry["value"].strip() for entry in settings}
         return {"User-Agent": "rayhelm", **authorization}
 
