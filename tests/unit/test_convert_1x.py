@@ -170,3 +170,13 @@ def test_a_live_resource_loses_what_the_server_and_kopf_wrote():
 def test_two_types_of_one_name_are_refused():
     with pytest.raises(Refused, match="also named twin"):
         Converted(manifest({"name": "twin"}, {"name": "twin"}))
+
+
+def test_quoted_numbers_give_what_plain_ones_do():
+    def values(number):
+        pod_type = {key: number(2) for key in ("CPU", "GPU", "minWorkers", "maxWorkers", "cost")}
+        pod_type["rayResources"] = {"a": number(2)}
+        cluster = {"upscalingSpeed": number(1.5), "idleTimeoutMinutes": number(5)}
+        return cluster | {"podTypes": {"a": pod_type}}
+
+    assert Converted(values(str)).text == Converted(values(float)).text

@@ -107,3 +107,9 @@ def test_several_clusters_become_entries_that_share_what_they_can():
     assert list(converted.data["clusters"]) == ["ranker", "ranker-2", "old-style"]
     assert len(converted.clusters) == 3
     assert Converted(converted.text).text == converted.text
+
+
+def test_of_a_duplicate_key_the_last_is_kept_and_the_other_named(convert):
+    status, out, err = convert("maxWorkers: 1\nmaxWorkers: 2\n")
+    assert (status, out) == (0, "maxWorkers: 2\n")
+    assert "also set on line 1" in err

@@ -8,7 +8,8 @@ from rayhelm.convert.draft import Draft, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import NEEDLESS
 from rayhelm.spec.cluster import DEFAULT_HEAD_MEMORY, DEFAULT_MAX_WORKERS, DEFAULT_WORKER_MEMORY
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE
+from rayhelm.spec.fields import Model
+from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE, PodSettings
 from rayhelm.spec.quantity import parse_quantity, scalar_text
 from rayhelm.spec.release import ClusterValues, Values
 
@@ -20,6 +21,9 @@ _USUAL_PORTS = (("client", 10001), ("dashboard", 8265), ("ray-serve", 8000))
 def shorten(draft: Draft) -> None:
     """Call it on a draft whose values have the right types."""
     values = draft.values
+    _unquote_numbers(values, ClusterValues)
+    for layer in draft.layers():
+        _unquote_numbers(layer, PodSettings)
     # Over `podDefaults`, a key that looks like a default may be what undoes one.
     if not values.get("podDefaults"):
         cluster = draft.resolved()
@@ -57,6 +61,14 @@ def omit_model_defaults(fields: Fields, defaults: dict[str, object]) -> None:
     # An image is worth stating even when it is the default.
     fields.omit_defaults({k: v for k, v in defaults.items() if k != "image" and v is not None})
     fields.omit_empty()
+
+
+def _unquote_numbers(fields: Fields, model: type[Model]) -> None:
+    for key, value in model.model_validate(fields).model_dump(by_alias=True).items():
+        if key in fields and isinstance(value, int | float):
+            fields[key] = value
+        elif key in fields and key == "rayResources":
+            fields[key].update(value)
 
 
 def _use_short_keys(pod_type: Fields) -> None:
@@ -170,7 +182,7 @@ def _omit_type_defaults(pod_type: Fields, values: Fields, *, is_head: bool) -> N
     elif not is_head:
         usual = values.get("maxWorkers", DEFAULT_MAX_WORKERS)
         # Below the minimum it would not be the default, which rises to meet that.
-        if float(pod_type.get("minWorkers", 0)) <= float(usual):
+        if pod_type.get("minWorkers", 0) <= usual:
             defaults["maxWorkers"] = usual
     pod_type.omit_defaults(defaults)
     pod_type.omit_empty()

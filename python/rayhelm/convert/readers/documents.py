@@ -54,7 +54,7 @@ class _Search:
     values: Fields | None = None
 
     def document(self, document: Document, *, embedded: bool = False) -> bool:
-        for duplicate in document.findings:
+        for duplicate in (each for each in document.findings if each.code == "duplicate-key"):
             message = f"{duplicate.message} The last one is kept."
             self.report.note(message, Place(duplicate.line or 1, duplicate.keys))
         root = Fields.of(document, self.report)

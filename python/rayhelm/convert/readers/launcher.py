@@ -32,8 +32,8 @@ _DROPPED = {
 def read_launcher(source: Fields) -> Draft:
     provider = source.section("provider")
     if (kind := provider.take_text("type")) != "kubernetes":
-        message = f"This `ray up` file is for {quoted(kind)}: its nodes are not pods."
-        fix = "Write `podTypes` with the sizes of those machines instead."
+        message = f"This `ray up` file is for {quoted(kind)}, not kubernetes."
+        fix = "Only pods can be converted: for machines, write `podTypes` of their sizes."
         source.report.refuse("not-kubernetes", provider.place_of("type"), message, fix)
         source.report.check()
     provider.omit("use_internal_ips")

@@ -1,0 +1,169 @@
+"""What people run on Ray, each from zero workers, on one cluster with its owner's own token."""
+
+import json
+import secrets
+
+import pytest
+
+from support.pods import name_of
+from support.shell import wait_until
+
+HEAD = "demo-ray-head"
+# On a loaded machine Serve's proxy takes longer to start than Serve waits by default.
+PATIENT_SERVE = {
+    "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "120",
+    "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "120",
+}
+
+APPLICATION = """
+import socket
+from ray import serve
+
+@serve.deployment
+class Greeter:
+    async def __call__(self, request):
+        return {"to": request.query_params["name"], "host": socket.gethostname()}
+
+app = Greeter.bind()
+"""
+
+DEPLOY = """
+from ray import serve
+from greeter import app
+
+serve.start(proxy_location="HeadOnly", http_options={"host": "0.0.0.0"})
+serve.run(app)
+"""
+
+JOB = """
+import socket
+import ray
+
+print("RESULT", ray.get(ray.remote(lambda: socket.gethostname()).remote()))
+"""
+
+PIPELINE = """
+import socket
+import ray
+
+def square(batch):
+    return {"square": batch["id"] ** 2, "host": [socket.gethostname()] * len(batch["id"])}
+
+rows = ray.data.range(100, override_num_blocks=2).map_batches(square).take_all()
+print("RESULT", sum(row["square"] for row in rows), *{row["host"] for row in rows})
+"""
+
+
+@pytest.fixture(scope="module")
+def release(module_namespace):
+    token = f"--from-literal=value={secrets.token_hex(16)}"
+    module_namespace.kubectl("create", "secret", "generic", "own-token", token)
+    worker = {"memory": "3Gi", "maxWorkers": 1, "rayResources": {"CPU": 2}}
+    release = module_namespace.install(
+        {
+            "auth": {"existingSecret": "own-token", "existingSecretKey": "value"},
+            "idleTimeoutMinutes": 0.05,
+            "podDefaults": {"env": PATIENT_SERVE},
+            "podTypes": {
+                "rayHeadType": {"memory": "4Gi", "rayResources": {"CPU": 0}},
+                "worker": worker,
+            },
+        }
+    )
+    release.cluster.wait_ready()
+    return release
+
+
+@pytest.fixture(scope="module")
+def notebook_pod(release, ray_image):
+    """A user's pod, with the environment that docs/connecting.md gives."""
+    texts = {
+        "RAY_ADDRESS": f"ray://{HEAD}:10001",
+        "RAY_API_SERVER_ADDRESS": f"http://{HEAD}:8265",
+        "RAY_AUTH_MODE": "token",
+        "RAY_USAGE_STATS_ENABLED": "0",
+    }
+    env = [{"name": name, "value": text} for name, text in texts.items()]
+    token = {"secretKeyRef": {"name": "own-token", "key": "value"}}
+    env.append({"name": "RAY_AUTH_TOKEN", "valueFrom": token})
+    return name_of(release.namespace.start_pod("notebook", ray_image, env=env))
+
+
+@pytest.fixture
+def shell(release, notebook_pod):
+    """Runs a command in the user's pod, in a folder with the given files. No worker runs yet."""
+    namespace = release.namespace
+    release.cluster.wait_workers(0)
+    namespace.history.clear()
+    folder = f"/tmp/{secrets.token_hex(4)}"
+
+    def run(command, files=None, **options):
+        enter = f"mkdir -p {folder} && cd {folder}"
+        for name, text in (files or {}).items():
+            namespace.exec(notebook_pod, "bash", "-c", f"{enter} && cat > {name}", input=text)
+        return namespace.exec(notebook_pod, "bash", "-c", f"{enter} && {command}", **options)
+
+    return run
+
+
+def new_workers(release):
+    return [name_of(pod) for pod in release.namespace.history.created(role="worker")]
+
+
+def reported(output):
+    (line,) = [line for line in output.splitlines() if line.startswith("RESULT ")]
+    return line.split()[1:]
+
+
+def test_a_notebook_runs_tasks_through_ray_client(release, shell):
+    sources = [
+        "import ray, socket\nray.init()",
+        "@ray.remote\ndef double(n):\n    return 2 * n, socket.gethostname()",
+        "print('RESULT', *ray.get(double.remote(21)))\nassert ray.util.client.ray.is_connected()",
+    ]
+    empty = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    cells = [empty | {"id": f"c{n}", "source": source} for n, source in enumerate(sources)]
+    notebook = {"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": cells}
+
+    command = "jupyter execute --inplace --startup_timeout=240 work.ipynb && cat work.ipynb"
+    executed = json.loads(shell(command, {"work.ipynb": json.dumps(notebook)}).stdout)
+
+    printed = "".join("".join(each["text"]) for each in executed["cells"][-1]["outputs"])
+    value, host = reported(printed)
+    assert value == "42"
+    assert host in new_workers(release)
+    assert "demo-ray-token" not in release.namespace.names("secrets")
+
+
+def test_a_submitted_job_runs_its_task_on_a_worker(release, shell):
+    done = shell("ray job submit --working-dir . -- python job.py", {"job.py": JOB})
+
+    (host,) = reported(done.stdout)
+    assert host in new_workers(release)
+    refused = shell("RAY_AUTH_TOKEN=wrong ray job list", check=False)
+    assert refused.returncode
+    assert "token" in (refused.stdout + refused.stderr).lower()
+
+
+def test_a_data_pipeline_runs_as_a_job(release, shell):
+    done = shell("ray job submit --working-dir . -- python squares.py", {"squares.py": PIPELINE})
+
+    total, *hosts = reported(done.stdout)
+    assert int(total) == sum(n**2 for n in range(100))
+    assert hosts
+    assert set(hosts) <= set(new_workers(release))
+
+
+def test_a_serve_application_answers_on_the_services_port(release, shell):
+    files = {"greeter.py": APPLICATION, "deploy.py": DEPLOY}
+    ask = f"import urllib.request as r; print(r.urlopen('http://{HEAD}:8000/?name=ray').read().decode())"
+
+    shell("ray job submit --working-dir . -- python deploy.py", files)
+
+    try:
+        answer = wait_until(lambda: shell(f'python -c "{ask}"', check=False).stdout, "an answer")
+        assert json.loads(answer)["to"] == "ray"
+        assert json.loads(answer)["host"] in new_workers(release)
+    finally:
+        shell(f"serve shutdown --yes --address http://{HEAD}:8265")
+    release.cluster.wait_workers(0)
