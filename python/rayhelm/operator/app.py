@@ -14,7 +14,7 @@ from rayhelm.spec import labels
 
 _API_THREADS = 24
 # All clusters share this many polls a second, within these bounds for each.
-_POLLS_PER_SECOND, _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 200, 0.1, 3.0
+_POLLS_PER_SECOND, _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 200, 0.15, 3.0
 
 
 class Operator:
