@@ -1,0 +1,127 @@
+"""The real operator, as a process, serving stand-in clusters on the real API server."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+
+from rayhelm.kube import RAYCLUSTERS, SECRETS, Json
+from rayhelm.pods import Owner, token_secret
+from rayhelm.spec import labels
+from rayhelm.spec.model import DEFAULT_HEAD_TYPE
+from rayhelm_ci.bench.operator import stand_in_gcs
+from rayhelm_ci.bench.operator.lab import Lab, samples_of, wait_until
+from rayhelm_ci.bench.operator.pod_log import PodLog, watching
+from rayhelm_ci.bench.operator.stand_in_gcs import ADDRESS, Head
+from rayhelm_ci.bench.operator.stand_in_kubelet import NEVER_SCHEDULED, WORKER_TYPE, Kubelet
+from rayhelm_ci.common import ScriptError
+
+
+def cluster_spec(gcs_port: int, most_workers: int) -> Json:
+    return {
+        "podDefaults": NEVER_SCHEDULED,
+        "podTypes": [
+            {
+                "name": DEFAULT_HEAD_TYPE,
+                "rayResources": {"CPU": 0},
+                "rayStartParams": {"port": str(gcs_port)},
+            },
+            {"name": WORKER_TYPE, "maxWorkers": most_workers},
+        ],
+    }
+
+
+class Fleet:
+    operator: psutil.Popen
+
+    def __init__(
+        self, lab: Lab, namespace: str, log: PodLog, heads: dict[str, Head], gcs_port: int
+    ) -> None:
+        self.lab, self.namespace, self.log, self.heads = lab, namespace, log, heads
+        self._gcs_port = gcs_port
+
+    def add(self, names: list[str], most_workers: int) -> None:
+        def create(name: str) -> None:
+            self.heads[name] = Head()
+            self.lab.kube.create(SECRETS, token_secret(Owner(name, self.namespace), name))
+            resource = {
+                "apiVersion": labels.API_VERSION,
+                "kind": labels.KIND,
+                "metadata": {"name": name, "namespace": self.namespace},
+                "spec": cluster_spec(self._gcs_port, most_workers),
+            }
+            self.lab.kube.create(RAYCLUSTERS, resource)
+
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(create, names))
+
+    def scale(self, cluster: str, tasks: int) -> float:
+        """Sets the demand, and returns the seconds until there is a worker pod for each task."""
+        began = time.monotonic()
+        self.heads[cluster].tasks = tasks
+        self.log.wait_for_workers(cluster, tasks)
+        return time.monotonic() - began
+
+    def start_operator(self) -> None:
+        with socket.create_server((ADDRESS, 0)) as free:
+            self._metrics_port = free.getsockname()[1]
+        flags = [f"--namespace={self.namespace}", f"--port={self._metrics_port}"]
+        with self.lab.samples.with_suffix(".log").open("a") as log:
+            self.operator = psutil.Popen(
+                [sys.executable, "-m", "rayhelm", "operator", *flags],
+                # With one name, each takes over the last one's lease as a restarted container does.
+                env=os.environ | {"POD_NAME": "operator"},
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+
+    def kill_operator(self) -> None:
+        if self.operator.poll() is None:
+            self.operator.kill()
+        self.operator.wait()
+
+    def await_ready(self, workers: int = 0) -> None:
+        """Waits until the operator itself counts every cluster, and that many workers, as ready."""
+
+        def is_ready() -> bool:
+            if self.operator.poll() is not None:
+                raise ScriptError(
+                    f"The operator ended. See {self.lab.samples.with_suffix('.log')}."
+                )
+            try:
+                with urllib.request.urlopen(
+                    f"http://{ADDRESS}:{self._metrics_port}/metrics"
+                ) as page:
+                    text = page.read().decode()
+            except OSError:
+                return False
+            if sum(s.value for s in samples_of("rayhelm_cluster_ready", text)) < len(self.heads):
+                return False
+            pods = samples_of("rayhelm_pods", text)
+            return sum(s.value for s in pods if s.labels["state"] == "ready") == workers
+
+        wait_until(is_ready, "the operator to be ready", interval=0.2 + len(self.heads) / 500)
+
+
+@contextlib.contextmanager
+def stand_in_fleet(lab: Lab) -> Iterator[Fleet]:
+    heads: dict[str, Head] = {}
+    with (
+        lab.namespace() as namespace,
+        stand_in_gcs.serving(heads) as port,
+        ThreadPoolExecutor(4) as pool,
+        watching(lab.kube, namespace, Kubelet(lab.kube, namespace, heads, pool).on_change) as log,
+    ):
+        fleet = Fleet(lab, namespace, log, heads, port)
+        fleet.start_operator()
+        try:
+            yield fleet
+        finally:
+            fleet.kill_operator()

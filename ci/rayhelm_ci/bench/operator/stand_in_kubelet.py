@@ -1,0 +1,54 @@
+"""A STAND-IN for the kubelet. It runs nothing: it calls a head ready, and a worker joined."""
+
+from concurrent.futures import Executor
+
+from rayhelm.kube import PODS, Kube
+from rayhelm.kube.errors import Action
+from rayhelm.operator.decision.status import timestamp
+from rayhelm.spec import labels
+from rayhelm.spec.model import DEFAULT_HEAD_TYPE
+from rayhelm_ci.bench.operator.pod_log import Pod
+from rayhelm_ci.bench.operator.stand_in_gcs import ADDRESS, Head
+
+WORKER_TYPE = "worker"
+# No scheduler has this name, so these pods get no node and no real kubelet sees them.
+NEVER_SCHEDULED = {"podConfig": {"spec": {"schedulerName": "bench-stand-in"}}}
+
+
+class Kubelet:
+    def __init__(self, kube: Kube, namespace: str, heads: dict[str, Head], pool: Executor) -> None:
+        self._kube, self._namespace, self._heads, self._pool = kube, namespace, heads, pool
+
+    def on_change(self, pod: Pod, exists: bool) -> None:
+        if exists and (head := self._heads.get(pod.cluster)):
+            is_head = pod.role == labels.HEAD
+            head.join(pod.name, DEFAULT_HEAD_TYPE if is_head else WORKER_TYPE, is_head=is_head)
+            if is_head:
+                self._pool.submit(self._mark_ready, pod)
+
+    def _mark_ready(self, pod: Pod) -> None:
+        container = {
+            "name": labels.RAY_CONTAINER,
+            "image": "stand-in",
+            "imageID": "",
+            "restartCount": 0,
+            "ready": True,
+            "started": True,
+            "state": {"running": {"startedAt": timestamp(pod.seen_at)}},
+        }
+        self._kube.transport.send(
+            Action("patch", "pods/status", self._namespace),
+            PODS.path(self._namespace, pod.name) + "/status",
+            body={
+                # Out of its Service, whose controllers would retry a loopback address for ever.
+                "metadata": {"labels": {labels.COMPONENT: None}},
+                "status": {
+                    "phase": "Running",
+                    "podIP": ADDRESS,
+                    "podIPs": [{"ip": ADDRESS}],
+                    "conditions": [{"type": "Ready", "status": "True"}],
+                    "containerStatuses": [container],
+                },
+            },
+            content_type="application/merge-patch+json",
+        )
