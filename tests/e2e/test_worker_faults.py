@@ -91,6 +91,16 @@ def test_the_service_is_put_back_when_deleted_or_edited(shared):
     assert service["metadata"]["annotations"] == {"example.com/theirs": "kept"}
 
 
+def test_a_worker_too_slow_for_rays_own_wait_on_its_agent_joins_at_the_first_try(shared):
+    slow = {"name": "slow", "minWorkers": 1, "resources": {"limits": {"cpu": "100m"}}}
+    patch_spec(shared, podTypes=[SOUND, slow])
+
+    wait_joined(shared, 2)
+
+    assert len(shared.namespace.history.created(pod_type="slow")) == 1
+    patch_spec(shared, podTypes=[SOUND])
+
+
 def test_types_that_always_fail_back_off_and_say_why(shared, worker):
     # What `pip install ray==...` would do, where no index can be reached.
     other_ray = (

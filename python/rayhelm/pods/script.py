@@ -11,11 +11,12 @@ from rayhelm.spec.cluster import Cluster, ResolvedType
 from rayhelm.spec.commands import with_start_flags
 
 # Left to choose these, a raylet waits for its agents to start and name them, and crashes if that
-# takes 15 s, as it does on a busy node. They lie between Ray's workers' and the kernel's ports.
+# takes 15 s, as it does on a busy node. None is in the range of Ray's workers.
 _AGENT_PORTS = {
     "metrics-export-port": 8080,
     "dashboard-agent-grpc-port": 29365,
     "runtime-env-agent-port": 29366,
+    "dashboard-agent-listen-port": 52365,
 }
 _WORKER_PORT_FLAGS = {"min-worker-port", "max-worker-port", "worker-port-list"}
 # /dev/shm is the one place that is writable in every Ray pod.
@@ -35,13 +36,15 @@ _SWITCHES = {
 
 
 def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
+    agents = agent_ports(pod_type)
     return _template().render(
         is_head=pod_type.is_head,
         setup_commands=pod_type.setup_commands,
         start_commands=_start_commands(cluster, pod_type),
         blocks=pod_type.start_flags.get("block", "false").lower() != "false",
         ports=cluster.ports,
-        runtime_env_port=agent_ports(pod_type).get("runtime-env-agent-port"),
+        runtime_env_port=agents.get("runtime-env-agent-port"),
+        agent_http_port=agents.get("dashboard-agent-listen-port"),
         grace_seconds=pod_type.pod["spec"].get("terminationGracePeriodSeconds", 30),
         usage_stats=cluster.spec.usage_stats,
         started_file=STARTED_FILE,
