@@ -1,0 +1,18 @@
+"""The operator's own Python and protocol version do not matter to the cluster."""
+
+from support import scale_from_zero
+from support.faults import LONG_GRACE, check_an_evicted_worker_finishes_its_task
+from support.images import image
+
+
+def test_ray_2_10_on_python_3_8_scales_from_zero_and_drains(namespace):
+    values = [*scale_from_zero.VALUES, LONG_GRACE, {"image": image("ray-old")}]
+    release = namespace.install(*values, helm="helm3")
+    cluster = release.cluster.wait_ready()
+
+    scale_from_zero.check_growth_from_zero_and_back(cluster)
+    check_an_evicted_worker_finishes_its_task(cluster)
+
+    versions = "import platform, ray; print(ray.__version__, platform.python_version())"
+    head = cluster.status()["head"]["pod"]
+    assert namespace.exec(head, "python", "-c", versions).stdout.startswith("2.10.0 3.8.")
