@@ -92,11 +92,11 @@ def test_the_longest_release_names_give_valid_and_different_names():
         return {
             (each["kind"], each["metadata"]["name"])
             for each in objects
-            if each["kind"] in ("Job", "Deployment", "ServiceAccount", "PodMonitor")
+            if each["kind"] in ("Job", "Deployment", "ServiceAccount")
         }
 
     one, other = names("a" * 52 + "1"), names("a" * 52 + "2")
-    assert len(one) == 9
+    assert len(one) == 7
     assert not one & other
     assert max(len(name) for _, name in one) == 63
 

@@ -6,7 +6,7 @@ from support.chart import remains
 from support.namespace import Namespace
 from support.pods import is_ready, name_of
 from support.release import CHART
-from support.shell import kubectl, wait_until
+from support.shell import wait_until
 from support.tenant import RESTRICTED, add_tenant
 
 UID = 1000680000
@@ -26,9 +26,13 @@ def project(crd):
         yield namespace
 
 
-def scrape(namespace, pod):
-    path = f"/api/v1/namespaces/{namespace.name}/pods/{pod}:8080/proxy/metrics"
-    return kubectl("get", f"--raw={path}", check=False).stdout
+def scrape(namespace, pod, token=None):
+    """The pod's metrics, or the error. The API server's proxy would not pass a token on."""
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    fetch = f"urlopen(Request('http://127.0.0.1:8080/metrics', headers={headers}), timeout=30)"
+    code = f"from urllib.request import Request, urlopen; print({fetch}.read().decode())"
+    done = namespace.exec(pod, "python", "-c", code, check=False)
+    return done.stdout + done.stderr
 
 
 def test_a_namespace_admin_installs_tests_upgrades_and_uninstalls(project):
@@ -54,7 +58,9 @@ def test_a_namespace_admin_installs_tests_upgrades_and_uninstalls(project):
         assert project.exec(pod, "id", "-u").stdout.strip() == str(UID)
     launched = f'launches_total{{cluster="demo",namespace="{project.name}",pod_type="worker"}} 1.0'
     wait_until(lambda: launched in scrape(project, operator), "the launch in the metrics")
-    wait_until(lambda: "\nray_" in scrape(project, name_of(worker)), "Ray's own metrics")
+    token = cluster.token()
+    wait_until(lambda: "\nray_" in scrape(project, name_of(worker), token), "Ray's own metrics")
+    assert "HTTP Error 401" in scrape(project, name_of(worker))
 
     broken = {"podTypes": {"worker": {"minWorkers": 1, "setupCommands": ["echo no disk; exit 7"]}}}
     release.upgrade(broken, {"hooks": {"testTimeoutSeconds": 5}}, flags=[as_tenant])

@@ -29,3 +29,15 @@ tests:
     set: {monitoring.alerts: true, operatorOnly: true}
     asserts:
       - notMatchRegex: {path: "spec.groups[0].rules[*].expr", pattern: 'namespace="ml"'}
+  - it: scrapes each cluster with its own token, or with none
+    template: monitoring/ray-podmonitor.yaml
+    set:
+      monitoring: {rayMonitor: true}
+      clusters: {closed: {}, open: {auth: {enabled: false}}}
+    asserts:
+      - documentSelector: {path: metadata.name, value: closed-ray-nodes}
+        equal:
+          path: spec.podMetricsEndpoints[0].authorization
+          value: {type: Bearer, credentials: {name: closed-ray-token, key: token}}
+      - documentSelector: {path: metadata.name, value: open-ray-nodes}
+        notExists: {path: "spec.podMetricsEndpoints[0].authorization"}

@@ -123,7 +123,7 @@ class Actions:
 
     async def _create(self, manifest: Json) -> str:
         # Named here and not by the server, so that a pod whose answer was lost is still counted.
-        prefix = manifest["metadata"]["generateName"]
+        prefix: str = manifest["metadata"]["generateName"]
         while (name := prefix + "".join(random.choices(_NAME_LETTERS, k=5))) in self.cache:
             pass
         manifest = {**manifest, "metadata": {**manifest["metadata"], "name": name}}

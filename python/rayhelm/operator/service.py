@@ -31,8 +31,8 @@ class ServiceKeeper:
                 self._journal.tell("ServiceRestored", f"Put the deleted Service {name} back.")
         elif owner_uid(live) != owner_uid(wanted):
             raise ServiceTakenError(
-                f"The Service {name} exists and is not this cluster's. Delete it, as "
-                "`rayhelm cleanup` does for a leftover, or rename the cluster."
+                f"The Service {name} exists and is not this cluster's. Rename the cluster, or "
+                f"run `kubectl delete service {name}`."
             )
         elif (update := mended(live, wanted)) != live:
             try:
@@ -48,7 +48,8 @@ class ServiceKeeper:
 
 def mended(live: Json, wanted: Json) -> Json:
     """Return `live` with our fields set. Addresses, node ports and others' annotations stay."""
-    metadata, spec = live.get("metadata", wanted["metadata"]), live.get("spec", {})
+    metadata: Json = live.get("metadata", wanted["metadata"])
+    spec = live.get("spec", {})
     annotations = dict(metadata.get("annotations", {}))
     for key in annotations.pop(labels.OWN_ANNOTATIONS, "").split():
         annotations.pop(key, None)

@@ -33,14 +33,14 @@ def overlay(base: Json, top: Json) -> Json:
         below = merged.get(key)
         if isinstance(value, dict) and isinstance(below, dict):
             merged[key] = overlay(below, value)
-        elif _is_keyed(key, value) and _is_keyed(key, below):
+        elif _is_keyed(value, key) and _is_keyed(below, key):
             merged[key] = _overlay_list(key, below, value)
         else:
             merged[key] = value
     return merged
 
 
-def _is_keyed(field: str, entries: Any) -> TypeGuard[list[Json]]:
+def _is_keyed(entries: Any, field: str) -> TypeGuard[list[Json]]:
     if field not in _MERGE_KEYS or not isinstance(entries, list):
         return False
     key = _MERGE_KEYS[field]

@@ -1,9 +1,9 @@
-{{/* (list $ COMPONENT NAMESPACE MORE-LABELS) */}}
+{{/* (list $ NAME NAMESPACE MORE-LABELS) */}}
 {{- define "rayhelm.monitoringMetadata" -}}
 {{- $ := first . -}}
 {{- $own := include "rayhelm.labels" (list $ "monitoring") | fromYaml -}}
 {{- $users := (include "rayhelm.section" (list $ "monitoring") | fromJson).labels | default dict -}}
-name: {{ include "rayhelm.name" (list $ (index . 1)) }}
+name: {{ index . 1 | quote }}
 namespace: {{ index . 2 | quote }}
 labels: {{- merge $own $users (last .) | include "rayhelm.textMap" | nindent 2 }}
 {{- end -}}

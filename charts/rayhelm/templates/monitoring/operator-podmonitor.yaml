@@ -1,7 +1,7 @@
 {{- if and (.Values.monitoring).operatorMonitor (not .Values.clusterOnly) }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
-metadata: {{- include "rayhelm.monitoringMetadata" (list . "operator" (include "rayhelm.operatorNamespace" .) dict) | nindent 2 }}
+metadata: {{- include "rayhelm.monitoringMetadata" (list . (include "rayhelm.name" (list . "operator")) (include "rayhelm.operatorNamespace" .) dict) | nindent 2 }}
 spec:
   selector:
     matchLabels: {{- include "rayhelm.selector" (list . "operator") | nindent 6 }}

@@ -6,6 +6,6 @@
 {{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-metadata: {{- include "rayhelm.monitoringMetadata" (list . "alerts" (include "rayhelm.operatorNamespace" .) dict) | nindent 2 }}
+metadata: {{- include "rayhelm.monitoringMetadata" (list . (include "rayhelm.name" (list . "alerts")) (include "rayhelm.operatorNamespace" .) dict) | nindent 2 }}
 spec: {{- fromYaml $rules | toYaml | nindent 2 }}
 {{- end }}

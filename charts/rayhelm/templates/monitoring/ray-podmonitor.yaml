@@ -1,15 +1,23 @@
-{{- if and (.Values.monitoring).rayMonitor (not .Values.operatorOnly) }}
+{{- if (.Values.monitoring).rayMonitor }}
+{{- range $name, $cluster := include "rayhelm.clusters" . | fromJson }}
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
-metadata: {{- include "rayhelm.monitoringMetadata" (list . "nodes" .Release.Namespace dict) | nindent 2 }}
+metadata: {{- include "rayhelm.monitoringMetadata" (list $ (print $name "-ray-nodes") $.Release.Namespace dict) | nindent 2 }}
 spec:
   selector:
     matchLabels:
       app.kubernetes.io/managed-by: rayhelm
-      cluster.ray.io/release: {{ .Release.Name | quote }}
+      ray-cluster-name: {{ $name | quote }}
   podMetricsEndpoints:
     - port: metrics
-      {{- with .Values.monitoring.interval }}
+      {{- with include "rayhelm.tokenSecret" (list $name $cluster) | fromJson }}
+      # Ray's token guards its metrics too.
+      authorization:
+        type: Bearer
+        credentials: {{- toYaml . | nindent 10 }}
+      {{- end }}
+      {{- with $.Values.monitoring.interval }}
       interval: {{ . | quote }}
       {{- end }}
       relabelings:
@@ -18,4 +26,5 @@ spec:
           targetLabel: ray_io_cluster
         - sourceLabels: [__meta_kubernetes_pod_label_ray_user_node_type]
           targetLabel: pod_type
+{{- end }}
 {{- end }}
