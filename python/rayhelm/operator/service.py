@@ -48,7 +48,7 @@ class ServiceKeeper:
 
 def mended(live: Json, wanted: Json) -> Json:
     """Return `live` with our fields set. Addresses, node ports and others' annotations stay."""
-    metadata: Json = live.get("metadata", wanted["metadata"])
+    metadata = live.get("metadata") or wanted["metadata"]
     spec = live.get("spec", {})
     annotations = dict(metadata.get("annotations", {}))
     for key in annotations.pop(labels.OWN_ANNOTATIONS, "").split():
