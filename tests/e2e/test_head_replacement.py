@@ -15,7 +15,7 @@ for number in range(200):
 
 @pytest.fixture(scope="module")
 def shared(module_namespace):
-    values = {"podTypes": {"rayHeadType": {"memory": "1536Mi"}}}
+    values = {"podTypes": {"rayHeadType": {"memory": "1536Mi", "rayResources": {"CPU": 0}}}}
     return module_namespace.install(values).cluster
 
 

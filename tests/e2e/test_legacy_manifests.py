@@ -63,6 +63,7 @@ def test_setup_commands_case_is_reached_through_its_owners_services(served, clie
     served.apply(*fitted(text.replace("10001", str(client_port))))
     cluster = served.cluster("prod01").wait_ready()
     workers = [name_of(pod) for pod in cluster.wait_workers(2)]
+    cluster.wait_joined(2)
     head = cluster.head()
 
     seen = cluster.run(WORK, address=f"ray://ray-head:{client_port}")

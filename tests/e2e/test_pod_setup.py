@@ -6,13 +6,12 @@ from support.pods import name_of
 from support.shell import wait_until
 
 CREDENTIALS = "/var/run/secrets/kubernetes.io/serviceaccount"
+RAY_HAS_STARTED = "ls -d /tmp/ray/session_* &>/dev/null"
 
 
 def note(word):
     """A command that records that it ran, and whether Ray had started by then."""
-    return (
-        f"echo {word} $([ -e /tmp/ray/session_latest ] && echo after || echo before) >>/tmp/setup"
-    )
+    return f"echo {word} $({RAY_HAS_STARTED} && echo after || echo before) >>/tmp/setup"
 
 
 VALUES = {
@@ -41,6 +40,7 @@ def cluster(module_namespace):
 
 @pytest.fixture(scope="module")
 def pods(cluster):
+    cluster.wait_joined(2)
     workers = {name: cluster.wait_workers(1, name)[0] for name in ("plain", "trusted")}
     return {kind: name_of(pod) for kind, pod in {"head": cluster.head(), **workers}.items()}
 
@@ -54,7 +54,7 @@ def test_setup_commands_run_once_on_their_own_pods_before_ray(cluster, pods):
         "trusted": ["trusted before"],
     }
     # The sign by which `note` tells that Ray has started is a true one.
-    cluster.namespace.exec(pods["plain"], "test", "-e", "/tmp/ray/session_latest")
+    cluster.namespace.exec(pods["plain"], "bash", "-c", RAY_HAS_STARTED)
 
 
 def test_a_failed_setup_command_shows_its_exit_code_and_last_output(cluster):

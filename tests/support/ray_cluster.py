@@ -67,6 +67,13 @@ class RayCluster:
         wait_until(settled, f"{count} ready workers in {self.name}")
         return workers
 
+    def wait_joined(self, count):
+        """Waits until `count` workers are Ray nodes. Their pods are ready sooner than that."""
+        wait_until(
+            lambda: self.status().get("workers", {}).get("ready") == count,
+            f"{count} workers to join {self.name}",
+        )
+
     def run(self, code, **options):
         """Runs `code` to its end as `start` does, and returns what it assigned to `result`."""
         with self.start(code, **options) as script:
