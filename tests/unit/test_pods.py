@@ -95,6 +95,15 @@ def test_the_agents_get_fixed_ports_unless_the_user_may_need_them():
     assert "=29366" not in script_of(worker(rayStartParams={"runtime-env-agent-port": 7}))
 
 
+def test_a_port_in_the_range_of_rays_workers_moves_them_out_of_its_way():
+    def script(**params):
+        return script_of(worker(rayStartParams=params))
+
+    assert "--min-worker-port=0 --max-worker-port=0" in script(**{"node-manager-port": 12346})
+    assert "worker-port=0" not in script(**{"node-manager-port": 8077})
+    assert "worker-port=0" not in script(**{"node-manager-port": 12346, "max-worker-port": 12000})
+
+
 def test_service_ports_merge_by_name_and_never_repeat_a_number():
     given_ports = [{"name": "dashboard", "port": 80}, {"name": "serve", "port": 8000}]
     assert ports_of(built(headServicePorts=given_ports)[0]) == {

@@ -7,7 +7,7 @@ from functools import cache
 import jinja2
 
 from rayhelm.spec.capacity import RAY_MEMORY_SHARE
-from rayhelm.spec.cluster import Cluster, ResolvedType
+from rayhelm.spec.cluster import Cluster, ResolvedType, is_port
 from rayhelm.spec.commands import with_start_flags
 
 # Left to choose these, a raylet waits for its agents to start and name them, and crashes if that
@@ -18,6 +18,7 @@ _AGENT_PORTS = {
     "runtime-env-agent-port": 29366,
     "dashboard-agent-listen-port": 52365,
 }
+_WORKER_PORTS = range(10002, 20000)
 _WORKER_PORT_FLAGS = {"min-worker-port", "max-worker-port", "worker-port-list"}
 # /dev/shm is the one place that is writable in every Ray pod.
 STARTED_FILE = "/dev/shm/rayhelm-started"
@@ -69,6 +70,9 @@ def agent_ports(pod_type: ResolvedType) -> dict[str, int]:
 def _start_commands(cluster: Cluster, pod_type: ResolvedType) -> list[str]:
     commands = list(pod_type.start_commands) or [_default_start(cluster, pod_type)]
     needed = {flag: f"--{flag}={port}" for flag, port in agent_ports(pod_type).items()}
+    if _takes_a_worker_port(pod_type.start_flags):
+        # Today's Ray refuses that. With 0 its workers take any free port, as they did in early 1.x.
+        needed |= {flag: f"--{flag}=0" for flag in ("min-worker-port", "max-worker-port")}
     if pod_type.is_head:
         # Ray's own autoscaler would overwrite the operator's reports.
         needed["no-monitor"] = "--no-monitor"
@@ -76,6 +80,11 @@ def _start_commands(cluster: Cluster, pod_type: ResolvedType) -> list[str]:
         if redis and redis.password_secret:
             needed["redis-password"] = '--redis-password="$REDIS_PASSWORD"'
     return with_start_flags(commands, needed)
+
+
+def _takes_a_worker_port(flags: dict[str, str]) -> bool:
+    ports = (value for flag, value in flags.items() if flag.endswith("port") and is_port(value))
+    return not flags.keys() & _WORKER_PORT_FLAGS and any(int(p) in _WORKER_PORTS for p in ports)
 
 
 def _default_start(cluster: Cluster, pod_type: ResolvedType) -> str:
