@@ -175,7 +175,8 @@ def test_as_an_aliased_subchart_it_renders_the_same(helm, tmp_path):
     parent = {"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": [needs]}
     (tmp_path / "Chart.yaml").write_text(yaml.safe_dump(parent))
     own = merged(WITH_IMAGE, EVERYTHING) | {"enabled": True}
-    (tmp_path / "values.yaml").write_text(yaml.safe_dump({"ray": own, "global": {"team": "ml"}}))
+    # As JSON, because Helm reads the bare key `y` as true.
+    (tmp_path / "values.yaml").write_text(json.dumps({"ray": own, "global": {"team": "ml"}}))
 
     def without_values(objects):
         return [each for each in objects if each["kind"] != "Secret"]
