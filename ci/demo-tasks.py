@@ -16,7 +16,7 @@ def count_primes(below: int) -> tuple[int, int, str]:
 # The address and the token come from the pod's environment.
 for attempts_left in (2, 1, 0):
     try:
-        ray.init(logging_level="warning")
+        ray.init(logging_level="error")
         break
     except ConnectionError:  # A head that has only just become ready sometimes refuses.
         if not attempts_left:

@@ -1,5 +1,6 @@
 """Loads the FILE arguments of a command: values files and manifests, told apart by content."""
 
+import argparse
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,15 @@ class Checked:
     """Those without an error of their own."""
     findings: list[Finding] = field(default_factory=list)
     """With file and line, in the order of both."""
+
+
+def add_files_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        help="a values file or a manifest, or - for standard input; values merge as in Helm",
+    )
 
 
 def read_file(path: str) -> list[Document]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from rayhelm.cli.files import DEFAULT_RELEASE, load
+from rayhelm.cli.files import DEFAULT_RELEASE, add_files_argument, load
 from rayhelm.errors import UserError
 from rayhelm.planner import (
     Demand,
@@ -34,12 +34,7 @@ _EXAMPLE = "70:CPU=1,memory=2G"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files",
-        metavar="FILE",
-        nargs="+",
-        help="a values file or a manifest, or - for standard input; values merge as in Helm",
-    )
+    add_files_argument(parser)
     parser.add_argument(
         "--demand",
         metavar="COUNT:SHAPE",

@@ -3,17 +3,12 @@
 import argparse
 import sys
 
-from rayhelm.cli.files import DEFAULT_RELEASE, load
+from rayhelm.cli.files import DEFAULT_RELEASE, add_files_argument, load
 from rayhelm.spec.findings import findings_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files",
-        metavar="FILE",
-        nargs="+",
-        help="a values file or a manifest, or - for standard input; values merge as in Helm",
-    )
+    add_files_argument(parser)
     parser.add_argument(
         "-o", "--output", choices=["text", "json"], default="text", help="text by default"
     )
