@@ -181,7 +181,8 @@ class World:
         if actual:
             busy = sum(self.running.values()) if actual.is_head else self.running[name]
             self.removed.append((removal, busy if name in self.idle_since else 0))
-            self.change(name, deadline=self.now + 30)
+            # As in Kubernetes, a second deletion does not put the deadline off.
+            self.change(name, deadline=actual.deadline or self.now + 30)
             self._leave_ray(name)
 
     def _leave_ray(self, name):

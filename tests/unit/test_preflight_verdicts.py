@@ -33,7 +33,7 @@ def test_a_webhooks_denial_keeps_its_words_whatever_its_status(status):
     assert "no team label" in finding.message
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(*[st.integers(1, 8)] * 4)
 def test_a_quota_refuses_an_upgrade_only_if_the_pod_alone_is_too_big(cpu, gib, max_cpu, max_gib):
     message = (

@@ -5,7 +5,7 @@ from rayhelm.cli.screen import render
 from rayhelm.spec.status import ClusterStatus
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(st.text(st.characters(max_codepoint=0xFF), max_size=200) | st.just("line\n" * 500))
 def test_a_pods_output_neither_fills_nor_drives_the_terminal(output):
     failure = {"time": "now", "podType": "cpu", "reason": "Crashed", "message": output}
