@@ -79,11 +79,18 @@ class Operated(RuleBasedStateMachine):
     def restart(self):
         self.world.restart_operator()
 
-    @rule(seconds=st.sampled_from([0.1, 2, 15, 100]), work_lands=st.booleans())
-    def reconcile(self, seconds, work_lands):
+    @rule(seconds=st.sampled_from([0.1, 2, 15, 100]), sudden=st.sampled_from([None, 0, 9]))
+    def reconcile(self, seconds, sudden):
+        """Unless `sudden` is None, that many tasks come, and work lands, after the decision."""
         world = self.world
         world.now += seconds
-        steps = world.reconcile(world.place_tasks if work_lands else lambda: None)
+
+        def meanwhile():
+            if sudden is not None:
+                world.waiting += sudden
+                world.place_tasks()
+
+        steps = world.reconcile(meanwhile)
         counts = Counter(pod.type_name for pod in world.workers() if not pod.is_overdue(world.now))
         for name in steps.launch:
             assert counts[name] <= world.cluster.workers[name].max_workers
