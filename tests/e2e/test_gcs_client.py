@@ -47,6 +47,16 @@ waiting = [task.options(scheduling_strategy=inside).remote(), task.options(num_c
 request_resources(num_cpus=3)
 input()
 """
+# The actor's process stops in Python's start-up for as long as the test's file is there.
+SLOW_ACTOR = """
+os.mkdir("/tmp/slow")
+with open("/tmp/slow/sitecustomize.py", "w") as module:
+    module.write("import os, time\\nopen('/tmp/held', 'w').close()\\n")
+    module.write("while os.path.exists('/tmp/held'): time.sleep(0.1)\\n")
+slow = ray.remote(runtime_env={"env_vars": {"PYTHONPATH": "/tmp/slow"}})
+actor = slow(type("Plain", (), {"ping": lambda self: "alive"})).remote()
+result = ray.get(actor.ping.remote())
+"""
 
 
 @pytest.mark.parametrize(("name", "python"), [("ray", "3.11."), ("ray-old", "3.8.")])
@@ -105,6 +115,18 @@ def test_every_call_works(namespace, name, python):
         assert "over quota" in shown
         driver.resume()
         driver.result()
+
+    with Script(namespace, "ray", SLOW_ACTOR, {"RAY_ADDRESS": "auto"}, connect=True) as driver:
+        wait_until(
+            lambda: namespace.exec("ray", "test", "-e", "/tmp/held", check=False).returncode == 0,
+            "the actor's process",
+        )
+        wait_until(lambda: worker().status is RayNodeStatus.IDLE, "Ray to call the worker idle")
+        assert call(GcsClient.drain_idle, joined.node_id, "idle") == (
+            "An actor is starting on the node."
+        )
+        namespace.exec("ray", "rm", "/tmp/held")
+        assert driver.result() == "alive"
 
     wait_until(lambda: call(GcsClient.running_jobs) == 0, "the job's end")
     wait_until(lambda: worker().idle_seconds > 0, "an idle worker")

@@ -46,6 +46,9 @@ def test_our_enums_are_the_installed_rays():
     operators = POOL.FindEnumTypeByName("ray.rpc.LabelSelectorOperator").values_by_name
     for name in ("LABEL_OPERATOR_IN", "LABEL_OPERATOR_NOT_IN"):
         assert getattr(messages, name) == operators[name].number
+    states = POOL.FindEnumTypeByName("ray.rpc.ActorTableData.ActorState").values_by_name
+    for name in ("PENDING_CREATION", "RESTARTING"):
+        assert getattr(messages, f"ACTOR_{name}") == states[name].number
 
 
 class StandInGcs(grpc.GenericRpcHandler):

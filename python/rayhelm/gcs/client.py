@@ -1,5 +1,6 @@
 """The gRPC client for one head's GCS."""
 
+import asyncio
 import json
 import time
 from collections.abc import Iterable, Sequence
@@ -8,12 +9,20 @@ from typing import Any
 import grpc
 
 from rayhelm.gcs import reports
-from rayhelm.gcs.messages import DRAIN_NODE_REASON_IDLE_TERMINATION, MESSAGES, SERVICE_OF
+from rayhelm.gcs.messages import (
+    ACTOR_PENDING_CREATION,
+    ACTOR_RESTARTING,
+    DRAIN_NODE_REASON_IDLE_TERMINATION,
+    MESSAGES,
+    SERVICE_OF,
+)
 from rayhelm.gcs.state import RayState, StateReader
 from rayhelm.planner import NodeType, Plan
 
 TIMEOUT_SECONDS = 10.0
 INTERNAL_NAMESPACE_PREFIX = "_ray_internal_"
+# Listing actors takes the GCS a pass over all of them, so a burst of drains shares an answer.
+_ACTOR_LIST_SECONDS = 0.25
 _CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -48,13 +57,18 @@ class GcsClient:
         self._methods: dict[str, Any] = {}
         self._reader = StateReader()
         self._report_version: int | None = None
+        self._actor_hosts: set[str] = set()
+        self._actor_hosts_expire = 0.0
+        self._listing_actors = asyncio.Lock()
 
     async def state(self) -> RayState:
         reply = await self._call("GetClusterResourceState")
         return self._reader.read(reply.cluster_resource_state)
 
     async def drain_idle(self, node_id: str, message: str) -> str | None:
-        """Ask a node to leave if it is idle. Return None if it will, else Ray's reason."""
+        """Ask a node to leave if it is idle. Return None if it will, else the reason."""
+        if node_id in await self._hosts_of_starting_actors():
+            return "An actor is starting on the node."
         reply = await self._call(
             "DrainNode",
             node_id=bytes.fromhex(node_id),
@@ -114,6 +128,23 @@ class GcsClient:
 
     async def close(self) -> None:
         await self._channel.close()
+
+    async def _hosts_of_starting_actors(self) -> set[str]:
+        """Until an actor without resources runs, Ray calls its node idle and would drain it."""
+        async with self._listing_actors:
+            if time.monotonic() >= self._actor_hosts_expire:
+                replies = [
+                    await self._call("GetAllActorInfo", filters={"state": state})
+                    for state in (ACTOR_PENDING_CREATION, ACTOR_RESTARTING)
+                ]
+                self._actor_hosts = {
+                    actor.address.node_id.hex()
+                    for reply in replies
+                    for actor in reply.actor_table_data
+                    if not any(actor.required_resources.values())
+                }
+                self._actor_hosts_expire = time.monotonic() + _ACTOR_LIST_SECONDS
+            return self._actor_hosts
 
     async def _call(self, name: str, **fields: Any) -> Any:
         if name not in self._methods:

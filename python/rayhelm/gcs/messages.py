@@ -11,6 +11,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 AUTOSCALER_SERVICE = "ray.rpc.autoscaler.AutoscalerStateService"
 KV_SERVICE = "ray.rpc.InternalKVGcsService"
 JOB_SERVICE = "ray.rpc.JobInfoGcsService"
+ACTOR_SERVICE = "ray.rpc.ActorInfoGcsService"
 SERVICE_OF = {
     "GetClusterResourceState": AUTOSCALER_SERVICE,
     "GetClusterStatus": AUTOSCALER_SERVICE,
@@ -19,11 +20,14 @@ SERVICE_OF = {
     "DrainNode": AUTOSCALER_SERVICE,
     "InternalKVGet": KV_SERVICE,
     "GetAllJobInfo": JOB_SERVICE,
+    "GetAllActorInfo": ACTOR_SERVICE,
 }
 
 LABEL_OPERATOR_IN = 1
 LABEL_OPERATOR_NOT_IN = 2
 DRAIN_NODE_REASON_IDLE_TERMINATION = 1
+ACTOR_PENDING_CREATION = 1
+ACTOR_RESTARTING = 3
 
 # A type is a scalar or a message; `*T` is repeated, and `{T` is a map from strings.
 FIELDS: dict[str, dict[str, tuple[int, str]]] = {
@@ -131,6 +135,11 @@ FIELDS: dict[str, dict[str, tuple[int, str]]] = {
         "skip_is_running_tasks_field": (4, "bool"),
     },
     "GetAllJobInfoReply": {"status": (1, "GcsStatus"), "job_info_list": (2, "*JobTableData")},
+    "Address": {"node_id": (1, "bytes")},
+    "ActorTableData": {"address": (9, "Address"), "required_resources": (28, "{double")},
+    "Filters": {"state": (3, "int32")},
+    "GetAllActorInfoRequest": {"filters": (3, "Filters")},
+    "GetAllActorInfoReply": {"actor_table_data": (2, "*ActorTableData")},
 }
 
 _Field = descriptor_pb2.FieldDescriptorProto
