@@ -49,6 +49,19 @@ def test_work_that_ray_still_lists_after_it_landed_starts_no_pod():
     assert world.reconcile().launch == {"spot": 1}
 
 
+def test_slower_demand_reports_are_given_longer_to_catch_up():
+    world = running({**SPOT, "maxWorkers": 800}, tasks=1)
+    world.run(2)
+
+    world.waiting = 1
+    world.now += 0.2
+    assert world.reconcile().launch == {}
+    world.now += 1.8
+    assert world.reconcile().launch == {}
+    world.now += 0.5
+    assert world.reconcile().launch == {"spot": 1}
+
+
 def test_upscaling_speed_paces_a_launch():
     world = running({**SPOT, "maxWorkers": 40}, tasks=40, upscalingSpeed=1)
     assert world.reconcile().launch == {"spot": 5}

@@ -150,6 +150,19 @@ def test_a_limit_or_a_price_changes_no_pod(key):
     assert worker(**{key: 7}) == worker()
 
 
+@pytest.mark.parametrize(
+    ("of_each_type", "in_all", "period"),
+    [(3, None, "100"), (40, None, "400"), (40, 30, "150"), (800, None, "1000")],
+)
+def test_a_larger_cluster_reports_demand_less_often(of_each_type, in_all, period):
+    types = [{"name": name, "maxWorkers": of_each_type} for name in ("a", "b")]
+    head = built(podTypes=types, maxWorkers=in_all)[1]
+
+    assert env_of(head)["RAY_gcs_pull_resource_loads_period_milliseconds"] == period
+    usual = cluster_of()
+    assert head["metadata"]["annotations"][labels.TEMPLATE_HASH] == template_hash(usual, usual.head)
+
+
 def test_setup_commands_run_in_login_shells_with_the_images_path(tmp_path):
     commands = [
         "echo 'export KEPT=yes' >>~/.bashrc; LOST=yes; cd /",

@@ -57,8 +57,7 @@ def _defaults(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
     else:
         defaults |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "disabled"}
     if pod_type.is_head:
-        # How fresh the demand that the operator reads is. Ray's default is a second.
-        defaults["RAY_gcs_pull_resource_loads_period_milliseconds"] = "100"
+        defaults["RAY_gcs_pull_resource_loads_period_milliseconds"] = str(cluster.demand_period_ms)
         # The client proxy forks for each client, and gRPC's fork handlers at times abort the child.
         defaults["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     elif cluster.spec.fault_tolerance.redis:

@@ -21,6 +21,9 @@ from rayhelm.spec.template import pod_template
 DEFAULT_HEAD_MEMORY = "2Gi"
 DEFAULT_WORKER_MEMORY = "1Gi"
 DEFAULT_MAX_WORKERS = 3
+# One answer costs the GCS about 0.5 ms, so this holds them all to a tenth of a core.
+_PERIOD_MS_PER_WORKER = 5
+_SHORTEST_PERIOD_MS, _RAYS_PERIOD_MS = 100, 1000
 _PORT_FLAGS = {"gcs": "port", "client": "ray-client-server-port", "dashboard": "dashboard-port"}
 
 
@@ -77,6 +80,14 @@ class Cluster:
         if auth.existing_secret:
             return auth.existing_secret, auth.existing_secret_key
         return labels.token_secret_name(self.name), labels.TOKEN_KEY
+
+    @property
+    def demand_period_ms(self) -> int:
+        """How often the GCS asks each node for its demand: as often as its CPU can spare."""
+        most = sum(each.max_workers for each in self.workers.values())
+        if self.spec.max_workers is not None:
+            most = min(most, self.spec.max_workers)
+        return min(max(most * _PERIOD_MS_PER_WORKER, _SHORTEST_PERIOD_MS), _RAYS_PERIOD_MS)
 
 
 def resolve(name: str, spec: ClusterSpec) -> Cluster:

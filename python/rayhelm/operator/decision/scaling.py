@@ -12,8 +12,8 @@ from rayhelm.operator.decision.seen import Seen
 from rayhelm.operator.decision.steps import Removal, Steps
 from rayhelm.planner import Demand, Node, NodeState, NodeType, Plan, node_types, pace, plan
 
-# Ray shows work as waiting for up to a second after it has landed on a node.
-SETTLE_SECONDS = 1.5
+# Ray shows work as waiting for up to a second, and one report, after it has landed on a node.
+_SETTLE_SECONDS = 1.4
 # Demand can vanish for a moment between two batches of one job.
 _SURPLUS_SECONDS = 10
 
@@ -42,7 +42,8 @@ def scale(
     steps.plan = plan(types, nodes, seen.ray.demand, spec.max_workers)
     _add_last_resorts(types, nodes, seen.ray.demand, spec.max_workers, steps)
     launch = steps.plan.launch
-    if not _demand_has_settled(nodes, bool(launch), memory, now):
+    settle_seconds = _SETTLE_SECONDS + seen.target.cluster.demand_period_ms / 1000
+    if _age_of_demand(nodes, bool(launch), memory, now) < settle_seconds:
         launch = _minimums_of(launch, types, staying)
     steps.launch = pace(launch, nodes, spec.upscaling_speed)
     for pod in staying:
@@ -97,8 +98,8 @@ def _add_last_resorts(
     steps.plan = replace(steps.plan, launch=hopeful.launch, reasons=hopeful.reasons)
 
 
-def _demand_has_settled(nodes: list[Node], wants_launch: bool, memory: Memory, now: float) -> bool:
-    """Demand counts at once, unless work has just landed and may be counted twice."""
+def _age_of_demand(nodes: list[Node], wants_launch: bool, memory: Memory, now: float) -> float:
+    """Demand is young only while work that has just landed may be counted in it."""
     in_use: dict[str, float] = {}
     for node in nodes:
         if node.busy:
@@ -109,7 +110,7 @@ def _demand_has_settled(nodes: list[Node], wants_launch: bool, memory: Memory, n
         memory.work_landed = now
     memory.in_use = in_use
     memory.launch_wanted = (memory.launch_wanted or now) if wants_launch else None
-    return now - min(memory.work_landed, memory.launch_wanted or now) >= SETTLE_SECONDS
+    return now - min(memory.work_landed, memory.launch_wanted or now)
 
 
 def _minimums_of(
