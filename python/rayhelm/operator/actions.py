@@ -26,8 +26,10 @@ from rayhelm.spec import labels
 from rayhelm.spec.cluster import Cluster
 
 T = TypeVar("T")
-# A third of the operator's threads, so that one cluster's scale-up leaves room for the others.
-_CALLS_IN_FLIGHT = 8
+# Well below the operator's threads, so that one cluster leaves room for the others.
+CALLS_IN_FLIGHT = 6
+# A removal spends part of its time with the GCS.
+_REMOVALS_IN_FLIGHT = 16
 # Kubernetes' own alphabet for names: no vowels, so no words.
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _USUAL_GRACE_SECONDS = 30
@@ -69,7 +71,7 @@ class Actions:
                 done[removal.reason, removal.why].append(removal.pod.name)
 
         try:
-            await self._for_each(removals, remove)
+            await self._for_each(removals, remove, _REMOVALS_IN_FLIGHT)
         finally:
             for (reason, why), names in done.items():
                 self.journal.tell("Removed", f"Removed {_listed(names)} ({reason}): {why}.")
@@ -171,19 +173,28 @@ class Actions:
                 self.memory.head_name = None
         return deleted
 
-    async def _for_each(self, items: Iterable[T], act: Callable[[T], Awaitable[None]]) -> None:
+    async def _for_each(
+        self,
+        items: Iterable[T],
+        act: Callable[[T], Awaitable[None]],
+        at_once: int = CALLS_IN_FLIGHT,
+    ) -> None:
         """Act on a few at once. After a failure, finish those under way and start no more."""
         queue = list(items)[::-1]
+        is_large = len(queue) > at_once
 
         async def work() -> None:
             try:
                 while queue:
-                    await act(queue.pop())
+                    item = queue.pop()
+                    if is_large:
+                        await self.api.way.give_way()
+                    await act(item)
                     self.beat()
             finally:
                 queue.clear()
 
-        workers = (work() for _ in range(min(len(queue), _CALLS_IN_FLIGHT)))
+        workers = (work() for _ in range(min(len(queue), at_once)))
         for outcome in await asyncio.gather(*workers, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
 from rayhelm.kube import Kube, Lease
+from rayhelm.operator.right_of_way import RightOfWay
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -16,8 +17,9 @@ class LeaseLostError(Exception):
 
 
 class Api:
-    def __init__(self, kube: Kube, pool: ThreadPoolExecutor, lease: Lease) -> None:
+    def __init__(self, kube: Kube, pool: ThreadPoolExecutor, lease: Lease, way: RightOfWay) -> None:
         self.kube = kube
+        self.way = way
         self._pool = pool
         self._lease = lease
 

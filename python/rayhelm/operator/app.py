@@ -9,10 +9,11 @@ from rayhelm.kube import RAYCLUSTERS, Json, Kube, Lease
 from rayhelm.operator.api import Api
 from rayhelm.operator.health import Pulse
 from rayhelm.operator.namespace import NamespaceServer
+from rayhelm.operator.right_of_way import RightOfWay
 from rayhelm.operator.tenure import slim, watch_from_loop
 from rayhelm.spec import labels
 
-_API_THREADS = 24
+_API_THREADS = 32
 # All clusters share this many polls a second, within these bounds for each.
 _POLLS_PER_SECOND, _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 200, 0.15, 3.0
 
@@ -26,6 +27,7 @@ class Operator:
             self._lease_labels[labels.RELEASE] = release
         self._pulse = pulse
         self._pool = ThreadPoolExecutor(_API_THREADS, thread_name_prefix="api")
+        self._way = RightOfWay()
         self._servers: dict[str, NamespaceServer] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._poll_seconds = _SHORTEST_POLL_SECONDS
@@ -76,7 +78,7 @@ class Operator:
     def _start(self, namespace: str) -> None:
         kube = self._kube
         lease = Lease(kube, namespace, labels.OPERATOR_LEASE, self._identity, self._lease_labels)
-        api = Api(kube, self._pool, lease)
+        api = Api(kube, self._pool, lease, self._way)
         server = NamespaceServer(api, lease, namespace, lambda: self._poll_seconds)
         self._servers[namespace] = server
 

@@ -4,12 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from rayhelm.errors import UserError
 from rayhelm.kube import ApiError, Json
 from rayhelm.operator import metrics
-from rayhelm.operator.actions import Actions
+from rayhelm.operator.actions import CALLS_IN_FLIGHT, Actions
 from rayhelm.operator.api import Api, LeaseLostError
 from rayhelm.operator.decision import decide
 from rayhelm.operator.decision.pod import Fault
@@ -47,6 +47,7 @@ class Reconciler:
         self.owner = owner_of(resource)
         self.busy_since: float | None = None
         self._woken = asyncio.Event()
+        self._way = api.way
         self._journal = Journal(api, self.owner)
         self._writer = StatusWriter(api, resource)
         self._memory = memory_from(self._writer.status)
@@ -110,7 +111,9 @@ class Reconciler:
         if seen is None:
             return _TICK_SECONDS
         steps = await self._decide(cluster, seen)
-        await self._apply(cluster, seen, steps)
+        is_small_launch = 0 < sum(steps.launch.values()) <= CALLS_IN_FLIGHT and not steps.removals
+        with self._way.held() if is_small_launch else nullcontext():
+            await self._apply(cluster, seen, steps)
         await self._report(resource, seen, steps)
         if steps.plan.launch or steps.removals or self._writer.is_behind:
             return _BUSY_TICK_SECONDS
