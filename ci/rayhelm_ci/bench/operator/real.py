@@ -153,12 +153,13 @@ def reports(lab: Lab) -> None:
         servers = [_gcs_server(each) for each in heads.values()]
         present = 0
         for nodes in lab.sizes.real_nodes:
-            for _ in range(nodes - present):
+            # One pair at a time: the floor does not replace a worker that starves as it starts.
+            for count in range(present + 1, nodes + 1):
                 for each in heads.values():
                     each.on_submit()
+                for driver in drivers:
+                    _await_nodes(driver, count)
             present = nodes
-            for driver in drivers:
-                _await_nodes(driver, nodes)
             time.sleep(lab.sizes.window_seconds / 2)
             for _ in lab.repeats():
                 percents = usage.cpu_percents(servers, lab.sizes.window_seconds / 4)

@@ -22,7 +22,7 @@ _FULL_DATABASE_BYTES = 1.4e9
 
 
 def workers(lab: Lab) -> None:
-    """Up to many workers and back, beside a bare loop, while neighbours launch one each."""
+    """Up to many workers and back, beside a bare loop; and again while neighbours launch."""
     count = lab.sizes.workers
     with stand_in_fleet(lab) as fleet, lab.namespace() as other, watching(lab.kube, other) as log:
         fleet.add([_BIG, *_NEIGHBOURS], count)
@@ -33,18 +33,38 @@ def workers(lab: Lab) -> None:
             lab.record("down", "floor", bare.delete())
 
         def ours() -> None:
-            _up(fleet, count, "", _NEIGHBOURS)
+            _up(fleet, count, "")
             lab.record("down", "rayhelm", fleet.scale(_BIG, 0))
 
         for repeat in lab.repeats():
             _fresh_start(fleet)
-            for name in _NEIGHBOURS:
-                lab.record("neighbour", "floor", _launch_one(fleet, name, _POLL_SECONDS))
-                fleet.scale(name, 0)
-            # The operator holds back demand for a moment after work has landed.
-            time.sleep(lab.sizes.window_seconds / 2)
             for contender in in_turn([floor, ours], repeat):
                 contender()
+            _neighbours(fleet, count)
+
+
+def _neighbours(fleet: Fleet, count: int) -> None:
+    """Single launches on a quiet operator, and then during another cluster's large one."""
+
+    def launch(who: str) -> None:
+        for name in _NEIGHBOURS:
+            fleet.lab.record("neighbour", who, _launch_one(fleet, name, _POLL_SECONDS))
+
+    def settle() -> None:
+        for name in (*_NEIGHBOURS, _BIG):
+            fleet.scale(name, 0)
+        # The operator holds back demand for a moment after work has landed.
+        time.sleep(0.75 * fleet.lab.sizes.window_seconds)
+
+    settle()
+    launch("floor")
+    settle()
+    with ThreadPoolExecutor(1) as beside:
+        large = beside.submit(fleet.scale, _BIG, count)
+        fleet.log.wait_for(lambda: fleet.log.workers[_BIG], "the launch to begin")
+        launch("rayhelm")
+        large.result()
+    settle()
 
 
 def many_workers(lab: Lab) -> None:
@@ -54,7 +74,7 @@ def many_workers(lab: Lab) -> None:
         fleet.add([_BIG, *_NEIGHBOURS], count)
         for _ in lab.repeats():
             _fresh_start(fleet)
-            _up(fleet, count, "many-", neighbours=[])
+            _up(fleet, count, "many-")
             changes, began = fleet.log.changes, time.monotonic()
             fleet.kill_operator()
             fleet.start_operator()
@@ -77,23 +97,12 @@ def _fresh_start(fleet: Fleet) -> None:
     fleet.await_ready()
 
 
-def _up(fleet: Fleet, count: int, prefix: str, neighbours: list[str]) -> None:
-    lab, launched = fleet.lab, fleet.log.workers[_BIG]
-
-    def disturb() -> None:
-        fleet.log.wait_for(lambda: launched, "the launch to begin")
-        for name in neighbours:
-            lab.record("neighbour", "rayhelm", _launch_one(fleet, name, _POLL_SECONDS))
-
+def _up(fleet: Fleet, count: int, prefix: str) -> None:
+    lab = fleet.lab
     before = usage.resident_mib(fleet.operator)
     cpu_before = usage.cpu_seconds(fleet.operator)
-    with ThreadPoolExecutor(1) as beside:
-        disturbing = beside.submit(disturb)
-        lab.record(f"{prefix}up", "rayhelm", fleet.scale(_BIG, count))
-        disturbing.result()
+    lab.record(f"{prefix}up", "rayhelm", fleet.scale(_BIG, count))
     lab.record(f"{prefix}up-cpu", "rayhelm", usage.cpu_seconds(fleet.operator) - cpu_before)
-    for name in neighbours:
-        fleet.scale(name, 0)
     fleet.await_ready(count)
     lab.record(f"{prefix}added-memory", "rayhelm", usage.resident_mib(fleet.operator) - before)
     resource = lab.kube.get(RAYCLUSTERS, fleet.namespace, _BIG) or {}
