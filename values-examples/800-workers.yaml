@@ -15,7 +15,3 @@ podTypes:
     memory: 230Gi
     maxWorkers: 800
     nodeSelector: {role: worker}
-operator:
-  resources:
-    requests: {cpu: 500m, memory: 512Mi}
-    limits: {cpu: 2, memory: 1Gi}

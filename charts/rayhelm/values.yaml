@@ -31,6 +31,7 @@ operator:
   image: ""
   replicas: 1
   logFormat: text
+  # The limits hold 8,000 workers or 1,000 clusters: see docs/performance.md.
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {cpu: "1", memory: 512Mi}
