@@ -21,7 +21,7 @@ from rayhelm.spec.template import pod_template
 DEFAULT_HEAD_MEMORY = "2Gi"
 DEFAULT_WORKER_MEMORY = "1Gi"
 DEFAULT_MAX_WORKERS = 3
-# One answer costs the GCS about 0.5 ms, so this holds them all to a tenth of a core.
+# One answer costs the GCS about 0.3 ms, so this holds them all under a tenth of a core.
 _PERIOD_MS_PER_WORKER = 5
 _SHORTEST_PERIOD_MS, _RAYS_PERIOD_MS = 100, 1000
 _PORT_FLAGS = {"gcs": "port", "client": "ray-client-server-port", "dashboard": "dashboard-port"}
