@@ -130,6 +130,7 @@ WARNINGS = [
     ("unknown-key", f"{W}.resources.cpu", "requests or limits", worker("resources: {cpu: 1}")),
     ("latest-tag", "image", "latest", "image: team/app"),
     ("latest-tag", f"{W}.image", "latest-gpu", worker("image: 'rayproject/ray:latest-gpu'")),
+    ("head-cpu-limit", f"{HEAD}.CPU", "100m", head("CPU: 100m, rayResources: {CPU: 0}")),
     ("head-has-cpus", HEAD, "2 CPU", "podTypes: {rayHeadType: {CPU: 2}}"),
     ("no-memory-limit", f"{W}.resources.requests.memory", "w has no", worker("resources: {requests: {memory: 1Gi}}")),
     ("cluster-wide-operator", "operatorOnly", "all namespaces", "operatorOnly: true"),

@@ -13,6 +13,7 @@ from rayhelm.spec.rules.subject import POD, Subject
 
 SMALLEST_HEAD_MEMORY = GIB
 _SMALLEST_MEMORY = 2**20
+_SMALLEST_HEAD_CPU_LIMIT = Decimal("0.5")
 _MOST_CPUS = 100_000
 _MOST_OF_A_RAY_RESOURCE = 10**14
 _STANDARD = ("cpu", "memory", "ephemeral-storage")
@@ -35,6 +36,15 @@ def check(subject: Subject) -> Iterator[Finding]:
             f"The head offers Ray {head.ray_resources['CPU']:g} CPU. Actors that declare no "
             "resources will pile up on it, and never grow the cluster.",
             "Set `rayResources: {CPU: 0}` on the head's type.",
+        )
+    limit = head.container["resources"].get("limits", {}).get("cpu", "0")
+    if 0 < parse_quantity(limit) < _SMALLEST_HEAD_CPU_LIMIT:
+        yield warning(
+            "head-cpu-limit",
+            subject.where_resource(head, "cpu", "limits"),
+            f"The head is limited to {limit} CPU. It can turn ready and still be too slow for Ray "
+            "Client to connect.",
+            "Give it 1 CPU. To reserve less than that, lower `resources.requests.cpu`.",
         )
 
 
