@@ -82,12 +82,16 @@ class Cluster:
         return labels.token_secret_name(self.name), labels.TOKEN_KEY
 
     @property
+    def most_workers(self) -> int:
+        """What the types' limits and the cluster's allow together."""
+        of_types = sum(each.max_workers for each in self.workers.values())
+        return of_types if self.spec.max_workers is None else min(of_types, self.spec.max_workers)
+
+    @property
     def demand_period_ms(self) -> int:
         """How often the GCS asks each node for its demand: as often as its CPU can spare."""
-        most = sum(each.max_workers for each in self.workers.values())
-        if self.spec.max_workers is not None:
-            most = min(most, self.spec.max_workers)
-        return min(max(most * _PERIOD_MS_PER_WORKER, _SHORTEST_PERIOD_MS), _RAYS_PERIOD_MS)
+        affordable = self.most_workers * _PERIOD_MS_PER_WORKER
+        return min(max(affordable, _SHORTEST_PERIOD_MS), _RAYS_PERIOD_MS)
 
 
 def resolve(name: str, spec: ClusterSpec) -> Cluster:

@@ -33,12 +33,9 @@ def status_of(
         )
         for name, each in cluster.workers.items()
     ]
-    most = sum(each.max_workers for each in types)
     workers = api.WorkerCounts(
         min_workers=sum(each.min_workers for each in types),
-        max_workers=most
-        if cluster.spec.max_workers is None
-        else min(most, cluster.spec.max_workers),
+        max_workers=cluster.most_workers,
         **{key: sum(n for (_, k), n in steps.counts.items() if k == key) for key in _STATES},
     )
     conditions = _conditions(before, phase, state, stalled, now)
