@@ -3,12 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 
 from rayhelm.kube import Json, Lease
 from rayhelm.operator.api import Api
 from rayhelm.operator.tenure import Tenure
 from rayhelm.operator.tokens import Tokens
+from rayhelm.operator.waiting import wait_at_most
 
 log = logging.getLogger("rayhelm.operator")
 _RENEW_SECONDS, _CONTEND_SECONDS = 3, 1
@@ -66,9 +66,7 @@ class NamespaceServer:
                     self._api, self._name, self.resources, self._tokens, self._poll_interval
                 )
             renewed = self.tenure and not self._lease.error
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_RENEW_SECONDS if renewed else _CONTEND_SECONDS):
-                    await self._emptied.wait()
+            await wait_at_most(self._emptied, _RENEW_SECONDS if renewed else _CONTEND_SECONDS)
 
     def _end_tenure(self) -> None:
         if self.tenure:

@@ -23,6 +23,7 @@ from rayhelm.operator.observer import Observer, is_passing, owner_of
 from rayhelm.operator.pod_cache import PodCache
 from rayhelm.operator.status_writer import StatusWriter
 from rayhelm.operator.tokens import Tokens
+from rayhelm.operator.waiting import wait_at_most
 from rayhelm.planner import Plan, node_types
 from rayhelm.spec.check import check_cluster
 from rayhelm.spec.cluster import Cluster
@@ -70,9 +71,7 @@ class Reconciler:
                 self._beat()
                 tick = await self._attempt()
                 self.busy_since = None
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(tick):
-                        await self._woken.wait()
+                await wait_at_most(self._woken, tick)
         finally:
             self._observer.close()
 

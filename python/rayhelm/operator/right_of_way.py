@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+
+from rayhelm.operator.waiting import wait_at_most
 
 # A stream of small launches, or one that hangs, may slow a large one but not stop it.
 _LONGEST_WAIT_SECONDS = 0.15
@@ -27,6 +29,4 @@ class RightOfWay:
 
     async def give_way(self) -> None:
         if self._holders:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
-                    await self._is_free.wait()
+            await wait_at_most(self._is_free, _LONGEST_WAIT_SECONDS)
