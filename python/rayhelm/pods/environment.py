@@ -15,6 +15,11 @@ _RECONNECT_SECONDS = "600"
 _HEADLESS_SECONDS = str(14 * 24 * 3600)
 # Ray fails a job whose driver has waited 15 minutes for a node, and has no word for "never".
 _JOB_START_SECONDS = str(10 * 365 * 24 * 3600)
+# Ten seconds in all, as by Ray's defaults. A user who sets one of the two gets neither.
+LOCAL_RETRIES = {
+    "RAY_raylet_client_connect_timeout_milliseconds": "50",
+    "RAY_raylet_client_num_connect_attempts": "200",
+}
 
 
 def environment(
@@ -71,6 +76,12 @@ def _defaults(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
     defaults = {"RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL": "minor"}
     # The dashboard agent that took the job reads it: the head's, or on older Ray any node's.
     defaults["RAY_JOB_START_TIMEOUT_SECONDS"] = _JOB_START_SECONDS
+    # A raylet often dials its own object store a moment too soon, and would then sleep a second.
+    if not {each["name"] for each in pod_type.container.get("env", [])} & LOCAL_RETRIES.keys():
+        defaults |= LOCAL_RETRIES
+    if pod_type.spare_workers:
+        # One process for each CPU, since starting it is all that a task on a spare would wait for.
+        defaults["RAY_enable_worker_prestart"] = "1"
     if cluster.spec.usage_stats:
         defaults["RAY_USAGE_STATS_ENABLED"] = "1"
     else:

@@ -53,6 +53,8 @@ def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
         ports=cluster.ports,
         runtime_env_port=agents.get("runtime-env-agent-port"),
         agent_http_port=agents.get("dashboard-agent-listen-port"),
+        # A raylet that does not know all of its agents' ports waits for them.
+        defers_agent=not pod_type.is_head and agents == _AGENT_PORTS,
         grace_seconds=grace_seconds(cluster, pod_type),
         serves=cluster.spec.serving is not None,
         has_redis=cluster.spec.fault_tolerance.redis is not None,

@@ -134,12 +134,13 @@ class Ours(Contender):
 
 
 class Floor(Contender):
-    """It makes the very pods that rayhelm would, at the moment that they are needed."""
+    """It makes rayhelm's pods, with a plain `ray start`, at the moment that they are needed."""
 
     name = "floor"
 
     def install(self) -> None:
-        types = [{"name": name, **keys} for name, keys in self._pod_types.items()]
+        plain = {"env": {"RAYHELM_PLAIN_START": "1"}}
+        types = [{"name": name, **overlay(keys, plain)} for name, keys in self._pod_types.items()]
         spec = ClusterSpec.model_validate({"image": self.lab.ray_image, "podTypes": types})
         self._cluster, self._owner = resolve(CLUSTER, spec), Owner(CLUSTER, self.namespace)
         self.lab.kube.create(SECRETS, token_secret(self._owner, self.namespace))

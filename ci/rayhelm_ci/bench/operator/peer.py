@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rayhelm.kube import Json
+from rayhelm.pods.environment import LOCAL_RETRIES
+from rayhelm.spec.template import literal_env
 from rayhelm_ci.bench.operator.contenders import (
     CLUSTER,
     HEAD_SIZE,
@@ -78,9 +80,8 @@ def ray_container(source: PeerSource, *, is_head: bool) -> Json:
     container: Json = {"command": _NO_METADATA_PROBES, "env": ENV, "resources": size}
     if source.is_tuned:
         container["readinessProbe"] = _EAGER_PROBE
-        if is_head:
-            period = {"name": "RAY_gcs_pull_resource_loads_period_milliseconds", "value": "100"}
-            container["env"] = [*ENV, period]
+        period = {"RAY_gcs_pull_resource_loads_period_milliseconds": "100"} if is_head else {}
+        container["env"] = [*ENV, *literal_env(LOCAL_RETRIES | period)]
     return container
 
 
