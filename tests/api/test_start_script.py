@@ -19,8 +19,9 @@ sed -i 's,$HOME/anaconda3,/home/ray/anaconda3,' .bashrc
 """
 
 
-def script_with(commands):
-    spec = ClusterSpec.model_validate({"podTypes": [{"name": "w", "setupCommands": commands}]})
+def script_with(commands, start=()):
+    types = [{"name": "w", "setupCommands": commands}]
+    spec = ClusterSpec.model_validate({"podTypes": types, "workerStartRayCommands": list(start)})
     cluster = resolve("demo", spec)
     return start_script(cluster, cluster.workers["w"])
 
@@ -33,11 +34,11 @@ def run_setup(module_namespace, ray_image):
     fakes += "cp /bin/true ray && cp ray python && cp python ../bare"
     module_namespace.exec("ray", "bash", "-c", fakes)
 
-    def run(*commands, path=f"{CONDA}:{SYSTEM}"):
+    def run(*commands, path=f"{CONDA}:{SYSTEM}", start=()):
         return module_namespace.exec(
             *("ray", "env", f"HOME=/tmp/{secrets.token_hex(4)}", f"PATH={path}"),
             *("bash", "-c", f"{PREPARE}exec bash start.sh"),
-            input=script_with(commands),
+            input=script_with(commands, start),
             check=False,
         )
 
@@ -78,6 +79,33 @@ def test_the_images_path_chooses_ray_unless_a_profile_brings_its_own(
     done = run_setup(f"echo '{bashrc}' >>~/.bashrc", "type -P ray python; exit 9", path=path)
 
     assert done.stdout.splitlines()[:2] == [f"{ray}/ray", f"{python}/python"]
+
+
+@pytest.mark.parametrize(
+    ("bashrc", "shown"),
+    [
+        pytest.param("", "Usage: ray start", id="quick"),
+        pytest.param("export RAYHELM_PLAIN_START=1", "| ray.serve.api", id="plain"),
+        pytest.param('ray() { echo "my $1"; }', "my start", id="own function"),
+        pytest.param("PATH=/tmp/own:$PATH", "", id="own program"),
+    ],
+)
+def test_only_rays_own_start_leaves_out_the_other_commands(run_setup, bashrc, shown):
+    marks = "'^Usage: ray start|[|] +ray.serve.api$|^my start'"
+    asking = f"PYTHONPROFILEIMPORTTIME=1 ray start --help >out 2>&1\ngrep -Eom1 {marks} out; exit 9"
+
+    done = run_setup(f"echo '{bashrc}' >>~/.bashrc", start=[asking])
+
+    assert " ".join(done.stdout.partition("rayhelm:")[0].split()) == shown
+
+
+def test_a_start_command_has_all_of_rays_commands_and_none_of_our_program(run_setup):
+    commands = "ray serve --help | head -n 1; env | grep -c ^RAYHELM_QUICK; ray start --no-such"
+
+    done = run_setup(start=[commands])
+
+    assert done.returncode == 2
+    assert done.stdout.startswith("Usage: ray serve [OPTIONS] COMMAND [ARGS]...\n0\n")
 
 
 def test_a_uid_that_cannot_enter_the_images_home_is_told_what_to_set(module_namespace, ray_image):

@@ -32,9 +32,10 @@ def measure(lab: Lab) -> None:
 
 def _remove_workers(host: Rayhelm) -> None:
     """A worker that has run a task would be quicker with the next."""
+    # With time to drain, or Ray would send the next task to a node that is gone.
     used = set(host.log.workers[CLUSTER])
     for pod in used:
-        host.lab.kube.delete(PODS, host.namespace, pod)
+        host.lab.kube.delete(PODS, host.namespace, pod, grace_seconds=_PATIENCE_SECONDS)
     host.log.wait_for(lambda: used.isdisjoint(host.log.pods), "the used workers to go")
 
 
