@@ -2,77 +2,32 @@
 
 import pytest
 
-from rayhelm.spec import kueue, labels
+from rayhelm.spec import kueue
 from support import queues
 from support.faults import QUICK_HEAD, patch_spec, send_signal, wait_failure
 from support.pods import is_leaving, name_of
 from support.shell import wait_until
+from support.training import (
+    IN_ONE_GROUP,
+    PROGRAM,
+    SPREAD,
+    TRAIN,
+    group_of,
+    steps_on,
+    wait_replacement,
+)
 
 VALUES = QUICK_HEAD | {
     "idleTimeoutMinutes": 0.05,
     "podDefaults": {"podConfig": {"spec": {"terminationGracePeriodSeconds": 2}}},
 }
-TRAIN = {"hosts": 2, "maxWorkers": 2, "topologyKey": "kubernetes.io/hostname"}
-SPREAD = "strategy='STRICT_SPREAD'"
-IN_ONE_GROUP = (
-    "topology_strategy={'ray.io/node-id': 'STRICT_SPREAD', 'cluster.ray.io/group': 'STRICT_PACK'}"
-)
-# In each step every host tells each other one its name, which it dials by theirs.
-TRAINING = """
-from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
-
-@ray.remote
-def exchange():
-    peers = os.environ["RAYHELM_PEERS"].split(",")
-    del peers[int(os.environ["RAYHELM_HOST_INDEX"])]
-    with socket.create_server(("", 29500)) as server:
-        for peer in peers:
-            while True:
-                try:
-                    with socket.create_connection((peer, 29500), timeout=2) as connection:
-                        connection.sendall(socket.gethostname().encode())
-                    break
-                except OSError:
-                    time.sleep(0.2)
-        heard = [server.accept()[0].recv(100).decode() for _ in peers]
-    group = ray.get_runtime_context().get_node_labels()["cluster.ray.io/group"]
-    return socket.gethostname(), heard, group
-
-group = ray.util.placement_group([{{"CPU": 1}}] * 2, {placement})
-
-def step():
-    bundles = (PlacementGroupSchedulingStrategy(group, index) for index in range(2))
-    return sorted(ray.get([exchange.options(scheduling_strategy=x).remote() for x in bundles]))
-
-result = [step()]
-print("stepped")
-input()
-result.append(step())
-"""
-
-
-def group_of(pods):
-    (group,) = {pod["metadata"]["labels"][labels.HOST_GROUP] for pod in pods}
-    return group
-
-
-def wait_replacement(cluster, old):
-    def is_replaced():
-        pods = cluster.workers()
-        return len(pods) == 2 and not {*map(name_of, pods)} & {*map(name_of, old)} and pods
-
-    return wait_until(is_replaced, "a new group in place of the old")
-
-
-def steps_on(*groups):
-    return [[["train-0-0", ["train-0-1"], x], ["train-0-1", ["train-0-0"], x]] for x in groups]
 
 
 def test_a_placement_group_gets_a_group_from_zero_which_is_replaced_and_goes_whole(namespace):
     release = namespace.install(VALUES, {"podTypes": {"train": TRAIN}}, flags=["--no-hooks"])
     cluster = release.cluster.wait_ready()
 
-    with cluster.start(TRAINING.format(placement=SPREAD), in_head=True) as training:
+    with cluster.start(PROGRAM.format(placement=SPREAD), in_head=True) as training:
         training.wait_for("stepped")
         old = cluster.workers()
         send_signal(namespace, old[1], "SIGKILL", "raylet")
@@ -122,7 +77,7 @@ def test_queued_work_waits_is_admitted_whole_and_preempted_and_leaves_no_pod(nam
     cluster.wait_workers(0)
 
     queue.set_quota(1)
-    with cluster.start(TRAINING.format(placement=IN_ONE_GROUP), in_head=True) as training:
+    with cluster.start(PROGRAM.format(placement=IN_ONE_GROUP), in_head=True) as training:
         old = wait_queued(cluster, 2)
         assert "lastFailure" not in cluster.status()
         queue.set_quota(2)

@@ -16,6 +16,7 @@ def report(soak):
         print(f"| {name} | {len(seconds)} | {median:.0f} | {max(seconds):.0f} |")
     history = soak.namespace.history
     print(f"\n{soak.results} results in {soak.minute:.1f} minutes, all right.")
+    print(*(f"{name}: {line}" for name, line in sorted(soak.scenes)), sep="\n")
     peak = history.most_at_once(role="worker")
     print(f"{len(history.created())} Ray pods, and at most {peak} workers at once.")
 

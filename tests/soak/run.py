@@ -7,6 +7,7 @@ import statistics
 import time
 from collections import defaultdict
 
+from soak import scenes
 from soak.faults import FAULTS, operator_pod
 from soak.work import Work
 from support.pods import name_of
@@ -15,6 +16,8 @@ from support.shell import wait_until
 MAX_WORKERS = 3
 MAX_OF_A_TYPE = 2
 VALUES = {
+    # It also serves the scenes, in namespaces of their own.
+    "namespacedOperator": False,
     "maxWorkers": MAX_WORKERS,
     "idleTimeoutMinutes": 0.5,
     "podTypes": {"a": {"maxWorkers": MAX_OF_A_TYPE}, "b": {"maxWorkers": MAX_OF_A_TYPE}},
@@ -22,6 +25,7 @@ VALUES = {
 # A restart would hide a leak, so one operator process serves the rest of the time.
 SHARE_WITH_OPERATOR_FAULTS = 0.4
 ALLOWED_GROWTH_MIB = 5
+_ROUNDS = [*FAULTS, *scenes.SCENES]
 
 
 class Soak:
@@ -32,6 +36,7 @@ class Soak:
         self.cluster = self.release.cluster.wait_ready()
         self.recoveries = defaultdict(list)
         self.results = 0
+        self.scenes = []
         self.memory = []
         """(process, minute, resident MiB) of the operator, after each round."""
         self._running = []
@@ -44,9 +49,10 @@ class Soak:
     def run(self, minutes):
         deck = []
         while self.minute < minutes:
-            deck = deck or self.random.sample(FAULTS, len(FAULTS))
-            fault = deck.pop()
-            if not fault.restarts_operator or self.minute < SHARE_WITH_OPERATOR_FAULTS * minutes:
+            deck = deck or self.random.sample(_ROUNDS, len(_ROUNDS))
+            if (fault := deck.pop()) in scenes.SCENES:
+                self._scene(fault)
+            elif not fault.restarts_operator or self.minute < SHARE_WITH_OPERATOR_FAULTS * minutes:
                 self._round(fault)
 
     def start_work(self, *, retries):
@@ -78,6 +84,12 @@ class Soak:
         self._check_limits()
         self._sample_memory()
         print(f": recovered in {seconds:.0f} s; operator {self.memory[-1][2]:.1f} MiB", flush=True)
+
+    def _scene(self, scene):
+        print(f"{self.minute:5.1f} min  {scene.__name__}", end="", flush=True)
+        self.scenes.append((scene.__name__, scenes.play(scene, self.random)))
+        self._sample_memory()
+        print(f": {self.scenes[-1][1]}; operator {self.memory[-1][2]:.1f} MiB", flush=True)
 
     def _wait_until_all_work(self, work):
         """A worker's pod is ready before its Ray is, so only a result shows that it has joined."""

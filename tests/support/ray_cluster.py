@@ -93,7 +93,12 @@ class RayCluster:
         Service, with the cluster's token. With `in_head` it is a driver on the head, which starts
         sooner. In `env`, None unsets a variable.
         """
-        head = wait_until(self.head, f"a head for {self.name}")
+        roles = [labels.HEAD] if in_head else [labels.HEAD, labels.WAKER]
+
+        def entrance():
+            return next((x for role in roles for x in self.pods(role) if not is_leaving(x)), None)
+
+        head = wait_until(entrance, f"a head for {self.name}")
         if in_head:
             pod, settings = name_of(head), {"RAY_ADDRESS": address or "auto"}
         else:
