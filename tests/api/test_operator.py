@@ -30,11 +30,11 @@ def operate(namespace, tmp_path):
     """Starts an operator, and returns its process with the path of its log as `log`."""
     with contextlib.ExitStack() as stack:
 
-        def start(*flags, kubeconfig=None, name="operator"):
+        def start(*flags, kubeconfig=None, name="operator", home=""):
             log = tmp_path / f"{name}.log"
             process = subprocess.Popen(
                 ["rayhelm", "operator", "--port=0", *(flags or ["-n", namespace.name])],
-                env={**os.environ, "POD_NAME": name}
+                env={**os.environ, "POD_NAME": name, "POD_NAMESPACE": home}
                 | ({"KUBECONFIG": kubeconfig} if kubeconfig else {}),
                 stderr=stack.enter_context(log.open("w")),
             )
@@ -117,6 +117,34 @@ def test_a_cluster_wide_operator_leaves_a_served_namespace_alone(namespace, oper
     local.terminate()
     assert local.wait(60) == 0
     check_replaces_the_head(cluster)
+
+
+@pytest.mark.alone
+def test_replicas_share_namespaces_and_one_takes_over_from_the_other(namespace, operate):
+    def holders():
+        leases = (each.get("leases", labels.OPERATOR_LEASE) for each in teams)
+        return [each and each["spec"]["holderIdentity"].partition("/")[2] for each in leases]
+
+    flags = "--all-namespaces", "--replicas-lease=replicas"
+    replicas = {name: operate(*flags, name=name, home=namespace.name) for name in ("one", "two")}
+    with contextlib.ExitStack() as stack:
+        teams = []
+        # Names are random, so more are added until each replica has one.
+        while set(holders()) != {"one", "two"}:
+            teams.append(stack.enter_context(Namespace()))
+            wait_until(add_cluster(teams[-1]).head, "a head")
+            wait_until(lambda: all(holders()), "holders")
+            assert len(teams) < 30
+        orphan = teams[holders().index("one")].cluster("demo")
+
+        replicas["one"].kill()
+
+        check_replaces_the_head(orphan)
+        wait_until(lambda: set(holders()) == {"two"}, "the takeover")
+        replicas["two"].terminate()
+        assert replicas["two"].wait(60) == 0
+        assert not any(holders())
+    assert "Traceback" not in replicas["two"].log.read_text()
 
 
 def test_an_invalid_cluster_keeps_its_pods_and_disturbs_no_other(namespace, operate):

@@ -5,8 +5,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+from simulation import replica_seeds, service_seeds
 from simulation import seeds as cluster_seeds
-from simulation import service_seeds
 from simulation.regressions import REGRESSIONS, put_back
 
 
@@ -45,7 +45,8 @@ def main(first, count, processes, mode=None):
         if mode == "regressions":
             hunt_regressions(pool, seeds)
         else:
-            failed = play_all(pool, seeds, (service_seeds if mode else cluster_seeds).play)
+            stories = {"services": service_seeds, "replicas": replica_seeds}
+            failed = play_all(pool, seeds, stories.get(mode, cluster_seeds).play)
     print(f"It took {time.monotonic() - began:.0f} s.")
     return int(failed > 0)
 

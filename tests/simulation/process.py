@@ -8,13 +8,17 @@ from dataclasses import dataclass
 import greenlet
 
 from rayhelm.kube import Kube
+from rayhelm.kube.membership import Membership
 from rayhelm.operator.app import run_controllers
 from rayhelm.operator.cluster.controller import ClusterController
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.health import Heartbeat
+from rayhelm.operator.runtime.replica import Replica
 from rayhelm.operator.service.controller import ServiceController
 from simulation.loop import OWNER
 from simulation.network import Connections, Transport, Watch
+
+REPLICAS_LEASE = "platform", "replicas"
 
 
 @dataclass
@@ -33,7 +37,7 @@ class Fate:
 
 
 class Process(Environment):
-    def __init__(self, world, identity, scope, ray_services):
+    def __init__(self, world, identity, scope, ray_services, shares):
         self.world, self.identity = world, identity
         self.kube = Kube(Transport(self))
         self.random = random.Random(world.random.random())
@@ -53,8 +57,10 @@ class Process(Environment):
         services = (
             ServiceController(self.controller.connections.dashboard) if ray_services else None
         )
+        membership = Membership(self.kube, *REPLICAS_LEASE, identity, {}, list, self.monotonic)
+        self.replica = Replica(self, membership) if shares else None
         running = run_controllers(
-            self, self.controller, services, scope, identity, {}, self.heartbeat
+            self, self.controller, services, scope, identity, {}, self.heartbeat, self.replica
         )
         self.main = self.context.run(world.loop.create_task, running)
 

@@ -106,7 +106,7 @@ def the_lease_goes_before_the_writes(patch):
 
 @_regression
 def a_blind_operator_keeps_the_lease(patch):
-    patch(namespace, "_BLIND_SECONDS", math.inf)
+    patch(namespace, "BLIND_SECONDS", math.inf)
 
 
 @_regression

@@ -30,7 +30,7 @@ def play(seed):
 
 
 class Story:
-    ray_services = False
+    ray_services = shares = False
 
     def __init__(self, world):
         self.world, self.random = world, world.random
@@ -44,13 +44,12 @@ class Story:
     def play(self):
         world, random = self.world, self.random
         world.kubelet.join_seconds = (0.1, random.choice([1, 6]))
-        for number in range(random.choice([1, 1, 1, 2])):
-            world.add_cluster(f"c{number}", random.choice(["a", "b"]), **self.first_spec())
+        self.add_clusters()
         self.supervise()
         world.rules = [self.refuse_deletion, self.fate]
         world.gcs_delays = self.gcs_delays
         # Each seed has only some kinds of event, so that rare pairs of them meet.
-        events = [*random.sample(_FAULTS, random.randint(1, 5)), *_USES]
+        events = [*random.sample(_FAULTS, random.randint(1, 5)), *_USES, *self.own_events()]
         while world.loop.time() < STORM_SECONDS:
             world.run(random.choice([0.02, 0.3, 2, 7]) * random.random())
             event = getattr(self, random.choice(events).__name__)
@@ -58,6 +57,13 @@ class Story:
             self.supervise()
         self.calm()
         self.clean_up()
+
+    def add_clusters(self):
+        for number in range(self.random.choice([1, 1, 1, 2])):
+            self.world.add_cluster(f"c{number}", self.random.choice("ab"), **self.first_spec())
+
+    def own_events(self):
+        return []
 
     def supervise(self):
         """Start what a Deployment would. A restarted container keeps its name."""
@@ -70,7 +76,7 @@ class Story:
             ]
             keeps_name = free and self.random.random() < 0.6
             name = free[-1] if keeps_name else f"operator-{next(self.names)}"
-            self.world.start_operator(name, ray_services=self.ray_services)
+            self.world.start_operator(name, ray_services=self.ray_services, shares=self.shares)
 
     def first_spec(self):
         random = self.random

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from simulation import service_seeds
+from simulation import replica_seeds, service_seeds
 from simulation.seeds import FIRST_GROUP_SEED, play
 
 BATCH = 25
@@ -31,6 +31,11 @@ def test_seeds_that_have_found_a_race(seed):
 @pytest.mark.parametrize("seed", range(16))
 def test_no_request_would_fail_and_the_service_converges(seed):
     assert service_seeds.play(seed)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_replicas_and_other_operators_never_act_on_one_namespace(seed):
+    assert replica_seeds.play(seed)
 
 
 def test_a_services_seed_replays_exactly():

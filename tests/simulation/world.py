@@ -72,8 +72,9 @@ class World:
             self.run(step)
         return value
 
-    def start_operator(self, identity="operator", scope=None, ray_services=False):
-        self.processes.append(Process(self, identity, scope, ray_services))
+    def start_operator(self, identity="operator", scope=None, ray_services=False, shares=False):
+        """Those that share are replicas of one operator."""
+        self.processes.append(Process(self, identity, scope, ray_services, shares))
         return self.processes[-1]
 
     def restart_operator(self):

@@ -27,6 +27,17 @@ tests:
       - matchRegex: {path: kind, pattern: ^ClusterRole}
       - equal: {path: metadata.name, value: "rayhelm:ml:demo"}
       - notExists: {path: metadata.namespace}
+  - it: let the replicas of a cluster-wide operator use their Lease
+    template: operator/role.yaml
+    set: {namespacedOperator: false}
+    asserts:
+      - contains:
+          path: rules
+          content:
+            apiGroups: [coordination.k8s.io]
+            resources: [leases]
+            resourceNames: [demo-ray-operator]
+            verbs: [get, update, delete]
   - it: follow an operator that is moved
     template: operator/rolebinding.yaml
     set: {operatorOnly: true, operatorNamespace: system}

@@ -7,6 +7,12 @@ import sys
 
 from rayhelm_ci.common import ROOT, ScriptError
 
+_MODES = {
+    "services": "play the seeds of a RayService instead",
+    "replicas": "play the seeds of replicas that share namespaces instead",
+    "regressions": "put old mistakes back, one at a time, and say which seed first finds each",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seeds", type=int, default=10_000, help="how many; 10000 by default")
@@ -14,14 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--processes", type=int, default=os.cpu_count(), help="one for each core by default"
     )
-    parser.add_argument(
-        "--services", action="store_true", help="play the seeds of a RayService instead"
-    )
-    parser.add_argument(
-        "--regressions",
-        action="store_true",
-        help="put old mistakes back, one at a time, and say which seed first finds each",
-    )
+    modes = parser.add_mutually_exclusive_group()
+    for mode, text in _MODES.items():
+        modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=text)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -33,5 +34,5 @@ def run(args: argparse.Namespace) -> int:
         "simulation",
         *map(str, (args.first, args.seeds, args.processes)),
     ]
-    command += ["regressions"] if args.regressions else ["services"] if args.services else []
+    command += [args.mode] if args.mode else []
     return subprocess.run(command, cwd=ROOT / "tests").returncode

@@ -23,6 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=os.environ.get("RAYHELM_RAY_SERVICES") == "true",
         help="serve RayServices too (default: if RAYHELM_RAY_SERVICES is true)",
     )
+    parser.add_argument(
+        "--replicas-lease",
+        metavar="NAME",
+        default=os.environ.get("RAYHELM_REPLICAS_LEASE"),
+        help="share the namespaces with all that name this Lease (default: RAYHELM_REPLICAS_LEASE)",
+    )
     parser.add_argument("--log-format", choices=("text", "json"), default="text")
     parser.add_argument(
         "--port", type=int, default=8080, help="port of /healthz and /metrics (default: 8080)"
@@ -41,6 +47,6 @@ def run(args: argparse.Namespace) -> int:
     name = os.environ.get("POD_NAME") or f"{socket.gethostname()}-{os.getpid()}"
     identity = f"{os.environ.get('POD_NAMESPACE') or kube.namespace}/{name}"
     namespace = None if args.all_namespaces else args.namespace or kube.namespace
-    services = args.ray_services
-    asyncio.run(operate(kube, namespace, identity, args.release, heartbeat, ray_services=services))
+    options = {"ray_services": args.ray_services, "replicas_lease": args.replicas_lease}
+    asyncio.run(operate(kube, namespace, identity, args.release, heartbeat, **options))
     return 0

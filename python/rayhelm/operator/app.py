@@ -3,17 +3,20 @@
 import asyncio
 import gc
 import logging
+import resource
 import signal
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
-from rayhelm.kube import RAYSERVICES, ApiError, Kind, Kube
+from rayhelm.kube import PODS, RAYSERVICES, ApiError, Json, Kind, Kube
+from rayhelm.kube.membership import Membership
 from rayhelm.operator.cluster.controller import ClusterController
 from rayhelm.operator.cluster.head_watch import RayConnections
 from rayhelm.operator.runtime.controller import Controller
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.health import Heartbeat
 from rayhelm.operator.runtime.manager import Manager
+from rayhelm.operator.runtime.replica import Replica
 from rayhelm.operator.service.controller import ServiceController
 from rayhelm.spec import labels
 
@@ -31,8 +34,13 @@ async def operate(
     heartbeat: Heartbeat,
     *,
     ray_services: bool = False,
+    replicas_lease: str | None = None,
 ) -> None:
-    """Serve one namespace, or all, until SIGTERM or SIGINT."""
+    """Serve one namespace, or all, until SIGTERM or SIGINT. `identity` is NAMESPACE/POD."""
+    # Each cluster takes a connection or two.
+    with suppress(ValueError):
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     lease_labels = {labels.MANAGED_BY: labels.MANAGER}
@@ -40,9 +48,15 @@ async def operate(
         lease_labels[labels.RELEASE] = release
     clusters = ClusterController(RayConnections())
     services = ServiceController(clusters.connections.dashboard) if ray_services else None
+    env, replica = Environment(kube), None
+    if replicas_lease:
+        home, _, pod = identity.partition("/")
+        owners = cache(partial(_owners_of_pod, kube, home, pod))
+        membership = Membership(kube, home, replicas_lease, identity, lease_labels, owners)
+        replica = Replica(env, membership)
     running = asyncio.create_task(
         run_controllers(
-            Environment(kube), clusters, services, namespace, identity, lease_labels, heartbeat
+            env, clusters, services, namespace, identity, lease_labels, heartbeat, replica
         )
     )
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -61,31 +75,41 @@ async def run_controllers(
     identity: str,
     lease_labels: dict[str, str],
     heartbeat: Heartbeat,
+    replica: Replica | None = None,
 ) -> None:
     """Each has its own Lease, since whoever leads the clusters may have no further rights."""
 
     def manager(controller: Controller, beat: Heartbeat, lease: str) -> Manager:
-        return Manager(env, [controller], namespace, identity, lease_labels, beat, lease)
+        return Manager(env, [controller], namespace, identity, lease_labels, beat, lease, replica)
 
     async def run_services(controller: ServiceController) -> None:
         await _until_served(env, RAYSERVICES, namespace)
         await manager(controller, heartbeat.part(), labels.SERVICES_LEASE).run()
 
     of_clusters = manager(clusters, heartbeat, labels.OPERATOR_LEASE)
-    if services is None:
+    if services is None and replica is None:
         await of_clusters.run()
         return
+    runs = [of_clusters.run(), *([run_services(services)] if services else [])]
     # A TaskGroup would cancel them in no fixed order, and a simulated run could not be replayed.
-    tasks = [asyncio.create_task(of_clusters.run()), asyncio.create_task(run_services(services))]
+    tasks = [asyncio.create_task(each) for each in (*runs, *([replica.run()] if replica else []))]
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+        if replica:
+            await replica.leave()
     for task in tasks:
         if not task.cancelled():
             task.result()
+
+
+def _owners_of_pod(kube: Kube, namespace: str, name: str) -> list[Json]:
+    """Its ReplicaSet, which outlasts the pod and goes with the release."""
+    owners = (kube.get(PODS, namespace, name) or {}).get("metadata", {}).get("ownerReferences", [])
+    return [{key: each[key] for key in ("apiVersion", "kind", "name", "uid")} for each in owners]
 
 
 async def _until_served(env: Environment, kind: Kind, namespace: str | None) -> None:

@@ -8,6 +8,9 @@
 {{- if include "rayhelm.servesRayServices" . }}
 {{- $env = append $env (dict "name" "RAYHELM_RAY_SERVICES" "value" "true") }}
 {{- end }}
+{{- if include "rayhelm.clusterWide" . }}
+{{- $env = append $env (dict "name" "RAYHELM_REPLICAS_LEASE" "value" (include "rayhelm.name" (list . "operator"))) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -40,6 +40,13 @@ rules:
     resources: [leases]
     resourceNames: [rayhelm-operator]
     verbs: [get, update, delete]
+  {{- if include "rayhelm.clusterWide" . }}
+  # The replicas share the namespaces through this one. To give it an owner takes delete.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "rayhelm.name" (list . "operator") }}]
+    verbs: [get, update, delete]
+  {{- end }}
   {{- /* Nobody can grant a right that they lack, so these are asked only of those who use them. */}}
   {{- if include "rayhelm.servesRayServices" . }}
   - apiGroups: [cluster.ray.io]

@@ -12,7 +12,7 @@ from rayhelm.errors import UserError
 from rayhelm.kube import Kube
 from rayhelm_ci import common, image
 from rayhelm_ci.bench.inside import is_inside, run_inside
-from rayhelm_ci.bench.operator import figures, peer, real, scale, validate
+from rayhelm_ci.bench.operator import figures, peer, platform, real, scale, validate
 from rayhelm_ci.bench.operator.contenders import CHART
 from rayhelm_ci.bench.operator.lab import TINY, Lab, Sizes
 from rayhelm_ci.common import TOOLS, ScriptError, step
@@ -31,6 +31,8 @@ MEASURES: dict[str, Measure] = {
     "clusters": scale.clusters,
     "many-clusters": scale.many_clusters,
     "many-workers": scale.many_workers,
+    # Last, since Kubernetes takes long to remove its namespaces.
+    "platform": platform.platform,
 }
 
 

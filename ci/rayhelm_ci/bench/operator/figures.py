@@ -41,6 +41,10 @@ def _against(figure: str, baseline: str, limit: float) -> Target:
     return _ratio((figure, OURS), (figure, baseline), limit, f"{figure} / {baseline}'s")
 
 
+def _beside(figure: str, baseline: str, limit: float) -> Target:
+    return _ratio((figure, OURS), (baseline, OURS), limit, f"{figure} / {baseline}")
+
+
 def _per_pod(figure: str, growth: float) -> Target:
     many = f"many-{figure}"
     return _ratio((many, OURS), (figure, OURS), 1.3, f"{many} / {figure}, a pod", 1 / growth)
@@ -51,17 +55,17 @@ def targets(growth: float) -> list[Target]:
     return [
         _against("submit-pod", PEER, 0.1),
         _against("submit-result", FLOOR, 1.15),
-        _against("submit-result", PEER, 1),
-        _against("install", PEER, 1),
+        _against("submit-result", PEER, 0.75),
+        _against("install", PEER, 0.75),
         _against("head-killed", FLOOR, 1.2),
-        _against("head-killed", PEER, 1),
+        _against("head-killed", PEER, 0.75),
         _against("control-memory", PEER, 0.5),
         _own("idle-memory", 120),
         _own("idle-cpu", 2),
         _own("idle-writes", 0, max),
         _ratio(("throughput", FLOOR), ("throughput", OURS), 1.03, "floor's throughput / ours"),
         _against("up", FLOOR, 1.5),
-        _against("down", FLOOR, 1.5),
+        _against("down", FLOOR, 1.4),
         _per_pod("up", growth),
         _per_pod("down", growth),
         _per_pod("added-memory", growth),
@@ -70,6 +74,14 @@ def targets(growth: float) -> list[Target]:
         _own("many-clusters-cpu", 100),
         _own("many-clusters-memory", 400),
         _own("many-clusters-demand", 5, max),
+        _beside("namespaces-cpu", "many-clusters-cpu", 1.3),
+        _beside("namespaces-memory", "many-clusters-memory", 1.3),
+        _own("namespaces-write-rate", 10),
+        _beside("replicas-cpu", "namespaces-cpu", 0.65),
+        _own("failover", 20, max),
+        _own("sleepers-peak-memory", 1024, max),
+        _own("sleepers-demand", 5, max),
+        _own("sleepers-wake", 5, max),
         _against("neighbour", FLOOR, 2),
         _own("restart-changes", 0, max),
         _against("validate", FLOOR, 2),
@@ -91,6 +103,7 @@ def unit_of(figure: str) -> str:
         "size": "bytes",
         "throughput": "tasks/s",
         "writes": "calls",
+        "write-rate": "calls/s",
         "changes": "pods",
     }
     return next((unit for word, unit in units.items() if word in figure), "s")

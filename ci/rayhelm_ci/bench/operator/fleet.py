@@ -1,27 +1,20 @@
 """The real operator, as a process, serving stand-in clusters on the real API server."""
 
 import contextlib
-import os
-import socket
-import subprocess
-import sys
 import time
-import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
-
-from rayhelm.kube import RAYCLUSTERS, SECRETS, Json
+from rayhelm.kube import RAYCLUSTERS, SECRETS, Json, Kube
 from rayhelm.pods import Owner, token_secret
 from rayhelm.spec import labels
 from rayhelm.spec.model import DEFAULT_HEAD_TYPE
 from rayhelm_ci.bench.operator import stand_in_gcs
 from rayhelm_ci.bench.operator.lab import Lab, samples_of, wait_until
+from rayhelm_ci.bench.operator.operator_process import OperatorProcess
 from rayhelm_ci.bench.operator.pod_log import PodLog, watching
-from rayhelm_ci.bench.operator.stand_in_gcs import ADDRESS, Head, Ports
+from rayhelm_ci.bench.operator.stand_in_gcs import Head, Ports
 from rayhelm_ci.bench.operator.stand_in_kubelet import NEVER_SCHEDULED, WORKER_TYPE, Kubelet
-from rayhelm_ci.common import ScriptError
 
 
 def cluster_spec(ports: Ports, most_workers: int) -> Json:
@@ -38,8 +31,16 @@ def cluster_spec(ports: Ports, most_workers: int) -> Json:
     }
 
 
+def create_cluster(kube: Kube, namespace: str, name: str, spec: Json) -> Json:
+    """Its token is its name, by which the stand-in GCS tells it from the others."""
+    kube.create(SECRETS, token_secret(Owner(name, namespace), name))
+    kind = {"apiVersion": labels.API_VERSION, "kind": labels.KIND}
+    metadata = {"name": name, "namespace": namespace}
+    return kube.create(RAYCLUSTERS, kind | {"metadata": metadata, "spec": spec})
+
+
 class Fleet:
-    operator: psutil.Popen
+    operator: OperatorProcess
 
     def __init__(
         self, lab: Lab, namespace: str, log: PodLog, heads: dict[str, Head], ports: Ports
@@ -50,14 +51,8 @@ class Fleet:
     def add(self, names: list[str], most_workers: int) -> None:
         def create(name: str) -> None:
             self.heads[name] = Head()
-            self.lab.kube.create(SECRETS, token_secret(Owner(name, self.namespace), name))
-            resource = {
-                "apiVersion": labels.API_VERSION,
-                "kind": labels.KIND,
-                "metadata": {"name": name, "namespace": self.namespace},
-                "spec": cluster_spec(self._ports, most_workers),
-            }
-            self.lab.kube.create(RAYCLUSTERS, resource)
+            spec = cluster_spec(self._ports, most_workers)
+            create_cluster(self.lab.kube, self.namespace, name, spec)
 
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(create, names))
@@ -70,38 +65,17 @@ class Fleet:
         return time.monotonic() - began
 
     def start_operator(self) -> None:
-        with socket.create_server((ADDRESS, 0)) as free:
-            self._metrics_port = free.getsockname()[1]
-        flags = [f"--namespace={self.namespace}", f"--port={self._metrics_port}"]
-        with self.lab.samples.with_suffix(".log").open("a") as log:
-            self.operator = psutil.Popen(
-                [sys.executable, "-m", "rayhelm", "operator", *flags],
-                # With one name, each takes over the last one's lease as a restarted container does.
-                env=os.environ | {"POD_NAME": "operator"},
-                stdout=log,
-                stderr=subprocess.STDOUT,
-            )
+        flag = f"--namespace={self.namespace}"
+        self.operator = OperatorProcess(self.lab, self.namespace, "operator", flag)
 
     def kill_operator(self) -> None:
-        if self.operator.poll() is None:
-            self.operator.kill()
-        self.operator.wait()
+        self.operator.end()
 
     def await_ready(self, workers: int = 0) -> None:
         """Waits until the operator itself counts every cluster, and that many workers, as ready."""
 
         def is_ready() -> bool:
-            if self.operator.poll() is not None:
-                raise ScriptError(
-                    f"The operator ended. See {self.lab.samples.with_suffix('.log')}."
-                )
-            try:
-                with urllib.request.urlopen(
-                    f"http://{ADDRESS}:{self._metrics_port}/metrics"
-                ) as page:
-                    text = page.read().decode()
-            except OSError:
-                return False
+            text = self.operator.metrics()
             if sum(s.value for s in samples_of("rayhelm_cluster_ready", text)) < len(self.heads):
                 return False
             pods = samples_of("rayhelm_pods", text)
@@ -117,7 +91,7 @@ def stand_in_fleet(lab: Lab) -> Iterator[Fleet]:
         lab.namespace() as namespace,
         stand_in_gcs.serving(heads) as ports,
         ThreadPoolExecutor(4) as pool,
-        watching(lab.kube, namespace, Kubelet(lab.kube, namespace, heads, pool).on_change) as log,
+        watching(lab.kube, namespace, Kubelet(lab.kube, heads, pool).on_change) as log,
     ):
         fleet = Fleet(lab, namespace, log, heads, ports)
         fleet.start_operator()

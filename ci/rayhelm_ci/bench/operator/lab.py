@@ -18,6 +18,9 @@ from rayhelm_ci.common import ScriptError, run, step
 T = TypeVar("T")
 NAMESPACES = Kind("v1", "Namespace", "namespaces")
 WAIT_SECONDS = 300
+OUR_KINDS = {"pods", "services", "secrets", "events", "rayclusters"}
+"""What the operator may write, but for Leases."""
+_WRITES = {"POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"}
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,22 @@ class Lab:
         name = f"bench-{secrets.token_hex(3)}"
         run("kubectl", "create", "namespace", name)
         try:
-            wait_until(lambda: self.kube.get(SERVICE_ACCOUNTS, name, "default"), "an account")
+            self.await_account(name)
             yield name
         finally:
             run("kubectl", "delete", "namespace", name, "--wait=false")
             self._removed.append(name)
+
+    def await_account(self, namespace: str) -> None:
+        wait_until(lambda: self.kube.get(SERVICE_ACCOUNTS, namespace, "default"), "an account")
+
+    def api_writes(self, kinds: set[str]) -> float:
+        """Anybody's so far, to these kinds."""
+        return sum(
+            sample.value
+            for sample in self.api_metric("apiserver_request_total")
+            if sample.labels["verb"] in _WRITES and sample.labels["resource"] in kinds
+        )
 
     def await_removals(self) -> None:
         """So that one measure's cleaning does not run beside the next."""
@@ -102,10 +116,15 @@ def in_turn(items: list[T], repeat: int) -> list[T]:
     return items[::-1] if repeat % 2 else items
 
 
-def wait_until(condition: Callable[[], T | None], what: str, interval: float = 0.1) -> T:
-    deadline = time.monotonic() + WAIT_SECONDS
+def wait_until(
+    condition: Callable[[], T | None],
+    what: str,
+    interval: float = 0.1,
+    seconds: float = WAIT_SECONDS,
+) -> T:
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
-            raise ScriptError(f"Waited {WAIT_SECONDS} s in vain for {what}.")
+            raise ScriptError(f"Waited {seconds} s in vain for {what}.")
         time.sleep(interval)
     return value

@@ -19,6 +19,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Pod:
     name: str
+    namespace: str
     cluster: str
     role: str
     ip: str
@@ -81,6 +82,7 @@ class PodLog:
         status = manifest.get("status", {})
         return Pod(
             name,
+            manifest["metadata"]["namespace"],
             cluster=own.get(labels.CLUSTER) or own.get("ray.io/cluster", ""),
             role=own.get(labels.ROLE) or own.get("ray.io/node-type", ""),
             ip=status.get("podIP", ""),
@@ -99,7 +101,7 @@ class PodLog:
 
 @contextlib.contextmanager
 def watching(
-    kube: Kube, namespace: str, on_change: Callable[[Pod, bool], None] | None = None
+    kube: Kube, namespace: str | None, on_change: Callable[[Pod, bool], None] | None = None
 ) -> Iterator[PodLog]:
     log = PodLog(on_change)
     watcher = Watcher(kube, PODS, namespace, "", log.listed, log.changed)

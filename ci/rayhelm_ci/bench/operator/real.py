@@ -8,14 +8,12 @@ import psutil
 from rayhelm_ci.bench.operator import usage
 from rayhelm_ci.bench.operator.contenders import CLUSTER, Contender, Floor, Ours
 from rayhelm_ci.bench.operator.driver import Driver
-from rayhelm_ci.bench.operator.lab import Lab, in_turn, wait_until
+from rayhelm_ci.bench.operator.lab import OUR_KINDS, Lab, in_turn, wait_until
 from rayhelm_ci.bench.operator.peer import Peer
 from rayhelm_ci.common import ScriptError
 
 _PERIOD = "RAY_gcs_pull_resource_loads_period_milliseconds"
 _RAYS_PERIOD = {"env": {_PERIOD: "1000"}}
-_WRITES = {"POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"}
-_WRITABLE = {"pods", "services", "secrets", "events", "rayclusters"}
 
 
 def latency(lab: Lab) -> None:
@@ -110,20 +108,11 @@ def _await_idle(contender: Contender, clusters: list[str]) -> None:
 def _idle_operator(ours: Ours) -> None:
     lab = ours.lab
     (operator,) = usage.processes_in(ours.control_containers())
-    before = _api_writes(lab)
+    before = lab.api_writes(OUR_KINDS)
     for _ in lab.repeats():
         lab.record("idle-cpu", ours.name, *usage.cpu_percents([operator], lab.sizes.window_seconds))
         lab.record("idle-memory", ours.name, usage.resident_mib(operator))
-    lab.record("idle-writes", ours.name, _api_writes(lab) - before)
-
-
-def _api_writes(lab: Lab) -> float:
-    """Anybody's writes to the kinds that the operator may write, but for leases."""
-    return sum(
-        sample.value
-        for sample in lab.api_metric("apiserver_request_total")
-        if sample.labels["verb"] in _WRITES and sample.labels["resource"] in _WRITABLE
-    )
+    lab.record("idle-writes", ours.name, lab.api_writes(OUR_KINDS) - before)
 
 
 def throughput(lab: Lab) -> None:

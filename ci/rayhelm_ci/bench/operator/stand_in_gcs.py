@@ -68,6 +68,11 @@ class Head:
         self._dead: deque[tuple[bytes, bytes]] = deque(maxlen=_DEAD_NODES_KEPT)
         self._version = 0
         self._born = time.monotonic()
+        self.polled_at = 0.0
+
+    @property
+    def has_joined(self) -> bool:
+        return bool(self._head)
 
     def join(self, pod: str, type_name: str, *, is_head: bool) -> None:
         node_id = hashlib.sha224(pod.encode()).digest()
@@ -119,6 +124,7 @@ class Head:
 
     def state(self, _: bytes) -> bytes:
         self._version += 1
+        self.polled_at = time.monotonic()
         tasks, workers = self.tasks, list(self._workers.values())
         idle_ms = _AN_HOUR_MS + int(1000 * (time.monotonic() - self._born))
         idle = _encoded(pb.NodeState, status=pb.IDLE, idle_duration_ms=idle_ms)

@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import time
+from collections.abc import Sequence
 from collections.abc import Collection
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def cpu_seconds(process: psutil.Process) -> float:
     return time.clock_gettime(~process.pid << 3 | 2)
 
 
-def cpu_percents(processes: list[psutil.Process], seconds: float) -> list[float]:
+def cpu_percents(processes: Sequence[psutil.Process], seconds: float) -> list[float]:
     """Each one's share of a core over the same coming seconds."""
     began, before = time.monotonic(), [cpu_seconds(process) for process in processes]
     time.sleep(seconds)

@@ -37,6 +37,8 @@ class Periods:
     longest_poll: float = 3
     polls_per_second: float = 200
     """All clusters share this many polls of their GCS, within the two bounds."""
+    sleepers_per_second: float = 20
+    """Sleeping clusters are looked at no more often. A wake does not wait for that."""
 
 
 class ClusterController:
@@ -47,6 +49,7 @@ class ClusterController:
         self.connections = connections
         self.periods = periods or Periods()
         self.served = 0
+        self.sleepers: set[ClusterReconciler] = set()
         self._retained: dict[str, Retained] = {}
 
     def reconciler(self, context: Context) -> "ClusterReconciler":
@@ -58,7 +61,7 @@ class ClusterController:
 
     def poll_seconds(self) -> float:
         periods = self.periods
-        share = self.served / periods.polls_per_second
+        share = (self.served - len(self.sleepers)) / periods.polls_per_second
         return min(max(share, periods.shortest_poll), periods.longest_poll)
 
 
@@ -104,6 +107,7 @@ class ClusterReconciler:
 
     def close(self) -> None:
         self._controller.served -= 1
+        self._controller.sleepers.discard(self)
         for part in (self._observer, self._applier, self._reporter):
             part.close()
 
@@ -126,14 +130,19 @@ class ClusterReconciler:
         return steps, memory
 
     def _wait_after(self, seen: Seen, steps: Steps) -> float:
-        periods = self._controller.periods
+        periods, sleepers = self._controller.periods, self._controller.sleepers
+        (sleepers.add if steps.is_asleep else sleepers.discard)(self)
         if steps.plan.launch or self._context.status.is_behind:
             return periods.busy
         is_ready = self._reporter.status.phase in ("Running", "Suspended") or steps.is_asleep
         at_rest = is_ready and len(seen.pods) <= 1 and not (steps.has_sleep_timer or steps.removals)
         has_timers = steps.outdated or steps.unavailable or seen.image_checks
         is_in_order = steps.is_in_order and not steps.annotations
-        return periods.at_rest if at_rest and is_in_order and not has_timers else periods.usual
+        if not (at_rest and is_in_order) or has_timers:
+            return periods.usual
+        if steps.is_asleep and not seen.target.cluster.spec.schedules:
+            return max(periods.at_rest, len(sleepers) / periods.sleepers_per_second)
+        return periods.at_rest
 
 
 def _timed(

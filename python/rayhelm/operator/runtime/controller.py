@@ -84,8 +84,8 @@ class Loop:
         self._failing_since: float | None = None
         self._task: asyncio.Task[None] | None = None
 
-    def start(self) -> None:
-        self._task = self._task or asyncio.create_task(self._run())
+    def start(self, turnstile: asyncio.Lock) -> None:
+        self._task = self._task or asyncio.create_task(self._run(turnstile))
 
     def stop(self) -> None:
         if self._task:
@@ -96,7 +96,10 @@ class Loop:
         with suppress(LeadershipLostError):
             await self._reconciler.stall(reason, message)
 
-    async def _run(self) -> None:
+    async def _run(self, turnstile: asyncio.Lock) -> None:
+        # One at a time. Thousands in one turn of the event loop would let the Leases lapse.
+        await turnstile.acquire()
+        asyncio.get_running_loop().call_soon(turnstile.release)
         clock = self.context.env.monotonic
         while True:
             self._woken.clear()

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -67,6 +67,10 @@ class Informer(Generic[T]):
 
     def owned_by(self, uid: str) -> Mapping[str, T]:
         return self._owned.get(uid, {})
+
+    @property
+    def namespaces(self) -> Collection[str]:
+        return self._entries.keys()
 
     def owners_in(self, namespace: str) -> list[str]:
         entries = self._entries.get(namespace, {}).values()

@@ -7,13 +7,18 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from rayhelm.kube import ApiError, Lease
+from rayhelm.kube.membership import MemberLease
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.lanes import ThreadLane
+from rayhelm.operator.runtime.replica import Replica
 
 log = logging.getLogger("rayhelm.operator")
 LEASE_SECONDS = 15
 _RENEW_SECONDS, _CAMPAIGN_SECONDS = 3, 1
-_CALL_SECONDS = 12
+# A member's calls must end within its shorter membership.
+_CALL_SECONDS, _MEMBER_CALL_SECONDS = 12, 7
+# Members share this many renewals a second. `rayhelm status` takes two minutes for silence.
+_RENEWALS_PER_SECOND, _LONGEST_RENEW_SECONDS = 8, 115
 # After a call has run out of time, as behind a slow webhook, calls and the lease last longer.
 _PATIENT_CALL_SECONDS, _PATIENT_LEASE_SECONDS, _PATIENCE_SECONDS = 40, 45, 600
 
@@ -30,32 +35,36 @@ class Term:
         self._env = env
         self._lease = lease
         self._epoch = lease.epoch
-        self._is_over = False
+        self.is_over = asyncio.Event()
 
     @property
     def is_current(self) -> bool:
-        # After a lapse somebody else may have acted, even if the lease is ours again.
-        self._is_over |= not self._lease.held or self._lease.epoch != self._epoch
-        return not self._is_over
+        self.check()
+        return not self.is_over.is_set()
 
-    def end(self) -> None:
-        self._is_over = True
+    def check(self) -> None:
+        # After a lapse somebody else may have acted, even if the lease is ours again.
+        if not self._lease.held or self._lease.epoch != self._epoch:
+            self.is_over.set()
 
     def admit(self) -> float:
         """Return how long a call that starts now may take: no longer than the lease lasts."""
         if not self.is_current:
             raise LeadershipLostError
         is_patient = self._env.monotonic() < self.writes.patient_until
-        return min(self._lease.seconds_left, _PATIENT_CALL_SECONDS if is_patient else _CALL_SECONDS)
+        longest = _PATIENT_CALL_SECONDS if is_patient else self.writes.call_seconds
+        return min(self._lease.seconds_left, longest)
 
 
 class Writes:
     """The writes that may yet land: those under way, and those that got no answer in time."""
 
-    def __init__(self, env: Environment) -> None:
+    def __init__(self, env: Environment, replica: Replica | None) -> None:
+        self.call_seconds = _MEMBER_CALL_SECONDS if replica else _CALL_SECONDS
         self.unanswered_until = -math.inf
         self.patient_until = -math.inf
         self._env = env
+        self._replica = replica
         self._under_way = 0
 
     def track(self, write: asyncio.Future[Any], seconds: float) -> None:
@@ -67,8 +76,10 @@ class Writes:
             error, now = write.exception(), self._env.monotonic()
             if isinstance(error, ApiError) and error.status in (0, 502, 504):
                 self.unanswered_until = max(self.unanswered_until, began + seconds)
-            if now - began > _CALL_SECONDS - 1:
+            if now - began > self.call_seconds - 1:
                 self.patient_until = now + _PATIENCE_SECONDS
+                if self._replica:
+                    self._replica.patient_until = self.patient_until + _PATIENT_CALL_SECONDS
 
         write.add_done_callback(ended)
 
@@ -78,12 +89,23 @@ class Writes:
 
 
 class Leadership:
-    def __init__(self, env: Environment, lane: ThreadLane, lease: Lease, namespace: str) -> None:
+    def __init__(
+        self,
+        env: Environment,
+        lane: ThreadLane,
+        lease: Lease,
+        namespace: str,
+        replica: Replica | None,
+        count_leases: Callable[[], int],
+    ) -> None:
+        self.term: Term | None = None
         self._env = env
         self._lane = lane
         self._lease = lease
         self._namespace = namespace
-        self._writes = Writes(env)
+        self._count_leases = count_leases
+        self._period: float = _RENEW_SECONDS
+        self._writes = Writes(env, replica)
         self._renewal: asyncio.Future[bool] | None = None
 
     async def run(self, serve: Callable[[Term], Coroutine[Any, Any, None]]) -> None:
@@ -102,17 +124,22 @@ class Leadership:
             if not self._lease.error and self._lease.holder not in (None, rival):
                 rival = self._lease.holder
                 log.info("Standing by: %s serves the namespace %s.", rival, self._namespace)
-            await asyncio.sleep(_CAMPAIGN_SECONDS)
+            is_foreign = isinstance(self._lease, MemberLease) and self._lease.has_foreign_holder
+            await asyncio.sleep(self._period / _RENEW_SECONDS if is_foreign else _CAMPAIGN_SECONDS)
         log.info("Serving the namespace %s.", self._namespace)
-        return Term(self._env, self._lease, self._writes)
+        self.term = Term(self._env, self._lease, self._writes)
+        return self.term
 
     async def _lead(self, term: Term, serve: Callable[[Term], Coroutine[Any, Any, None]]) -> bool:
         """Return whether `serve` ended by itself."""
         serving = asyncio.create_task(serve(term))
+        over = asyncio.create_task(term.is_over.wait())
+        # Leases that were taken together are renewed apart.
+        share = self._env.random.random() if self._period > _RENEW_SECONDS else 1
         try:
             while term.is_current:
-                pause = _CAMPAIGN_SECONDS if self._lease.error else _RENEW_SECONDS
-                await asyncio.wait([serving], timeout=pause)
+                pause, share = _CAMPAIGN_SECONDS if self._lease.error else share * self._period, 1
+                await asyncio.wait([serving, over], timeout=pause, return_when="FIRST_COMPLETED")
                 if serving.done():
                     if isinstance(serving.exception(), LeadershipLostError):
                         break
@@ -122,13 +149,17 @@ class Leadership:
                     await self._renew()
             return False
         finally:
-            term.end()
+            term.is_over.set()
             serving.cancel()
             await asyncio.gather(serving, return_exceptions=True)
 
     async def _renew(self) -> bool:
         is_long = self._env.monotonic() < self._writes.patient_until + _PATIENT_CALL_SECONDS
+        if isinstance(self._lease, MemberLease):
+            share = self._count_leases() / _RENEWALS_PER_SECOND
+            self._period = min(max(share, _RENEW_SECONDS), _LONGEST_RENEW_SECONDS)
         seconds = _PATIENT_LEASE_SECONDS if is_long else LEASE_SECONDS
+        seconds += math.ceil(2 * (self._period - _RENEW_SECONDS))
         self._renewal = await self._lane.start(lambda: lambda: self._lease.renew(seconds))
         return await asyncio.shield(self._renewal)
 

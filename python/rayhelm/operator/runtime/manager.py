@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from rayhelm.kube import ApiError, Json, Kind, Lease
+from rayhelm.kube.membership import MemberLease
 from rayhelm.operator.runtime import metrics
 from rayhelm.operator.runtime.controller import Controller
 from rayhelm.operator.runtime.environment import Environment
@@ -15,7 +16,8 @@ from rayhelm.operator.runtime.health import Heartbeat
 from rayhelm.operator.runtime.informer import Informer, Watch, without_managed_fields
 from rayhelm.operator.runtime.lanes import Lanes
 from rayhelm.operator.runtime.leadership import LEASE_SECONDS, Leadership
-from rayhelm.operator.runtime.namespace import NamespaceServer, Shared
+from rayhelm.operator.runtime.namespace import BLIND_SECONDS, NamespaceServer, Shared
+from rayhelm.operator.runtime.replica import Replica
 from rayhelm.operator.runtime.right_of_way import RightOfWay
 from rayhelm.spec import labels
 
@@ -35,8 +37,10 @@ class Manager:
         lease_labels: Mapping[str, str],
         heartbeat: Heartbeat,
         lease_name: str = labels.OPERATOR_LEASE,
+        replica: Replica | None = None,
     ) -> None:
-        """`scope` is the one namespace to serve, or None for all."""
+        """`scope` is the one namespace to serve, or None for all. A `replica` serves its share."""
+        self._replica = replica
         self._env = env
         self._identity = identity
         self._lease_name, self._lease_labels = lease_name, lease_labels
@@ -60,6 +64,9 @@ class Manager:
     async def run(self) -> None:
         """Serve until cancelled, and then give the leases up."""
         metrics.UP.set(1)
+        if self._replica:
+            self._replica.listeners.append(self._on_shares)
+            self._replica.may_act.add(self)
         # The other watches start with the first term, so a standby holds little.
         for informer in self._shared.resources.values():
             informer.start()
@@ -76,6 +83,8 @@ class Manager:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_WIND_DOWN_SECONDS):
                     await asyncio.gather(*tasks, return_exceptions=True)
+                if self._replica:
+                    self._replica.may_act.remove(self)
             for _, informer in self._shared.informers:
                 informer.stop()
 
@@ -84,9 +93,29 @@ class Manager:
         if any(informer.error for _, informer in self._shared.informers):
             for server in servers:
                 server.check_watches()
+        trouble = self._crash or self._blindness(servers, now)
+        if self._replica:
+            trouble = trouble or self._check_membership(self._replica, servers, now)
         steps = (loop.busy_since for server in servers for loop in server.loops.values())
         oldest = min((since for since in steps if since is not None), default=now)
-        self._heartbeat.beat(oldest, self._crash or self._blindness(servers, now))
+        self._heartbeat.beat(oldest, trouble)
+
+    def _check_membership(
+        self, replica: Replica, servers: list[NamespaceServer], now: float
+    ) -> str | None:
+        for server in servers:
+            if term := server.leadership.term:
+                term.check()
+        failing = (each.failing_since for _, each in self._shared.informers if each.error)
+        if now - min(failing, default=now) <= BLIND_SECONDS:
+            replica.unfit.discard(self)
+            return replica.trouble
+        replica.unfit.add(self)
+        return "it cannot list what it needs" if self._is_refused() else None
+
+    def _is_refused(self) -> bool:
+        errors = (each.error for _, each in self._shared.informers)
+        return any(isinstance(error, ApiError) and error.status == 403 for error in errors)
 
     def _blindness(self, servers: list[NamespaceServer], now: float) -> str | None:
         for informer in self._shared.resources.values():
@@ -110,8 +139,15 @@ class Manager:
             return
         self._start_or_stop(namespace)
 
+    def _on_shares(self) -> None:
+        for informer in self._shared.resources.values():
+            for namespace in informer.namespaces:
+                self._start_or_stop(namespace)
+
     def _start_or_stop(self, namespace: str) -> None:
-        is_used = any(each.owners_in(namespace) for each in self._shared.resources.values())
+        is_ours = self._replica is None or self._replica.membership.has_share_in(namespace)
+        informers = self._shared.resources.values()
+        is_used = is_ours and any(each.owners_in(namespace) for each in informers)
         if served := self._servers.get(namespace):
             if not is_used and not served[1].cancelling():
                 served[1].cancel()
@@ -131,17 +167,18 @@ class Manager:
             self._crash = "a namespace is no longer served"
 
     def _leadership(self, namespace: str) -> Leadership:
-        env = self._env
-        lease = Lease(
-            env.kube,
-            namespace,
-            self._lease_name,
-            self._identity,
-            self._lease_labels,
-            LEASE_SECONDS,
-            env.monotonic,
+        env, replica = self._env, self._replica
+        place = env.kube, namespace, self._lease_name
+        lease = (
+            MemberLease(*place, replica.membership, LEASE_SECONDS)
+            if replica
+            else Lease(*place, self._identity, self._lease_labels, LEASE_SECONDS, env.monotonic)
         )
-        return Leadership(env, self._shared.lanes.leases, lease, namespace)
+        lane = self._shared.lanes.leases
+        return Leadership(env, lane, lease, namespace, replica, self._count_leases)
+
+    def _count_leases(self) -> int:
+        return max(len(each.namespaces) for each in self._shared.resources.values())
 
 
 def _live_uid(resource: Json) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rayhelm.errors import UserError
@@ -20,7 +20,7 @@ from rayhelm.operator.runtime.status import StatusWriter
 
 log = logging.getLogger("rayhelm.operator")
 # An operator that reaches its lease but for this long cannot list makes way for one that can.
-_BLIND_SECONDS = 15
+BLIND_SECONDS = 15
 _STAND_ASIDE_SECONDS = 20
 
 
@@ -35,6 +35,7 @@ class Shared:
     """Each controller's own objects, filed under their own uids."""
     owned: Mapping[Watch[Any], Informer[Any]]
     informers: list[tuple[Kind, Informer[Any]]]
+    turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def remember(self, kind: Kind, obj: Json) -> None:
         for watched, informer in self.informers:
@@ -49,7 +50,7 @@ class NamespaceServer:
         """Why it last gave the lease up, until it serves again."""
         self._shared = shared
         self._name = name
-        self._leadership = leadership
+        self.leadership = leadership
         self._serving: tuple[Term, float] | None = None
         self._has_gone_blind = asyncio.Event()
 
@@ -59,7 +60,7 @@ class NamespaceServer:
 
     async def run(self) -> None:
         while True:
-            await self._leadership.run(self._serve)
+            await self.leadership.run(self._serve)
             await asyncio.sleep(_STAND_ASIDE_SECONDS)
 
     def sync(self, controller: Controller, uid: str) -> None:
@@ -74,13 +75,13 @@ class NamespaceServer:
             if any(before.get(k) != resource["metadata"].get(k) for k in ("generation", "labels")):
                 loop.context.wake()
         elif resource and self._serving:
-            self._add_loop(controller, resource, self._serving[0]).start()
+            self._add_loop(controller, resource, self._serving[0]).start(self._shared.turnstile)
 
     def check_watches(self) -> None:
         for _, informer in self._shared.informers:
             if informer.error and self._serving:
                 since = max(informer.failing_since, self._serving[1])
-                if self._shared.env.monotonic() - since > _BLIND_SECONDS:
+                if self._shared.env.monotonic() - since > BLIND_SECONDS:
                     self.blind = informer.error
                     self._has_gone_blind.set()
 
@@ -103,7 +104,7 @@ class NamespaceServer:
     async def _catch_up(self, term: Term) -> UserError | None:
         """A shared watch may lag behind what the last leader did."""
         env, api = self._shared.env, self._api(term)
-        give_up = env.monotonic() + _BLIND_SECONDS
+        give_up = env.monotonic() + BLIND_SECONDS
         behind = [informer for _, informer in self._shared.informers]
         while True:
             ends = await asyncio.gather(
