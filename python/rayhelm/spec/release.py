@@ -77,7 +77,8 @@ class Operator(Model):
     image_pull_secrets: list[str | Named] = []
     """Its pull Secrets."""
     replicas: Count = 1
-    """One replica serves a namespace, and another takes over when it dies."""
+    """One replica serves a namespace, and another takes over when it dies. Those of an operator
+    for all namespaces each serve a share."""
     ray_services: bool | None = None
     """Serve `RayService`s too, which takes more rights. By default on where a cluster of the
     release has `serve`, or the operator serves all namespaces."""
