@@ -5,6 +5,7 @@ import random
 import pytest
 
 from rayhelm.demand import Shape
+from rayhelm.operator.cluster.controller import Periods
 from rayhelm.spec import labels
 from simulation.kubelet import MISSING_IMAGE
 from simulation.ray import Task
@@ -180,3 +181,29 @@ def test_no_work_is_lost_that_arrives_as_it_falls_asleep(seed):
             if dice.random() < 0.3:
                 story.crash_operator(cluster)
             run_until(lambda task=task: task in world.ray.finished)
+
+
+def test_a_new_operator_writes_nothing_for_a_cluster_that_sleeps(world):
+    cluster = asleep(world)
+    world.run(90)
+    before = cluster.resource
+
+    world.restart_operator()
+    world.run(30)
+
+    assert cluster.resource == before
+
+
+def test_many_sleepers_are_looked_at_seldom_and_still_wake_at_once(world):
+    world.periods = Periods(sleepers_per_second=0.01)
+    cluster, _ = (asleep(world, name=name) for name in "ab")
+    world.run(20)
+    calls = []
+    world.rules.append(lambda call: calls.append(call) if call.plural != "leases" else None)
+    world.run(300)
+    # Each look reads the token again. At the usual pace there would be twenty.
+    assert 0 < len(calls) <= 4
+
+    submit(cluster)
+
+    world.until(lambda: cluster.head, 1)

@@ -86,6 +86,8 @@ async def run_controllers(
         await _until_served(env, RAYSERVICES, namespace)
         await manager(controller, heartbeat.part(), labels.SERVICES_LEASE).run()
 
+    if replica:
+        clusters.count_replicas = lambda: len(replica.membership.sharers)
     of_clusters = manager(clusters, heartbeat, labels.OPERATOR_LEASE)
     if services is None and replica is None:
         await of_clusters.run()

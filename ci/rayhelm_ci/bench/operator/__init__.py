@@ -31,8 +31,9 @@ MEASURES: dict[str, Measure] = {
     "clusters": scale.clusters,
     "many-clusters": scale.many_clusters,
     "many-workers": scale.many_workers,
-    # Last, since Kubernetes takes long to remove its namespaces.
-    "platform": platform.platform,
+    # Last, since Kubernetes takes long to remove their namespaces.
+    "namespaces": platform.namespaces,
+    "sleepers": platform.sleepers,
 }
 
 

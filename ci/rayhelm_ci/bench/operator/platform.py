@@ -31,10 +31,8 @@ _SETUP_SECONDS = 1500
 _UNPOLLED_SECONDS = 5
 
 
-def platform(lab: Lab) -> None:
-    """Idle clusters in a namespace each; a second replica; its death; nine sleepers for each."""
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+def namespaces(lab: Lab) -> None:
+    """Idle clusters in a namespace each, a second replica, and its death."""
     with contextlib.ExitStack() as stack:
         teams = _Teams(lab, stack)
         first = teams.start_replica()
@@ -49,8 +47,13 @@ def platform(lab: Lab) -> None:
         teams.record_use("replicas", [first, second])
         lab.record("failover", OURS, teams.fail_over(second))
 
-        first.terminate()
-        first.wait()
+
+def sleepers(lab: Lab) -> None:
+    """The same clusters, with nine sleeping ones beside each, on one replica."""
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with contextlib.ExitStack() as stack:
+        teams = _Teams(lab, stack)
         teams.add_sleepers()
         only = teams.start_replica()
         teams.await_all_served()

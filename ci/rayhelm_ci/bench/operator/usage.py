@@ -3,8 +3,7 @@
 import contextlib
 import sys
 import time
-from collections.abc import Sequence
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import psutil

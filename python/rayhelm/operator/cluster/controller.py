@@ -36,7 +36,7 @@ class Periods:
     shortest_poll: float = 0.15
     longest_poll: float = 3
     polls_per_second: float = 200
-    """All clusters share this many polls of their GCS, within the two bounds."""
+    """All clusters, of all replicas, share this many polls of their GCS, within the two bounds."""
     sleepers_per_second: float = 20
     """Sleeping clusters are looked at no more often. A wake does not wait for that."""
 
@@ -49,6 +49,7 @@ class ClusterController:
         self.connections = connections
         self.periods = periods or Periods()
         self.served = 0
+        self.count_replicas: Callable[[], int] = lambda: 1
         self.sleepers: set[ClusterReconciler] = set()
         self._retained: dict[str, Retained] = {}
 
@@ -61,7 +62,8 @@ class ClusterController:
 
     def poll_seconds(self) -> float:
         periods = self.periods
-        share = (self.served - len(self.sleepers)) / periods.polls_per_second
+        awake = (self.served - len(self.sleepers)) * self.count_replicas()
+        share = awake / periods.polls_per_second
         return min(max(share, periods.shortest_poll), periods.longest_poll)
 
 

@@ -122,6 +122,9 @@ class Observer:
         is_refused = bool(watch and watch.is_refused and watch.token in self._refused_tokens)
         is_read = reading is not None or not target.cluster.token_secret
         wakers = [pod for pod in pods if pod.is_waker]
+        waker_states = self.sleep.wakers(wakers)
+        if self.sleep.awaits_first_answer():
+            return None
         return Seen(
             target,
             [pod for pod in pods if not (pod.is_image_check or pod.is_waker)],
@@ -139,7 +142,7 @@ class Observer:
             hosts_service=hosts_service,
             image_checks=[pod for pod in pods if pod.is_image_check],
             wakers=wakers,
-            waker_states=self.sleep.wakers(wakers),
+            waker_states=waker_states,
             use=use,
             dashboard_is_down=down_since is not None,
             dashboard_is_lost=is_lost,

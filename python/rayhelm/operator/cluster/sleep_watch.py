@@ -17,12 +17,14 @@ from rayhelm.spec.cluster import Cluster
 
 _LONGEST_PERIOD_SECONDS = 10
 _RETRY_SECONDS = 0.5
+_FIRST_ANSWER_SECONDS = 5
 
 
 class WakerLink:
     def __init__(self, context: Context, connections: RayConnections, pod: Pod) -> None:
         self.state = ""
         """`waiting`, `asked` or `relaying`. Empty while it cannot be reached."""
+        self.has_tried = False
         self._context = context
         self._connections = connections
         self._pod = pod
@@ -48,6 +50,7 @@ class WakerLink:
             await asyncio.sleep(_RETRY_SECONDS)
 
     def _set(self, state: str) -> None:
+        self.has_tried = True
         if state != self.state:
             self.state = state
             self._context.wake()
@@ -59,6 +62,14 @@ class SleepWatch:
         self._context = context
         self._connections = connections
         self._use: tuple[HeadWatch | None, float, Use | None] = None, -math.inf, None
+        self._first_look: float | None = None
+
+    def awaits_first_answer(self) -> bool:
+        """A new term would otherwise tell of each waker that it cannot be reached."""
+        now = self._context.env.monotonic()
+        self._first_look = self._first_look or now
+        is_early = now - self._first_look < _FIRST_ANSWER_SECONDS
+        return is_early and not all(link.has_tried for link in self.links.values())
 
     def wakers(self, pods: Sequence[Pod]) -> dict[str, str]:
         """Return the state of each that can be reached."""

@@ -9,7 +9,7 @@ from rayhelm.operator.cluster.decide.memory import FIRST_RETRY_SECONDS, Backoff,
 from rayhelm.operator.cluster.decide.pod import Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import SLEEP, Removal, Steps
-from rayhelm.pods.waker import EVICTABLE, waker_hash
+from rayhelm.pods.waker import EVICTABLE
 from rayhelm.spec import labels
 
 # Longer than the upload of a job's files, which nothing in Ray shows.
@@ -133,7 +133,7 @@ def _sort_wakers(seen: Seen, memory: Memory, now: float, steps: Steps) -> list[P
 def _keep_one_waker(
     wakers: list[Pod], seen: Seen, memory: Memory, now: float, steps: Steps
 ) -> None:
-    wanted = waker_hash(seen.target.cluster)
+    wanted = seen.target.waker_hash
     if memory.waker_backoff.template_hash != wanted:
         memory.waker_backoff = Backoff(wanted)
     current = next((pod for pod in wakers if pod.template_hash == wanted), None)

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from rayhelm.operator.cluster.decide.pod import Pod
 from rayhelm.pods import Owner, head_service, template_hash
 from rayhelm.pods.group import hosts_service
 from rayhelm.pods.head import image_check_hash, noted_cluster, spec_note
 from rayhelm.pods.metadata import Metadata, noted_hash
+from rayhelm.pods.waker import waker_hash
 from rayhelm.spec.cluster import Cluster, ResolvedType
 from rayhelm.spec.merge import Json
 from rayhelm.spec.minimums import during
@@ -38,6 +40,10 @@ class Target:
     inferred: Mapping[str, str] = field(default_factory=dict)
     """The note of metadata that a pod of 0.1.0 lacks, by the hash that it carries."""
     hosts_service: Json | None = None
+
+    @cached_property
+    def waker_hash(self) -> str:
+        return waker_hash(self.cluster)
 
     def recognised(self, pod: Pod) -> Pod:
         """Take the labels and annotations out of the hash of a pod of 0.1.0."""
