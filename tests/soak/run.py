@@ -138,7 +138,9 @@ class Soak:
         self.release.uninstall()
 
         def left():
-            names = (self.namespace.names(kind) for kind in ("pods", "services", "secrets"))
+            names = (
+                self.namespace.names(kind) for kind in ("pods", "services", "secrets", "leases")
+            )
             return [name for each in names for name in each if not name.startswith("client-")]
 
         wait_until(lambda: not left(), "nothing left after the uninstall")
