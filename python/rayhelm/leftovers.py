@@ -133,8 +133,7 @@ def _lift_kueues_finalizer(kube: Kube, pod: Json) -> None:
     metadata = pod["metadata"]
     finalizers = metadata.get("finalizers", [])
     if kueue.FINALIZER in finalizers and metadata.get("deletionGracePeriodSeconds") == 0:
-        others = [each for each in finalizers if each != kueue.FINALIZER]
-        patch = {"finalizers": others, "resourceVersion": metadata["resourceVersion"]}
+        patch = kueue.without_finalizer(finalizers, metadata["resourceVersion"])
         # Kueue may just have been quicker. A pod that stays is reported.
         with suppress(ApiError):
             kube.patch(PODS, metadata["namespace"], metadata["name"], {"metadata": patch})

@@ -99,6 +99,11 @@ class Pod:
         return self.deadline is not None and now > self.deadline + OVERDUE_SECONDS
 
     @property
+    def unit(self) -> str:
+        """What starts and goes as one: its group, or else the pod itself."""
+        return self.group or self.name
+
+    @property
     def is_unschedulable(self) -> bool:
         """For lack of a node, or of admission."""
         return self.blocked is not None and self.blocked.is_pending

@@ -25,8 +25,7 @@ def decide_queues(seen: Seen, memory: Memory, now: float, steps: Steps) -> None:
         if pod.is_forced and kueue.FINALIZER in pod.finalizers:
             due = (pod.deadline or now) + _FINALIZER_SECONDS
             if now >= max(due, memory.of(pod.name).patch_at):
-                others = [each for each in pod.finalizers if each != kueue.FINALIZER]
-                steps.metadata.append((pod, {"finalizers": others, "resourceVersion": pod.version}))
+                steps.metadata.append((pod, kueue.without_finalizer(pod.finalizers, pod.version)))
 
 
 def _tell_preemption(pod: Pod, seen: Seen, memory: Memory, now: float, steps: Steps) -> None:
@@ -52,7 +51,7 @@ def queued_rows(pods: Sequence[Pod]) -> list[api.Queued]:
     units: dict[str, list[Pod]] = {}
     for pod in sorted((pod for pod in pods if pod.is_queued), key=lambda p: (p.created, p.name)):
         if pod.uid and pod.is_live:
-            units.setdefault(pod.group or pod.name, []).append(pod)
+            units.setdefault(pod.unit, []).append(pod)
     return [
         api.Queued(
             name=name,

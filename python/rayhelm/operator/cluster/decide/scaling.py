@@ -48,8 +48,8 @@ def scale(
     spec = seen.target.cluster.spec
     nodes = [Node(pod.name, pod.type_name, NodeState.LEAVING) for pod in leaving]
     # A group can start no sooner than its slowest host.
-    waiting = {pod.group or pod.name for pod in staying if pod.is_unschedulable}
-    given_up = {pod.group or pod.name for pod in staying if pod.name in stuck}
+    waiting = {pod.unit for pod in staying if pod.is_unschedulable}
+    given_up = {pod.unit for pod in staying if pod.name in stuck}
     for pod in (steps.head, *staying):
         # Coarse, so that the last plan stays good while only time passes.
         age_minutes = min((now - pod.created) // 60, OLD_MINUTES)
@@ -58,9 +58,8 @@ def scale(
         elif pod.is_head:
             return
         else:
-            unit = pod.group or pod.name
-            state = NodeState.UNSCHEDULED if unit in waiting else NodeState.STARTING
-            state = NodeState.STUCK if unit in given_up else state
+            state = NodeState.UNSCHEDULED if pod.unit in waiting else NodeState.STARTING
+            state = NodeState.STUCK if pod.unit in given_up else state
             nodes.append(
                 Node(
                     pod.name,

@@ -64,7 +64,7 @@ def _suits(node_type: NodeType, demand: Shape | Gang) -> bool:
 
 def _in_queue(pod: Pod) -> str:
     assert pod.blocked
-    return f"{pod.group or pod.name} {pod.blocked.message}, since {timestamp(pod.created)}"
+    return f"{pod.unit} {pod.blocked.message}, since {timestamp(pod.created)}"
 
 
 def _progress(seen: Seen, steps: Steps, memory: Memory) -> str:
