@@ -24,6 +24,9 @@ _ATTEMPTS = 8
 # Room for 32 calls beside the watches. A call beyond that opens a connection rather than wait.
 _POOL_SIZE = 48
 _METHODS = {"create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE"}
+_JSON = "application/json"
+# Nobody reads what was deleted, and sending a whole pod back is a sixth of the server's work.
+_ACCEPT = {"delete": f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"}
 
 
 class Transport:
@@ -63,7 +66,7 @@ class Transport:
         *,
         query: Mapping[str, object] | None = None,
         body: object = None,
-        content_type: str = "application/json",
+        content_type: str = _JSON,
         timeout: float = TIMEOUT_SECONDS,
         tolerate: Collection[int] = (),
     ) -> Response:
@@ -95,7 +98,8 @@ class Transport:
     def _once(
         self, action: Action, target: str, data: bytes | None, content_type: str, deadline: float
     ) -> Response:
-        headers = {**self.headers(), "Accept": "application/json", "Content-Type": content_type}
+        accept = _ACCEPT.get(action.verb, _JSON)
+        headers = {**self.headers(), "Accept": accept, "Content-Type": content_type}
         left = max(deadline - time.monotonic(), 0.1)
         try:
             response = self._pool.urlopen(
