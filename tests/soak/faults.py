@@ -43,8 +43,9 @@ def _delete(soak, pod, *flags):
 def _losing_a_worker(harm):
     def strike(soak, work):
         before = sorted(map(name_of, soak.cluster.workers()))
+        known = {*before, *work.answers().values()}
         harm(soak, before[soak.random.randrange(len(before))])
-        work.wait_for_answer(not_from=before)
+        work.wait_for_answer(not_from=known)
 
     return strike
 

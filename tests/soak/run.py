@@ -15,12 +15,17 @@ from support.shell import wait_until
 
 MAX_WORKERS = 3
 MAX_OF_A_TYPE = 2
+TYPES = ["a", "b"]
 VALUES = {
     # It also serves the scenes, in namespaces of their own.
     "namespacedOperator": False,
     "maxWorkers": MAX_WORKERS,
     "idleTimeoutMinutes": 0.5,
-    "podTypes": {"a": {"maxWorkers": MAX_OF_A_TYPE}, "b": {"maxWorkers": MAX_OF_A_TYPE}},
+    "podTypes": {
+        # Or its results would pass for those of a new worker.
+        "rayHeadType": {"rayResources": {"CPU": 0}},
+        **{name: {"maxWorkers": MAX_OF_A_TYPE} for name in TYPES},
+    },
 }
 # A restart would hide a leak, so one operator process serves the rest of the time.
 SHARE_WITH_OPERATOR_FAULTS = 0.4
@@ -105,7 +110,7 @@ class Soak:
         peak = self.namespace.history.most_at_once
         assert peak(role="head") == 1, "There were two heads at once."
         assert peak(role="worker") <= MAX_WORKERS, "The cluster's maxWorkers was passed."
-        for name in VALUES["podTypes"]:
+        for name in TYPES:
             assert peak(pod_type=name) <= MAX_OF_A_TYPE, f"The maxWorkers of {name} was passed."
 
     def _sample_memory(self):
