@@ -47,6 +47,14 @@ def test_client_tasks_start_workers_and_the_cluster_returns_to_zero(release, clu
         )
 
 
+def test_ray_job_submit_shows_the_log_of_a_short_job_on_a_new_worker(release, cluster):
+    submit = "ray job submit --address=http://127.0.0.1:8265 --entrypoint-num-cpus=1 -- hostname"
+
+    done = release.namespace.exec(name_of(cluster.head()), *submit.split())
+
+    assert name_of(made(release)[0]) in done.stdout
+
+
 def test_an_actor_that_declares_nothing_starts_one_worker(release, cluster):
     host = cluster.run("""
         @ray.remote

@@ -8,7 +8,8 @@ from contextlib import suppress
 from rayhelm.dashboard import Dashboard, DashboardError, RayJob
 
 _RECONNECT_SECONDS = 2.0
-_FINAL_TRIES = 3
+# Ten seconds in all. A short job can end before the dashboard knows its new node.
+_FINAL_TRIES = 5
 
 
 class LogCopy:
