@@ -85,14 +85,15 @@ def test_the_images_path_chooses_ray_unless_a_profile_brings_its_own(
 @pytest.mark.parametrize(
     ("bashrc", "shown"),
     [
-        pytest.param("", "Usage: ray", id="quick"),
+        pytest.param("", "Usage: ray start", id="quick"),
         pytest.param("export RAYHELM_PLAIN_START=1", "| ray.serve.api", id="plain"),
         pytest.param('ray() { echo "my $1"; }', "my start", id="own function"),
         pytest.param("PATH=/tmp/own:$PATH", "", id="own program"),
     ],
 )
 def test_only_rays_own_start_leaves_out_the_other_commands(run_setup, bashrc, shown):
-    marks = "'^Usage: ray|[|] +ray.serve.api$|^my start'"
+    # With brackets, or the pattern itself would gain the flags of a start command.
+    marks = "'^Usage: ray [s]tart|[|] +ray.serve.api$|^my start'"
     asking = f"PYTHONPROFILEIMPORTTIME=1 ray start --help >out 2>&1\ngrep -Eom1 {marks} out; exit 9"
 
     done = run_setup(f"echo '{bashrc}' >>~/.bashrc", start=[asking])
