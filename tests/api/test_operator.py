@@ -96,6 +96,7 @@ def test_a_standby_takes_over_from_a_killed_leader(namespace, operate):
     check_replaces_the_head(cluster)
 
     wait_until(lambda: cluster.status()["autoscalerRetries"] == 2, "the count carried on")
+    wait_until(lambda: "Launched" in standby.log.read_text(), "the launch told")
     lines = map(json.loads, standby.log.read_text().splitlines())
     told = [(line["cluster"], line["reason"]) for line in lines if "reason" in line]
     assert told == [("demo", "Deleted"), ("demo", "Launched")]

@@ -1,5 +1,6 @@
 """The pre-install hook's program, with the chart's own Role, against the real API server."""
 
+import itertools
 import json
 import os
 import secrets
@@ -69,7 +70,15 @@ def codes(lines):
 def under_quota(namespace, hard, hook, values=None):
     """Sets a quota, and returns the hook's outcome once admission's cache has it."""
     create(namespace, QUOTAS, "quota", spec={"hard": hard})
-    wait_until(lambda: "exceeded quota" in str(hook(values)), "the quota in force")
+    changes = itertools.count(1)
+
+    def is_in_force():
+        # A count that missed a new pod stands for five minutes, unless some limit changes.
+        unrelated = {"spec": {"hard": {"persistentvolumeclaims": next(changes)}}}
+        admin().patch(QUOTAS, namespace.name, "quota", unrelated)
+        return "exceeded quota" in str(hook(values))
+
+    wait_until(is_in_force, "the quota in force")
     return hook(values)
 
 

@@ -37,8 +37,7 @@ def test_a_placement_group_gets_a_group_from_zero_which_is_replaced_and_goes_who
 
     cluster.wait_workers(0)
     assert len(namespace.history.created(role="worker")) == 4
-    told = [each["message"] for each in cluster.events() if each["reason"] == "Removed"]
-    assert any("(Idle)" in each and all(name_of(pod) in each for pod in new) for each in told)
+    cluster.wait_told("Removed", "(Idle)", *map(name_of, new))
 
 
 @pytest.fixture

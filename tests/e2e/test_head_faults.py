@@ -104,8 +104,7 @@ def test_an_evicted_head_takes_its_workers_with_it(release):
     evict(release.namespace, head)
 
     assert replaced(cluster, head, restarts)["reason"] == "Evicted"
-    told = [x["message"] for x in cluster.events() if name_of(worker) in x["message"]]
-    assert any("its head is gone" in message for message in told)
+    cluster.wait_told("Removed", name_of(worker), "its head is gone")
     (fresh,) = wait_joined(cluster, 1, without=[worker])
     task = "result = ray.get(ray.remote(lambda: socket.gethostname()).remote())"
     host = cluster.run(task, in_head=True)

@@ -66,10 +66,6 @@ def waiting(cluster, reason):
     return [row for row in cluster.status().get("waiting", []) if row["reason"] == reason]
 
 
-def told(cluster, reason):
-    return "\n".join(event["message"] for event in cluster.events() if event["reason"] == reason)
-
-
 def test_a_client_starts_no_worker_and_each_task_gets_the_type_that_suits_it(cluster):
     code = """
 print("connected")
@@ -89,8 +85,7 @@ result = [
 
     assert [made(cluster)[host] for host in hosts] == ["cheap", "large", "gpu", "large"]
     assert set(made(cluster).values()) == {"cheap", "large", "gpu"}
-    reason = "1 x (CPU=1) waiting; the cheapest choice"
-    wait_until(lambda: reason in told(cluster, "Launched"), "the launch's reason in an Event")
+    cluster.wait_told("Launched", "1 x (CPU=1) waiting; the cheapest choice")
 
 
 def test_request_resources_grows_and_holds_and_a_strict_spread_group_becomes_ready(cluster):
@@ -141,8 +136,8 @@ input()
 
     assert made(cluster)[host] == "cheap"
     assert list(dict.fromkeys(made(cluster).values())) == ["spot", "no-image", "cheap"]
-    assert "spot is unavailable: found no node" in told(cluster, "Launched")
-    assert "over-quota" in told(cluster, "QuotaExceeded")
+    cluster.wait_told("Launched", "spot is unavailable: found no node")
+    cluster.wait_told("QuotaExceeded", "over-quota")
 
 
 def test_a_pending_pod_with_no_alternative_stays_until_its_demand_goes(cluster):
@@ -181,7 +176,7 @@ result.append(ray.get(nap.options(resources={"seat": 1}).remote()))
 
     assert (hosts[:2], hosts[-1]) == (["roomy", "roomy"], "snug")
     assert list(made(cluster).values()) == ["roomy", "snug"]
-    wait_until(lambda: "(Downsized)" in told(cluster, "Removed"), "the removal in an Event")
+    cluster.wait_told("Removed", "(Downsized)")
 
 
 def test_a_worker_that_owns_a_nested_result_stays_until_that_is_released(release, cluster):

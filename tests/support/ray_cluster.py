@@ -31,6 +31,15 @@ class RayCluster:
         about = f"involvedObject.kind={labels.KIND},involvedObject.name={self.name}"
         return api.read(self.namespace.name, "events", fieldSelector=about)["items"]
 
+    def wait_told(self, reason, *texts):
+        """Waits for an Event with all the texts. An Event is written after what it tells of."""
+
+        def is_told():
+            told = (each["message"] for each in self.events() if each["reason"] == reason)
+            return any(all(text in message for text in texts) for message in told)
+
+        wait_until(is_told, f"an Event {reason} with {texts}")
+
     def pods(self, role=None, pod_type=None):
         """All that exist, with those that are being deleted."""
         wanted = ray_labels(self.name, role, pod_type)
