@@ -9,8 +9,10 @@ from pathlib import Path
 
 from support.shell import TIMEOUT, wait_until
 
+# Lines are written whole, or kubectl could put a line of stderr in the middle of one.
 PROLOGUE = """
-import json, os, socket, time
+import json, os, socket, sys, time
+sys.stdout.reconfigure(line_buffering=True, write_through=False)
 print("script pid:", os.getpid())
 import ray
 result = None
