@@ -54,6 +54,20 @@ def test_an_unused_cluster_sleeps_stays_ready_and_wakes_for_work(world, redis):
     assert (cluster.status.autoscaler_retries, cluster.status.last_failure) == (0, None)
 
 
+def test_a_waker_that_still_relays_gets_no_work_in_the_next_sleep(world):
+    cluster = asleep(world)
+    [spent] = cluster.pods
+    spent.waker.has_lasting_client = True
+    first = submit(cluster)
+    world.until(lambda: first in world.ray.finished)
+    world.until(lambda: [pod.role for pod in cluster.pods] == [labels.WAKER] * 2, 200)
+
+    second = submit(cluster)
+
+    world.until(lambda: second in world.ray.finished)
+    assert spent in cluster.pods
+
+
 def test_a_sleeping_cluster_is_not_written_to_also_by_the_next_operator(world):
     cluster = asleep(world)
     [waker], written = cluster.pods, []

@@ -10,6 +10,7 @@ class Waker:
         self.world, self.pod = world, pod
         self.state, self.head = "waiting", None
         self.held, self.readers = [], []
+        self.has_lasting_client = False
 
     def connect(self):
         self.readers.append(reader := asyncio.StreamReader(loop=self.world.loop))
@@ -22,7 +23,8 @@ class Waker:
         self._tell("relaying")
         while self.held:
             self.held.pop()(self.head)
-        self.world.later(10, self.world.kubelet.end, self.pod, 0)
+        if not self.has_lasting_client:
+            self.world.later(10, self.world.kubelet.end, self.pod, 0)
 
     def close(self):
         pass

@@ -18,7 +18,11 @@ _LONGEST_NOTICE_SECONDS, _SHORTEST_NOTICE_SECONDS = 30, 3
 _UNWATCHED_SECONDS = 60
 # From then on the timers are looked at every second.
 _SOON_SECONDS = 15
-_SPENT: dict[str, str | None] = {EVICTABLE: "false", labels.SPENT: "true"}
+# Without its label, or the next sleep would send it work for a head that has gone.
+_SPENT = {
+    "annotations": {EVICTABLE: "false", labels.SPENT: "true"},
+    "labels": {labels.COMPONENT: None},
+}
 
 
 def decide_sleep(seen: Seen, memory: Memory, now: float, steps: Steps) -> None:
@@ -124,7 +128,7 @@ def _sort_wakers(seen: Seen, memory: Memory, now: float, steps: Steps) -> list[P
                 memory.waker_backoff = memory.waker_backoff.failed(fault, now, first_seconds=1)
         elif seen.waker_states.get(pod.name) == "relaying":
             if not pod.is_spent and now >= memory.of(pod.name).patch_at:
-                steps.annotations.append((pod, _SPENT))
+                steps.metadata.append((pod, _SPENT))
         elif not pod.is_spent:
             fresh.append(pod)
     return fresh

@@ -60,7 +60,7 @@ class Steps:
     removals: list[Removal] = field(default_factory=list)
     annotations: list[tuple[Pod, dict[str, str | None]]] = field(default_factory=list)
     metadata: list[tuple[Pod, Json]] = field(default_factory=list)
-    """Patches of the user's labels and annotations."""
+    """Patches of a pod's metadata, such as the user's labels and annotations."""
     failures: list[Failure] = field(default_factory=list)
 
     obstacle: Fault | None = None
