@@ -16,7 +16,7 @@ from rayhelm.spec.check import check_values
 from rayhelm.spec.values import cluster_specs
 from rayhelm_hooks import checks
 from support.api_proxy import ApiProxy
-from support.faults import patch_spec, wait_failure, wait_new_head
+from support.faults import patch_spec, wait_new_head
 from support.namespace import Namespace
 from support.objects import account, create, hook_rules, made_by_operator, pod_spec
 from support.pods import name_of
@@ -157,7 +157,7 @@ def test_an_invalid_cluster_keeps_its_pods_and_disturbs_no_other(namespace, oper
 
     assert broken.status()["phase"] == "Error"
     assert "minWorkers" in broken.condition("Stalled")["message"]
-    wait_failure(broken, "InvalidSpec")
+    broken.wait_told("InvalidSpec")
     check_replaces_the_head(sound)
     assert name_of(broken.head()) == name_of(head)
 
@@ -227,7 +227,7 @@ def test_a_cluster_reaches_nothing_that_is_not_its_own(namespace, operate):
     assert head["name"].startswith("demo-ray-head-type-")
     assert "finalizers" not in head
     assert labels.RELEASE not in head["labels"]
-    assert "taken-ray-head" in wait_failure(taken, "ServiceTaken")["message"]
+    assert "taken-ray-head" in taken.wait_told("ServiceTaken")["message"]
     patch_spec(cluster, suspend=True)
     wait_until(lambda: cluster.status()["phase"] == "Suspended", "its own pods gone")
 
@@ -240,7 +240,7 @@ def test_the_users_own_secret_is_awaited_and_never_made(namespace, operate):
     cluster = add_cluster(namespace, auth={"existingSecret": "mine"})
     operate()
 
-    assert "mine" in wait_failure(cluster, "SecretMissing")["message"]
+    assert "mine" in cluster.wait_told("SecretMissing")["message"]
     assert (cluster.pods(), namespace.names("secrets")) == ([], [])
 
     namespace.kubectl("create", "secret", "generic", "mine", "--from-literal=token=0123456789")

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from support import api
-from support.faults import send_signal, wait_failure
+from support.faults import send_signal
 from support.images import image
 from support.pods import name_of
 
@@ -97,5 +97,5 @@ def test_a_dead_dashboard_starts_again_as_it_was_and_a_running_job_goes_on(
     assert name_of(cluster.wait_ready().head()) == name_of(head)
     changes = readiness_since(cluster, version)
     assert changes[-2:] == [("False", "DashboardDown"), ("True", "HeadReady")]
-    assert "takes no jobs" in wait_failure(cluster, "DashboardDown")["message"]
+    assert "takes no jobs" in cluster.wait_told("DashboardDown")["message"]
     assert namespace.logs(name_of(head)).count("dashboard has ended") == 1

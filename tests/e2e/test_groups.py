@@ -4,7 +4,7 @@ import pytest
 
 from rayhelm.spec import kueue
 from support import queues
-from support.faults import QUICK_HEAD, patch_spec, send_signal, wait_failure
+from support.faults import QUICK_HEAD, patch_spec, send_signal
 from support.pods import is_leaving, name_of
 from support.shell import wait_until
 from support.training import (
@@ -82,7 +82,7 @@ def test_queued_work_waits_is_admitted_whole_and_preempted_and_leaves_no_pod(nam
         queue.set_quota(2)
         training.wait_for("stepped")
         with queue.taken_by_a_rival():
-            wait_failure(cluster, "Preempted")
+            cluster.wait_told("Preempted")
             new = wait_replacement(cluster, old)
             wait_queued(cluster, 2)
             assert not any(each.get("unavailable") for each in cluster.status()["podTypes"])

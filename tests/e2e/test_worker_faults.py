@@ -10,7 +10,6 @@ from support.faults import (
     check_an_evicted_worker_finishes_its_task,
     patch_spec,
     send_signal,
-    wait_failure,
     wait_joined,
 )
 from support.pods import name_of
@@ -118,8 +117,8 @@ def test_types_that_always_fail_back_off_and_say_why(shared, worker):
     assert shared.condition("MinWorkersReady")["status"] == "True"
     patch_spec(shared, podTypes=[SOUND, *types])
 
-    assert "2.99.0" in wait_failure(shared, "VersionMismatch")["message"]
-    assert "the token is [token]" in wait_failure(shared, "SetupFailed")["message"]
+    assert "2.99.0" in shared.wait_told("VersionMismatch")["message"]
+    assert "the token is [token]" in shared.wait_told("SetupFailed")["message"]
     history = shared.namespace.history
     wait_until(lambda: len(history.created(pod_type="leaky")) > 1, "another try")
     wait_until(
@@ -141,6 +140,6 @@ def test_types_that_always_fail_back_off_and_say_why(shared, worker):
 
     silent = {"name": "silent", "minWorkers": 1, "setupCommands": ["sleep 1000"]}
     patch_spec(shared, podTypes=[SOUND, silent], joinTimeoutMinutes=0.05)
-    wait_failure(shared, "NeverJoined")
+    shared.wait_told("NeverJoined")
     wait_until(lambda: len(history.created(pod_type="silent")) > 1, "its replacement")
     assert [name_of(pod) for pod in shared.workers("sound")] == [name_of(worker)]

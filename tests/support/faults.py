@@ -123,15 +123,6 @@ def wait_joined(cluster, count, without=()):
     return wait_until(joined, f"{count} joined workers in {cluster.name}")[0]
 
 
-def wait_failure(cluster, reason):
-    """Returns the first warning Event with that reason."""
-
-    def event():
-        return next((x for x in cluster.events() if x["reason"] == reason), None)
-
-    return wait_until(event, f"an Event {reason}")
-
-
 def check_an_evicted_worker_finishes_its_task(cluster):
     with cluster.start(_DRAINED_TASK, in_head=True) as script:
         script.wait_for("task began")

@@ -32,13 +32,13 @@ class RayCluster:
         return api.read(self.namespace.name, "events", fieldSelector=about)["items"]
 
     def wait_told(self, reason, *texts):
-        """Waits for an Event with all the texts. An Event is written after what it tells of."""
+        """Returns the first Event with all the texts. It is written after what it tells of."""
 
-        def is_told():
-            told = (each["message"] for each in self.events() if each["reason"] == reason)
-            return any(all(text in message for text in texts) for message in told)
+        def event():
+            told = (each for each in self.events() if each["reason"] == reason)
+            return next((x for x in told if all(text in x["message"] for text in texts)), None)
 
-        wait_until(is_told, f"an Event {reason} with {texts}")
+        return wait_until(event, f"an Event {reason} with {texts}")
 
     def pods(self, role=None, pod_type=None):
         """All that exist, with those that are being deleted."""
