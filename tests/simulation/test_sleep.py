@@ -68,6 +68,26 @@ def test_a_waker_that_still_relays_gets_no_work_in_the_next_sleep(world):
     assert spent in cluster.pods
 
 
+def test_sleep_waits_while_a_waker_that_relays_cannot_be_taken_out_of_the_service(world):
+    cluster = asleep(world)
+    [spent] = cluster.pods
+    spent.waker.has_lasting_client = True
+    world.fail("patch", "pods", status=403)
+    first = submit(cluster)
+    world.until(lambda: first in world.ray.finished)
+    head = cluster.head
+
+    world.run(200)
+    assert cluster.head is head
+    assert spent.name in cluster.status.sleep.kept_awake_by
+    world.rules.clear()
+    world.until(lambda: [pod.role for pod in cluster.pods] == [labels.WAKER] * 2, 200)
+    second = submit(cluster)
+
+    world.until(lambda: second in world.ray.finished)
+    assert spent in cluster.pods
+
+
 def test_a_sleeping_cluster_is_not_written_to_also_by_the_next_operator(world):
     cluster = asleep(world)
     [waker], written = cluster.pods, []

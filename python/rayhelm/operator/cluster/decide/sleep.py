@@ -76,6 +76,9 @@ def _with_head(
     left = memory.last_used + seconds - now
     is_due = now > memory.last_used and left <= notice
     steps.has_sleep_timer = is_closed or (not keeper and left <= notice + _SOON_SECONDS)
+    if is_due and (relay := next((pod for pod in seen.wakers if _is_unmarked(pod, seen)), None)):
+        steps.kept_awake_by = f"the waker {relay.name}, whose labels the operator cannot change"
+        is_due = False
     steps.leads_to_waker = waker is not None and (is_due or (is_closed and not is_up))
     is_closing = is_due and is_closed and waker is not None
     memory.closed_since = (memory.closed_since or now) if is_closing else None
@@ -126,12 +129,17 @@ def _sort_wakers(seen: Seen, memory: Memory, now: float, steps: Steps) -> list[P
                 memory.update(pod.name, failed_at=now)
                 fault = pod.disrupted or pod.ended
                 memory.waker_backoff = memory.waker_backoff.failed(fault, now, first_seconds=1)
-        elif seen.waker_states.get(pod.name) == "relaying":
-            if not pod.is_spent and now >= memory.of(pod.name).patch_at:
+        elif _is_unmarked(pod, seen):
+            if now >= memory.of(pod.name).patch_at:
                 steps.metadata.append((pod, _SPENT))
         elif not pod.is_spent:
             fresh.append(pod)
     return fresh
+
+
+def _is_unmarked(waker: Pod, seen: Seen) -> bool:
+    """It has handed over, but a Service that turns to a waker would still select it."""
+    return seen.waker_states.get(waker.name) == "relaying" and not waker.is_spent
 
 
 def _keep_one_waker(
