@@ -1,9 +1,11 @@
 """Runs the code that the chart carries: `python launch.py MODULE [ARGUMENT ...]`.
 
-It lies beside the archive in a ConfigMap. It keeps to the syntax of Python 3.8, so that an image
-that is too old gets its message.
+It lies beside the archive's first part, in a ConfigMap. It keeps to the syntax of Python 3.8, so
+that an image that is too old gets its message.
 """
 
+import io
+import itertools
 import os
 import platform
 import runpy
@@ -24,11 +26,18 @@ def _unfit(cause: str) -> str:
     )
 
 
-def _unpack(archive: Path) -> str:
+def _joined_archive(folder: Path) -> bytes:
+    """The first part is in FOLDER, and any others are in FOLDER-2, FOLDER-3 and so on."""
+    further = (Path(f"{folder}-{number}") for number in itertools.count(2))
+    folders = [folder, *itertools.takewhile(Path.exists, further)]
+    return b"".join((each / "code.tar.xz").read_bytes() for each in folders)
+
+
+def _unpack(archive: bytes) -> str:
     folder = Path(tempfile.gettempdir(), "rayhelm-code")
     # A restarted container finds what the last one unpacked.
     shutil.rmtree(folder, ignore_errors=True)
-    with tarfile.open(archive, "r:xz") as files:
+    with tarfile.open(fileobj=io.BytesIO(archive), mode="r:xz") as files:
         files.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
         files.extractall(folder)
     return str(folder)
@@ -37,7 +46,7 @@ def _unpack(archive: Path) -> str:
 def main() -> None:
     if sys.version_info < _OLDEST_PYTHON:
         sys.exit(_unfit(f"its Python is {platform.python_version()}, and 3.11 or later is needed"))
-    sys.path[0] = _unpack(Path(__file__).with_name("code.tar.xz"))
+    sys.path[0] = _unpack(_joined_archive(Path(__file__).parent))
     # For the program's own child processes.
     inherited = os.environ.get("PYTHONPATH")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], inherited]))

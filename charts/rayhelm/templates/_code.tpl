@@ -1,6 +1,7 @@
 {{/*
-Our code runs in one of two ways: from operator.image, or else from a ConfigMap on a stock Ray
-image. A PROGRAM has an archive in the subchart rayhelm-code, which ci/generate writes.
+Our code runs in one of two ways: from operator.image, or else from ConfigMaps on a stock Ray
+image. A PROGRAM has an archive in the subchart rayhelm-code, which ci/generate writes. It is
+cut into parts, each with a ConfigMap and a folder of its own, and launch.py joins them again.
 */}}
 
 {{/* Not empty when the pods run the carried code. */}}
@@ -19,11 +20,11 @@ image. A PROGRAM has an archive in the subchart rayhelm-code, which ci/generate 
 {{- list "python" "-u" (ternary "/opt/rayhelm/launch.py" "-m" $carried) (last .) | toJson -}}
 {{- end -}}
 
-{{/* Items of a container's volumeMounts. The code is unpacked in /tmp. */}}
+{{/* (list $ PROGRAM): items of a container's volumeMounts. The code is unpacked in /tmp. */}}
 {{- define "rayhelm.volumeMounts" -}}
 - {name: tmp, mountPath: /tmp}
-{{- if include "rayhelm.carriesCode" . }}
-- {name: code, mountPath: /opt/rayhelm, readOnly: true}
+{{- range include "rayhelm.codeParts" . | fromJsonArray }}
+- {name: code{{ .suffix }}, mountPath: /opt/rayhelm{{ .suffix }}, readOnly: true}
 {{- end }}
 {{- end -}}
 
@@ -31,54 +32,87 @@ image. A PROGRAM has an archive in the subchart rayhelm-code, which ci/generate 
 {{- define "rayhelm.volumes" -}}
 - name: tmp
   emptyDir: {}
-{{- if include "rayhelm.carriesCode" (first .) }}
-- name: code
+{{- range include "rayhelm.codeParts" . | fromJsonArray }}
+- name: code{{ .suffix }}
   configMap:
-    name: {{ include "rayhelm.codeName" . }}
+    name: {{ .configMap }}
     items:
+      {{- if not .suffix }}
       - {key: launch.py, path: launch.py}
-      - {key: {{ include "rayhelm.codeKey" . }}, path: code.tar.xz}
+      {{- end }}
+      - {key: {{ .key }}, path: code.tar.xz}
 {{- end }}
 {{- end -}}
 
-{{/* (list $ PROGRAM): its ConfigMap as a document, or nothing with operator.image. */}}
+{{/* (list $ PROGRAM): its ConfigMaps as documents, or nothing with operator.image. */}}
 {{- define "rayhelm.codeConfigMap" -}}
 {{- $ := first . -}}
 {{- $program := last . -}}
-{{- if include "rayhelm.carriesCode" $ -}}
 {{- $metadata := dict "namespace" $.Release.Namespace "labels" (include "rayhelm.labels" . | fromYaml) -}}
 {{- if eq $program "operator" -}}
   {{- $_ := include "rayhelm.operatorNamespace" $ | set $metadata "namespace" -}}
 {{- else if has $program (list "preflight" "cleanup") -}}
   {{- $metadata = include "rayhelm.hookMetadata" (append . -2) | fromYaml -}}
 {{- end -}}
-{{- $files := (get $.Subcharts "rayhelm-code").Files -}}
-{{- $missing := "The chart lacks the files of charts/rayhelm-code. Run ci/generate, or set operator.image." -}}
+{{- range include "rayhelm.codeParts" . | fromJsonArray }}
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata: {{- include "rayhelm.codeName" . | set $metadata "name" | toYaml | nindent 2 }}
+metadata: {{- set $metadata "name" .configMap | toYaml | nindent 2 }}
+{{- if not .suffix }}
 data:
-  launch.py: {{ $files.Get "files/launch.py" | toJson }}
+  launch.py: {{ include "rayhelm.codeFile" (list $ "launch.py") | toJson }}
+{{- end }}
 binaryData:
-  {{ include "rayhelm.codeKey" . }}: {{ printf "files/%s.tar.xz" $program | $files.Get | required $missing | b64enc }}
-{{- end -}}
+  {{ .key }}: {{ include "rayhelm.codeArchive" (list $ $program) | substr (int .start) (int .end) | quote }}
+{{- end }}
 {{- end -}}
 
-{{/* (list $ PROGRAM) */}}
-{{- define "rayhelm.codeName" -}}
-{{- include "rayhelm.name" (list (first .) (print (last .) "-code")) -}}
+{{/* (list $ PROGRAM): the names of its ConfigMaps, with spaces between. */}}
+{{- define "rayhelm.codeNames" -}}
+{{- $names := list (include "rayhelm.name" (list (first .) (print (last .) "-code"))) -}}
+{{- range include "rayhelm.codeParts" . | fromJsonArray }}{{ $names = append $names .configMap }}{{ end -}}
+{{- uniq $names | join " " -}}
 {{- end -}}
 
 {{/*
-(list $ PROGRAM): the archive's key. The operator's holds a digest, so that new code makes a new
-pod, which cannot start on a kubelet's old copy of the ConfigMap. A Job's template may not change.
+(list $ PROGRAM): its parts as JSON, or none with operator.image. `start` and `end` count in base64.
+
+Client-side apply repeats an object in an annotation of at most 256 KiB, so a part has 176,000
+characters, which is a whole number of bytes. Its key holds a digest of all the code. New code then
+makes a new pod, which cannot start on a kubelet's old copy of any part.
+
+The pod of a Job that exists cannot change. So the jobs' archive stays whole, under one key.
 */}}
-{{- define "rayhelm.codeKey" -}}
-{{- $files := (get (first .).Subcharts "rayhelm-code").Files -}}
-{{- if eq (last .) "operator" -}}
-code-{{ print ($files.Get "files/launch.py") ($files.Get "files/operator.tar.xz") | sha256sum | trunc 12 }}.tar.xz
+{{- define "rayhelm.codeParts" -}}
+{{- $ := first . -}}
+{{- $program := last . -}}
+{{- $parts := list -}}
+{{- if not (include "rayhelm.carriesCode" $) -}}
+{{- else if eq $program "jobs" -}}
+  {{- $parts = list (dict "suffix" "" "key" "code.tar.xz" "start" 0 "end" -1) -}}
 {{- else -}}
-code.tar.xz
+  {{- $length := 176000 -}}
+  {{- $archive := include "rayhelm.codeArchive" . -}}
+  {{- $digest := print (include "rayhelm.codeFile" (list $ "launch.py")) $archive | sha256sum | trunc 12 -}}
+  {{- range $index, $start := untilStep 0 (len $archive) $length -}}
+    {{- $suffix := ternary "" (printf "-%d" (add1 $index)) (eq $index 0) -}}
+    {{- $parts = append $parts (dict "suffix" $suffix "key" (printf "code-%s.tar.xz" $digest) "start" $start "end" (add $start $length)) -}}
+  {{- end -}}
 {{- end -}}
+{{- range $parts -}}
+  {{- $_ := include "rayhelm.name" (list $ (print $program "-code" .suffix)) | set . "configMap" -}}
+{{- end -}}
+{{- toJson $parts -}}
+{{- end -}}
+
+{{/* (list $ PROGRAM): its archive in base64. */}}
+{{- define "rayhelm.codeArchive" -}}
+{{- include "rayhelm.codeFile" (list (first .) (print (last .) ".tar.xz")) | b64enc -}}
+{{- end -}}
+
+{{/* (list $ NAME) */}}
+{{- define "rayhelm.codeFile" -}}
+{{- $missing := "The chart lacks the files of charts/rayhelm-code. Run ci/generate, or set operator.image." -}}
+{{- (get (first .).Subcharts "rayhelm-code").Files.Get (print "files/" (last .)) | required $missing -}}
 {{- end -}}

@@ -69,7 +69,7 @@ spec:
           {{- with (include "rayhelm.section" (list $ "hooks") | fromJson).resources }}
           resources: {{- toYaml . | nindent 12 }}
           {{- end }}
-          volumeMounts: {{- include "rayhelm.volumeMounts" $ | nindent 12 }}
+          volumeMounts: {{- include "rayhelm.volumeMounts" (list $ $component) | nindent 12 }}
 {{- end -}}
 
 {{/*

@@ -24,7 +24,7 @@ rules:
   # A preflight that failed or was interrupted may leave its code.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [{{ include "rayhelm.codeName" (list . "preflight") }}]
+    resourceNames: {{ include "rayhelm.codeNames" (list . "preflight") | splitList " " | toJson }}
     verbs: [get, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -1,7 +1,7 @@
 {{- if include "rayhelm.hookIsOn" (list . "cleanup") }}
 {{- $env := list
   (dict "name" "RAYHELM_SECRETS" "value" (include "rayhelm.ownSecrets" .))
-  (dict "name" "RAYHELM_CONFIGMAPS" "value" (include "rayhelm.codeName" (list . "preflight")))
+  (dict "name" "RAYHELM_CONFIGMAPS" "value" (include "rayhelm.codeNames" (list . "preflight")))
 }}
 {{ include "rayhelm.hookJob" (list . "cleanup" $env) }}
       volumes: {{- include "rayhelm.volumes" (list . "cleanup") | nindent 8 }}

@@ -108,7 +108,7 @@ spec:
       {{- include "rayhelm.container" (list $ $env) | nindent 6 }}
       resources: {{- toYaml $resources | nindent 8 }}
       volumeMounts:
-        {{- include "rayhelm.volumeMounts" $ | nindent 8 }}
+        {{- include "rayhelm.volumeMounts" (list $ "jobs") | nindent 8 }}
         - {name: job, mountPath: /etc/rayhelm/job, readOnly: true}
         {{- if $token }}
         - {name: token, mountPath: /etc/rayhelm/token, readOnly: true}

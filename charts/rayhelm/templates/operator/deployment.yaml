@@ -65,6 +65,6 @@ spec:
             periodSeconds: 15
             timeoutSeconds: 10
             failureThreshold: 4
-          volumeMounts: {{- include "rayhelm.volumeMounts" . | nindent 12 }}
+          volumeMounts: {{- include "rayhelm.volumeMounts" (list . "operator") | nindent 12 }}
       volumes: {{- include "rayhelm.volumes" (list . "operator") | nindent 8 }}
 {{- end }}

@@ -4,6 +4,8 @@
 
 
 
+import io
+import itertools
 import os
 import platform
 import runpy
@@ -24,11 +26,18 @@ def _unfit(cause: str) -> str:
     )
 
 
-def _unpack(archive: Path) -> str:
+def _joined_archive(folder: Path) -> bytes:
+
+    further = (Path(f"{folder}-{number}") for number in itertools.count(2))
+    folders = [folder, *itertools.takewhile(Path.exists, further)]
+    return b"".join((each / "code.tar.xz").read_bytes() for each in folders)
+
+
+def _unpack(archive: bytes) -> str:
     folder = Path(tempfile.gettempdir(), "rayhelm-code")
 
     shutil.rmtree(folder, ignore_errors=True)
-    with tarfile.open(archive, "r:xz") as files:
+    with tarfile.open(fileobj=io.BytesIO(archive), mode="r:xz") as files:
         files.extraction_filter = getattr(tarfile, "data_filter", None)
         files.extractall(folder)
     return str(folder)
@@ -37,7 +46,7 @@ def _unpack(archive: Path) -> str:
 def main() -> None:
     if sys.version_info < _OLDEST_PYTHON:
         sys.exit(_unfit(f"its Python is {platform.python_version()}, and 3.11 or later is needed"))
-    sys.path[0] = _unpack(Path(__file__).with_name("code.tar.xz"))
+    sys.path[0] = _unpack(_joined_archive(Path(__file__).parent))
 
     inherited = os.environ.get("PYTHONPATH")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], inherited]))
