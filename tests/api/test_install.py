@@ -8,7 +8,9 @@ from support.chart import HELMS, as_list, remains, render
 from support.namespace import Namespace
 from support.objects import SERVE
 from support.ray_cluster import RESOURCE
+from support.release import Release
 from support.shell import kubectl, wait_until
+from support.stored_release import grown_chart, large_values, stored_size
 from support.tenant import RESTRICTED, add_tenant, can
 
 IDLE = {"operator": {"replicas": 0}, "image": None, "podDefaults": None}
@@ -79,17 +81,21 @@ def test_an_operators_rights_end_at_its_namespace_unless_it_is_cluster_wide(crd)
 
 
 @pytest.mark.parametrize("helm", HELMS)
-def test_a_release_takes_under_three_quarters_of_what_helm_can_store(namespace, helm):
-    namespace.install(IDLE, ROUGH, EVERY_PROGRAM, helm=helm, flags=["--no-hooks"])
+def test_a_large_release_with_half_as_much_code_again_is_stored(namespace, helm, tmp_path):
+    chart = grown_chart(tmp_path, 1.5)
+    release = Release(namespace, "demo", helm, chart)
+    release.install(IDLE, large_values(), flags=["--no-hooks"])
     record = namespace.get("secrets", "sh.helm.release.v1.demo.v1")
     size = len(base64.b64decode(record["data"]["release"]))
-    assert "demo-ray-operator-code" in namespace.names("configmaps")
-    assert size < 0.75 * 2**20
+    assert "demo-ray-operator-code-2" in namespace.names("configmaps")
+    # The chart's tests take their figures from a stand-in for the API server.
+    assert size == pytest.approx(stored_size(release.values, helm, chart), rel=0.01)
 
 
-def test_each_object_fits_client_side_apply(namespace):
-    objects = render(EVERY_PROGRAM, f"--namespace={namespace.name}", carried=True)
+def test_each_object_fits_client_side_apply_with_half_as_much_code_again(namespace, tmp_path):
+    chart = grown_chart(tmp_path, 1.5)
+    objects = render(EVERY_PROGRAM, f"--namespace={namespace.name}", chart=chart, carried=True)
     # The test's pod is refused without its account, which a dry run does not create.
     namespace.kubectl("create", "serviceaccount", "demo-ray-smoke", "--save-config")
     applied = namespace.kubectl("apply", "--dry-run=server", "-f-", input=as_list(objects))
-    assert "configmap/demo-ray-operator-code created" in applied.stdout
+    assert "configmap/demo-ray-operator-code-2 created" in applied.stdout

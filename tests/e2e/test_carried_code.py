@@ -8,6 +8,7 @@ from support.images import image
 from support.pods import is_ready, name_of
 from support.release import CHART
 from support.shell import wait_until
+from support.stored_release import noise
 
 OPERATOR = "app.kubernetes.io/component=operator"
 # What urllib3 1.26 does in another way than the version of the other tests.
@@ -53,10 +54,12 @@ def serving_operator(namespace):
 
 
 def with_new_code(folder):
+    """It needs more ConfigMaps, for the operator and for the preflight."""
     chart = shutil.copytree(CHART, folder / "rayhelm")
-    files = programs()["operator"]
-    files["rayhelm/__init__.py"] += b"EDITION = 'second'\n"
-    (chart / FOLDER / "operator.tar.xz").write_bytes(archive(files))
+    for program in ("operator", "preflight"):
+        files = programs()[program] | {"more": noise(140_000)}
+        files["rayhelm/__init__.py"] += b"EDITION = 'second'\n"
+        (chart / FOLDER / f"{program}.tar.xz").write_bytes(archive(files))
     return chart
 
 

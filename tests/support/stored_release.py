@@ -52,7 +52,8 @@ def _job(number, clusters):
         "entrypoint": f"python main.py --shard {number}",
         "files": {"main.py": f"print({noise(200, -number).hex()!r})\n"},
         "runtimeEnv": {"pip": [f"package-{number}==1.{number}"]},
-        **({"schedule": f"{number % 60} 2 * * *"} if number % 2 else {"suspend": True}),
+        "suspend": True,
+        **({"schedule": f"{number % 60} 2 * * *"} if number % 2 else {}),
     }
 
 

@@ -167,7 +167,7 @@ def test_version():
 
 
 def test_ctrl_c_ends_quietly(monkeypatch, capsys):
-    def interrupted(*_):
+    def interrupted(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(validate_module, "load", interrupted)

@@ -10,6 +10,7 @@ import yaml
 
 from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_IMAGE
 from rayhelm_ci.common import ROOT
+from rayhelm_ci.generate import chart_sizes
 from rayhelm_ci.generate.admin import tenant_roles
 from rayhelm_ci.generate.api_types import IN_RULES, IN_TEMPLATES, api_types
 from rayhelm_ci.generate.code import CHART, FOLDER, carried_code, holds_the_same
@@ -92,7 +93,10 @@ def main() -> int:
     # Only now, because the archives hold generated modules.
     code = {CHART / FOLDER / name: content for name, content in carried_code().items()}
     _refresh(code, stale_code := stale_files(code, (CHART / FOLDER).glob("*")), check=check)
-    return 1 if check and (stale_texts or stale_code) else 0
+    # Last, because it measures all the rest. No archive holds it.
+    sizes = {chart_sizes.MODULE: chart_sizes.module_text(CHART).encode()}
+    _refresh(sizes, stale_sizes := stale_files(sizes), check=check)
+    return 1 if check and (stale_texts or stale_code or stale_sizes) else 0
 
 
 if __name__ == "__main__":

@@ -10,8 +10,9 @@ from typing import Any
 from rayhelm.spec import labels
 from rayhelm.spec.check import NAME_KEYS, check_cluster, check_values
 from rayhelm.spec.cluster import Cluster
-from rayhelm.spec.findings import Finding, error, quoted, warning
+from rayhelm.spec.findings import Finding, error, has_errors, quoted, warning
 from rayhelm.spec.keys import Keys, entries, value_at
+from rayhelm.spec.rules import release_size
 from rayhelm.spec.source import MAX_BYTES, Document, SourceError, read_documents
 from rayhelm.spec.unknown_keys import near_miss
 from rayhelm.spec.values import merge_values
@@ -60,9 +61,16 @@ def read_file(path: str) -> list[Document]:
 
 
 def load(
-    paths: Sequence[str], release_name: str = DEFAULT_RELEASE, lenient: Collection[str] = ()
+    paths: Sequence[str],
+    release_name: str = DEFAULT_RELEASE,
+    lenient: Collection[str] = (),
+    *,
+    for_helm: bool = False,
 ) -> Checked:
-    """Check each manifest by itself, and all values merged. `lenient` codes only warn."""
+    """Check each manifest by itself, and all values merged. `lenient` codes only warn.
+
+    With `for_helm`, the values must also make a release that Helm can store.
+    """
     checked = Checked()
     layers: list[Document] = []
     has_empty_file = False
@@ -78,6 +86,8 @@ def load(
         values = merge_values(*(layer.data for layer in layers))
         clusters, findings = check_values(values, release_name, lenient)
         findings += _oversized(clusters, values)
+        if for_helm and not has_errors(findings):
+            findings += release_size.check(values, clusters, release_name)
         checked.clusters += clusters
         checked.findings += (_locate(finding, layers) for finding in findings)
     order = {_shown(path): place for place, path in enumerate(paths)}

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    findings = load(args.files, args.release).findings
+    findings = load(args.files, args.release, for_helm=True).findings
     errors = sum(finding.is_error for finding in findings)
     if args.output == "json":
         print(findings_json(findings))

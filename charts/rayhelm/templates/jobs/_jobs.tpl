@@ -70,11 +70,11 @@ activeDeadlineSeconds: {{ mulf . 60 | ceil | int64 | add 600 }}
 {{- end }}
 {{- end -}}
 
-{{/* (list $ NAME JOB OBJECT-NAME): the pod. */}}
+{{/* (list $ NAME JOB CLUSTER OBJECT-NAME): the pod. */}}
 {{- define "rayhelm.jobPod" -}}
 {{- $ := first . -}}
 {{- $job := index . 2 -}}
-{{- $cluster := get (include "rayhelm.clusters" $ | fromJson) $job.cluster -}}
+{{- $cluster := index . 3 -}}
 {{- $token := include "rayhelm.tokenSecret" (list $job.cluster $cluster) | fromJson -}}
 {{- $env := list -}}
 {{- range $variable, $field := dict

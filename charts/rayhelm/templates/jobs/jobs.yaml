@@ -14,7 +14,7 @@
 {{- $json := toJson $definition | include "rayhelm.escapedForYaml" }}
 {{- $port := (get $clusters $job.cluster | include "rayhelm.servicePorts" | fromJson).dashboard }}
 {{- $context := list $ $name $job $object }}
-{{- $pod := include "rayhelm.jobPod" $context | fromYaml }}
+{{- $pod := include "rayhelm.jobPod" (list $ $name $job (get $clusters $job.cluster) $object) | fromYaml }}
 ---
 apiVersion: v1
 kind: ConfigMap
