@@ -8,7 +8,7 @@ from pathlib import Path
 from rayhelm.errors import UserError
 from rayhelm.kube import ApiError, Json, Kube
 from rayhelm.pods.size import oversized_in_values
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.findings import Finding
 from rayhelm_hooks.checks import Checks
 

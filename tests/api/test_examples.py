@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from rayhelm.pods import manifests
-from rayhelm.spec.check import check_cluster, check_values
+from rayhelm.spec.check import check_cluster
+from rayhelm.spec.check_values import check_values
 from support.chart import EXAMPLES, WITH_IMAGE, as_list, of_kind, render
 from support.release import merged
 

@@ -12,7 +12,7 @@ from rayhelm.kube import PODS, RAYCLUSTERS, SERVICES, Kube
 from rayhelm.leftovers import label
 from rayhelm.pods.head import noted_cluster
 from rayhelm.spec import labels
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.values import cluster_specs
 from rayhelm_hooks import checks
 from support.api_proxy import ApiProxy

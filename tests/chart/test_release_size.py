@@ -9,7 +9,7 @@ import typing
 import pytest
 
 from rayhelm.cli.main import main
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.findings import has_errors
 from rayhelm.spec.rules import release_size
 from rayhelm_ci.generate.chart_sizes import chart_sizes

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rayhelm.pods import manifests
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.release import Values
 from support.chart import HELMS, WITH_IMAGE, documents, hook_of, of_kind, render, template
 from support.release import CHART, ROOT, merged

@@ -7,7 +7,8 @@ import json
 import pytest
 import yaml
 
-from rayhelm.spec.check import check_cluster, check_values
+from rayhelm.spec.check import check_cluster
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.findings import has_errors
 from rayhelm.spec.source import SourceError, read_documents
 from rayhelm.spec.values import cluster_specs, merge_values

@@ -5,7 +5,7 @@ import json
 import yaml
 
 from rayhelm.convert import translate
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.source import read_documents
 from support.release import CASES
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from rayhelm_ci.generate.__main__ import stale_files
-from rayhelm_ci.generate.code import FOLDER, archive
+from rayhelm_ci.generate.code import FOLDER, archive, programs
 from rayhelm_ci.generate.sources import Sources, stripped
 from support.release import CHART, ROOT
 from support.shell import run
@@ -112,6 +112,16 @@ def test_no_pod_gets_the_command_line_and_no_hook_gets_the_operator():
         assert "convert" not in parts
         assert ("operator" in parts) == (path.name == "operator.tar.xz")
         assert "rayhelm/kube/forward.py" not in files_of(path)
+
+
+def test_only_the_preflight_gets_the_rules_for_values_and_a_jobs_pod_no_kubernetes_client():
+    carried = programs()
+    for rules in ("release", "jobs"):
+        name = f"rayhelm/spec/rules/{rules}.py"
+        assert [program for program, files in carried.items() if name in files] == ["preflight"]
+    assert not any(name.startswith("rayhelm/kube/") for name in carried["jobs"])
+    # The generator measures the archives for it.
+    assert not any("rayhelm/spec/rules/chart_sizes.py" in files for files in carried.values())
 
 
 def test_an_archive_does_not_depend_on_the_checkout(tmp_path):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from rayhelm.convert import FORMATS
 from rayhelm.convert.writers.yaml_text import yaml_text
 from rayhelm.errors import UserError
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.keys import entries, value_at
 from rayhelm.spec.quantity import parse_quantity
 from rayhelm.spec.source import read_documents

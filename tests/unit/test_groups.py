@@ -15,7 +15,7 @@ from rayhelm.planner.catalog import as_host, new_pods
 from rayhelm.pods import HeadLink, Owner, manifests, ray_pod, template_hash
 from rayhelm.pods.group import Host
 from rayhelm.spec import kueue, labels, tpu
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from support.converting import IMAGE, Converted, kuberay_cluster, kuberay_group
 from support.release import ROOT
 

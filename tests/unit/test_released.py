@@ -5,7 +5,7 @@ import yaml
 
 from rayhelm.pods import Owner, manifests, session_of
 from rayhelm.spec import labels
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm_ci import released
 from support.release import CASES
 

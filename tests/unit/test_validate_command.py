@@ -11,7 +11,7 @@ from rayhelm.cli import validate as validate_module
 from rayhelm.cli.files import SMALL_SPEC_BYTES
 from rayhelm.cli.main import COMMANDS, main
 from rayhelm.pods.size import oversized
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from support.release import CASES
 from support.shell import run
 

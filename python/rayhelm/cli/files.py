@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rayhelm.spec import labels
-from rayhelm.spec.check import NAME_KEYS, check_cluster, check_values
+from rayhelm.spec.check import NAME_KEYS, check_cluster
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.cluster import Cluster
 from rayhelm.spec.findings import Finding, error, has_errors, quoted, warning
 from rayhelm.spec.keys import Keys, entries, value_at

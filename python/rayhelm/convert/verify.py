@@ -4,7 +4,7 @@ import re
 
 from rayhelm.convert.draft import Draft, JobDraft
 from rayhelm.convert.fields import Fields
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.findings import Finding, quoted
 from rayhelm.spec.keys import value_at
 from rayhelm.spec.merge import without_nulls

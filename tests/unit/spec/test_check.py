@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayhelm.pods import manifests
-from rayhelm.spec.check import check_cluster, check_values
+from rayhelm.spec.check import check_cluster
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.findings import has_errors
 from rayhelm.spec.values import cluster_specs
 from support.random_values import ODD_VALUES, careless_values, places, sound_values

@@ -9,7 +9,7 @@ import re
 
 import pytest
 
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.rules import times
 from rayhelm.spec.rules.jobs import MOST_FILE_BYTES
 from rayhelm.spec.source import read_documents

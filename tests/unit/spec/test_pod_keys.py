@@ -13,7 +13,7 @@ from rayhelm.cli.files import load
 from rayhelm.planner.catalog import ACCELERATORS, node_types
 from rayhelm.pods import manifests
 from rayhelm.spec import labels
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.rules.start_flags import FLAGS, NUMBERS
 from rayhelm.spec.source import read_documents
 from support.release import CASES, ROOT

@@ -8,7 +8,7 @@ import re
 import pytest
 
 from rayhelm.pods import manifests
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.rules.environment import OPERATOR_VARIABLES
 from rayhelm.spec.source import read_documents
 from support.release import ROOT

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from rayhelm.spec.check import check_values
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.schedule import Schedule
 from rayhelm.spec.source import read_documents
 

@@ -15,7 +15,8 @@ from rayhelm.cli.main import main
 from rayhelm.pods import Owner, manifests
 from rayhelm.pods.script import agent_ports
 from rayhelm.pods.serve import member_name, member_spec
-from rayhelm.spec.check import check_cluster, check_values
+from rayhelm.spec.check import check_cluster
+from rayhelm.spec.check_values import check_values
 from rayhelm.spec.rules.serve import MOST_CONFIG_BYTES
 from rayhelm.spec.rules.serve_pods import AGENT_PORTS
 from rayhelm.spec.serve import ServeConfig

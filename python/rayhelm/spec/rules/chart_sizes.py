@@ -4,6 +4,6 @@ SIZES = {
     "chart": 260_000,
     "cleanup": 14_000,
     "jobs": 12_000,
-    "operator": 186_000,
+    "operator": 182_000,
     "preflight": 82_000,
 }
