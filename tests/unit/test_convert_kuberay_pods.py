@@ -197,3 +197,16 @@ def test_rays_own_tls_is_kept_and_named(value, is_noted):
     converted = Converted(kuberay_cluster(kuberay_group(ray=ray)))
     assert converted.data["podTypes"]["rayHeadType"]["env"] == {"RAY_USE_TLS": value}
     assert ("service mesh" in converted.said) == is_noted
+
+
+@pytest.mark.parametrize(
+    ("pod", "is_lost"),
+    [
+        ({}, True),
+        ({"serviceAccountName": "a"}, False),
+        ({"automountServiceAccountToken": True}, False),
+    ],
+)
+def test_the_default_accounts_token_that_a_pod_loses_is_named(pod, is_lost):
+    converted = Converted(kuberay_cluster(kuberay_group(pod)))
+    assert ("no Kubernetes token" in converted.said) == is_lost

@@ -11,6 +11,7 @@ from rayhelm.convert import FORMATS
 from rayhelm.errors import UserError
 from support.converting import IMAGE, Converted
 from support.random_values import ODD_VALUES, places
+from support.release import CASES
 from support.serve_values import FULL_CONFIG, FULL_SERVE
 
 TEXT = "# Ours.\napplications:\n  - name: a\n    import_path: a:app\n    route_prefix: null\n"
@@ -212,3 +213,15 @@ def test_a_careless_edit_is_converted_or_refused():
         except UserError:
             outcomes.add("refused")
     assert outcomes == {True, "refused"}
+
+
+def test_a_workers_own_readiness_probe_is_named_where_the_proxys_replaces_it():
+    source = (CASES / "faults/own-probe.kuberay.yaml").read_text()
+    converted = Converted(source)
+    assert "a probe of Serve's proxy" in converted.note_on("readinessProbe")
+    assert "KubeRay may not" in Converted(converted.text, "kuberay").note_on("readinessProbe")
+
+    head_only = source.replace(
+        "    applications:", "    proxy_location: HeadOnly\n    applications:"
+    )
+    assert Converted(head_only).note_on("readinessProbe") == ""

@@ -27,6 +27,10 @@ from rayhelm.spec.values import CLUSTER_KEYS
 FORMATS = ("values", "raycluster", "pods", "kuberay")
 _DEFAULT_NAME = "ray"
 _RENAMED = "Renamed to {}: it must be unique, and fit in a DNS name."
+_NO_ACCOUNT_TOKEN = (
+    "Pods that name no ServiceAccount now get no Kubernetes token. If your code needs one, set "
+    "`serviceAccountName`."
+)
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ def translate(
         if image:
             raise_small_head(draft)
         shorten(draft)
-        verify.check_rules(draft)
+        verify.check_rules(draft, for_kuberay=to == "kuberay")
     verify.check_jobs(found.jobs, found.drafts)
     report.check()
     users = [*(draft.values for draft in found.drafts), *(job.entry for job in found.jobs)]
@@ -81,7 +85,16 @@ def translate(
         note_config_map(config_map, map_name, users, is_taken=map_name in taken)
     if found.is_foreign and found.drafts and to != "kuberay":
         report.note("From Ray 2.52 on, clients need the cluster's token: see `rayhelm connect`.")
+        if any(map(_loses_its_account_token, found.drafts)):
+            report.note(_NO_ACCOUNT_TOKEN)
     return Translation(yaml_text(_write(found, to, namespace)), report.notes)
+
+
+def _loses_its_account_token(draft: Draft) -> bool:
+    cluster = draft.resolved()
+    asks_for_one = {"serviceAccountName", "serviceAccount", "automountServiceAccountToken"}
+    pod_types = (cluster.head, *(each for each in cluster.workers.values() if each.max_workers))
+    return any(not asks_for_one & each.pod["spec"].keys() for each in pod_types)
 
 
 def _name(drafts: list[Draft], name: str | None, namespace: str | None) -> None:

@@ -41,7 +41,7 @@ def check_head(draft: Draft) -> None:
         check_rules(draft)
 
 
-def check_rules(draft: Draft) -> None:
+def check_rules(draft: Draft, *, for_kuberay: bool = False) -> None:
     for finding in check_values(without_nulls(draft.values), "ray")[1]:
         serve_takes = finding.keys[:2] == CONFIG and finding.code in _SERVE_TAKES
         if finding.code in _CAN_WAIT or (serve_takes and finding.is_error):
@@ -50,6 +50,14 @@ def check_rules(draft: Draft) -> None:
             draft.values.report.note(message, draft.values.place_of(*finding.keys))
         elif finding.is_error:
             _refuse(draft.values, finding)
+        elif finding.code == "ignored-key":
+            effect = (
+                "rayhelm ignores this, and KubeRay may not."
+                if for_kuberay
+                else "This has no effect."
+            )
+            message = f"{effect} {finding.message} {finding.fix}"
+            draft.values.report.note(message, draft.values.place_of(*finding.keys))
 
 
 def check_release(release: Fields) -> None:

@@ -7,6 +7,7 @@ from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_script import CARRIED, CLUSTER_SELECTOR, OVERWRITE
 from rayhelm.convert.kueue import FOR_WORKERS
 from rayhelm.convert.readers.kuberay_carried import CarriedJob, take_carried
+from rayhelm.convert.readers.kuberay_submitter import read_submitter
 from rayhelm.convert.readers.map_text import take_map
 
 JOB_KINDS = ("RayJob", "RayCronJob")
@@ -50,6 +51,7 @@ def read_kuberay_job(manifest: Fields, kind: str, metadata: Fields) -> JobDraft 
         metadata["labels"] = queueing
     if for_cluster:
         metadata["annotations"] = for_cluster
+    variables = read_submitter(spec)
     if not (entrypoint := spec.take_text("entrypoint").strip()):
         message = "It has no entrypoint, so it makes no job. `rayhelm run` submits one by hand."
         spec.report.note(message, spec.place)
@@ -59,6 +61,8 @@ def read_kuberay_job(manifest: Fields, kind: str, metadata: Fields) -> JobDraft 
     entry.put("entrypoint", entrypoint, spec.place_of("entrypoint"))
     spec.omit_defaults(_DEFAULTS)
     _read_runtime_env(spec, entry)
+    for variable, value in variables.items():
+        entry.made("runtimeEnv").made("env_vars").setdefault(variable, value)
     _read_uploaded_files(spec, entry)
     _read_resources(spec, entry, carried)
     spec.move("metadata", entry)

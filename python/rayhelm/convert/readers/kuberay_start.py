@@ -55,7 +55,7 @@ def read_start(
     if overwrites and commands is None and not container.get("command"):
         message = "Check this: the image's entrypoint ran here, and no longer does."
         group.report.note(f"{message} Put it in the start commands if it is needed.", place)
-    script = "" if commands is not None else _take_script(container, as_written=overwrites)
+    script = "" if commands is not None else take_script(container, as_written=overwrites)
     params = _take_params(group, container)
     own_flags = None if _GENERATED.search(script) else ray_start_flags([script])
     if own_flags is not None:
@@ -123,7 +123,7 @@ def _kuberays_variables(generated: str, gcs_port: str) -> str:
     )
 
 
-def _take_script(container: Fields, *, as_written: bool) -> str:
+def take_script(container: Fields, *, as_written: bool) -> str:
     """`as_written` is whether KubeRay left the command alone, so that no shell split its words."""
     variables = {*_KUBERAY_VARIABLES, *(str(v.get("name")) for v in container.sections("env"))}
     words = [*container.take_texts("command"), *container.take_texts("args")]

@@ -2,10 +2,11 @@
 
 import json
 import math
-import re
+import shlex
 
 from rayhelm.convert.draft import Draft, JobDraft
 from rayhelm.convert.kuberay_script import CARRIED, CLUSTER_SELECTOR
+from rayhelm.convert.submitter_shell import expansions, survives_the_submitter
 from rayhelm.convert.writers.yaml_text import yaml_text
 from rayhelm.spec.jobs import Job
 from rayhelm.spec.merge import Json, without_nulls
@@ -21,8 +22,6 @@ _EXPRESSED = {
     *("metadata", "retries", "timeoutMinutes", "suspend"),
     *("schedule", "timeZone", "concurrencyPolicy", "keepRuns"),
 }
-# KubeRay's submitter puts the entrypoint into a shell line of its own, unquoted.
-_FOR_THE_SHELL = re.compile(r"[;&|<>$`#*?()\n]")
 
 
 def runs_only_jobs(draft: Draft) -> bool:
@@ -105,12 +104,14 @@ def _limits(job: JobDraft, model: Job) -> Json:
 
 
 def _submission(job: JobDraft, model: Job, sources: list[str], cluster: Json | None) -> Json:
-    needs_shell = _FOR_THE_SHELL.search(model.entrypoint.strip())
+    """HTTPMode passes no shell, but only a submitter's pod can upload files."""
+    expanded = [key for key in ("runtimeEnv", "metadata") if expansions(str(job.entry.get(key)))]
     if not sources:
-        return {"submissionMode": "HTTPMode"} if needs_shell else {}
-    if needs_shell:
-        message = "KubeRay's submitter will read this in its own shell. Move it into a script."
-        job.entry.note("entrypoint", message)
+        is_plain = survives_the_submitter(model.entrypoint) and not expanded
+        return {} if is_plain else {"submissionMode": "HTTPMode"}
+    for key in expanded:
+        message = "KubeRay's submitter will expand each `$` and backquote in this, in its own pod."
+        job.entry.note(key, f"{message} Set such a value in the job's code instead.")
     maps = [{"configMap": {"name": name}} for name in sources]
     head = cluster["spec"]["headGroupSpec"]["template"]["spec"] if cluster else {}
     submitter = {
@@ -126,7 +127,18 @@ def _submission(job: JobDraft, model: Job, sources: list[str], cluster: Json | N
             {"name": "files"} | ({"projected": {"sources": maps}} if maps[1:] else maps[0])
         ],
     }
-    return {"submitterPodTemplate": {"spec": pod}}
+    return {"entrypoint": _past_the_submitter(job, model), "submitterPodTemplate": {"spec": pod}}
+
+
+def _past_the_submitter(job: JobDraft, model: Job) -> str:
+    if survives_the_submitter(model.entrypoint):
+        return model.entrypoint
+    if survives_the_submitter(wrapped := f"sh -c {shlex.quote(model.entrypoint.strip())}"):
+        job.entry.note("entrypoint", "It is now under `sh -c`, to pass the submitter's own shell.")
+        return wrapped
+    message = "KubeRay's submitter will read this in its own shell. Move it into a script."
+    job.entry.note("entrypoint", message)
+    return model.entrypoint
 
 
 def _where(job: JobDraft, model: Job, cluster: Json | None) -> Json:
