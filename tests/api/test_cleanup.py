@@ -5,18 +5,9 @@ import threading
 import pytest
 
 from rayhelm.cli.main import main
-from rayhelm.kube import (
-    DISRUPTION_BUDGETS,
-    JOBS,
-    LEASES,
-    PODS,
-    SECRETS,
-    SERVICES,
-    ApiError,
-    Kube,
-    Lease,
-)
+from rayhelm.kube import DISRUPTION_BUDGETS, JOBS, LEASES, PODS, SECRETS, SERVICES, ApiError, Kube
 from rayhelm.kube.errors import Action
+from rayhelm.kube.lease import Lease
 from rayhelm.leftovers import PART
 from rayhelm.spec import labels
 from rayhelm_hooks.cleanup import Cleanup

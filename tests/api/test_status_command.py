@@ -11,7 +11,8 @@ from contextlib import suppress
 import pytest
 
 from rayhelm.cli.main import main
-from rayhelm.kube import LEASES, RAYCLUSTERS, Lease
+from rayhelm.kube import LEASES, RAYCLUSTERS
+from rayhelm.kube.lease import Lease
 from rayhelm.spec import labels
 from support.objects import account, admin, create_cluster, create_member, create_service, rule
 

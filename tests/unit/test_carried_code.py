@@ -114,14 +114,20 @@ def test_no_pod_gets_the_command_line_and_no_hook_gets_the_operator():
         assert "rayhelm/kube/forward.py" not in files_of(path)
 
 
-def test_only_the_preflight_gets_the_rules_for_values_and_a_jobs_pod_no_kubernetes_client():
+def test_a_module_goes_only_to_the_pods_that_run_it():
+    wanted = {
+        "spec/rules/release": ["preflight"],
+        "spec/rules/jobs": ["preflight"],
+        "kube/watcher": ["operator"],
+        "kube/membership": ["operator"],
+        "kube/client": ["operator", "preflight", "cleanup"],
+        "spec/rules/chart_sizes": [],
+    }
     carried = programs()
-    for rules in ("release", "jobs"):
-        name = f"rayhelm/spec/rules/{rules}.py"
-        assert [program for program, files in carried.items() if name in files] == ["preflight"]
-    assert not any(name.startswith("rayhelm/kube/") for name in carried["jobs"])
-    # The generator measures the archives for it.
-    assert not any("rayhelm/spec/rules/chart_sizes.py" in files for files in carried.values())
+    assert wanted == {
+        module: [name for name, files in carried.items() if f"rayhelm/{module}.py" in files]
+        for module in wanted
+    }
 
 
 def test_an_archive_does_not_depend_on_the_checkout(tmp_path):

@@ -1,4 +1,4 @@
-"""The Kubernetes API on raw JSON: requests, watches and a lease."""
+"""The Kubernetes API on raw JSON. Import `lease` and `watcher` by name: no hook carries them."""
 
 from rayhelm.kube.client import Kube
 from rayhelm.kube.errors import ApiError
@@ -20,8 +20,6 @@ from rayhelm.kube.kinds import (
     Json,
     Kind,
 )
-from rayhelm.kube.lease import Lease
-from rayhelm.kube.watcher import Watcher
 
 __all__ = [
     "CONFIGMAPS",
@@ -42,6 +40,4 @@ __all__ = [
     "Json",
     "Kind",
     "Kube",
-    "Lease",
-    "Watcher",
 ]

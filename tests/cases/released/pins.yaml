@@ -76,7 +76,7 @@ exports:
   rayhelm.convert: [FORMATS, Translation, translate]
   rayhelm.gcs: [GcsClient, GcsError, GcsTokenRefused, RayNode, RayNodeStatus, RayState]
   rayhelm.kube: [CONFIGMAPS, CRDS, DEPLOYMENTS, EVENTS, JOBS, LEASES, PODS, RAYCLUSTERS, SECRETS,
-    SERVICES, SERVICE_ACCOUNTS, VOLUME_CLAIMS, ApiError, Json, Kind, Kube, Lease, Watcher]
+    SERVICES, SERVICE_ACCOUNTS, VOLUME_CLAIMS, ApiError, Json, Kind, Kube]
   rayhelm.planner: [Demand, Gang, LabelRule, Node, NodeState, NodeType, Plan, Shape, Unmet, node_types,
     pace, plan, why_not]
   rayhelm.planner.solver: [Bin, Item, Needs, Packing, most, pack]

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from rayhelm.kube import PODS, Json, Kube, Watcher
+from rayhelm.kube import PODS, Json, Kube
+from rayhelm.kube.watcher import Watcher
 from rayhelm.spec import labels
 from rayhelm_ci.bench.operator.lab import WAIT_SECONDS
 from rayhelm_ci.common import ScriptError

@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from rayhelm.kube import ApiError, Lease
+from rayhelm.kube import ApiError
+from rayhelm.kube.lease import Lease
 from rayhelm.kube.membership import MemberLease
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.lanes import ThreadLane

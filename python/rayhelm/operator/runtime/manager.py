@@ -7,7 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from rayhelm.kube import ApiError, Json, Kind, Lease
+from rayhelm.kube import ApiError, Json, Kind
+from rayhelm.kube.lease import Lease
 from rayhelm.kube.membership import MemberLease
 from rayhelm.operator.runtime import metrics
 from rayhelm.operator.runtime.controller import Controller
