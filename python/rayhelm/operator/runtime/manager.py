@@ -94,9 +94,9 @@ class Manager:
         if any(informer.error for _, informer in self._shared.informers):
             for server in servers:
                 server.check_watches()
-        trouble = self._crash or self._blindness(servers, now)
-        if self._replica:
-            trouble = trouble or self._check_membership(self._replica, servers, now)
+        # Whatever else is wrong, or a replica that cannot list would keep its share.
+        of_replica = self._replica and self._check_membership(self._replica, servers, now)
+        trouble = self._crash or self._blindness(servers, now) or of_replica
         steps = (loop.busy_since for server in servers for loop in server.loops.values())
         oldest = min((since for since in steps if since is not None), default=now)
         self._heartbeat.beat(oldest, trouble)
