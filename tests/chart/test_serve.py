@@ -7,6 +7,7 @@ import pytest
 from rayhelm.pods import manifests
 from rayhelm.spec import labels
 from rayhelm.spec.check import check_cluster
+from rayhelm.spec.serve import ServeConfig
 from rayhelm.spec.values import cluster_specs
 from support.chart import HELMS, of_kind, render, template
 
@@ -109,3 +110,18 @@ def test_every_way_in_leads_to_the_serve_service_and_to_all_its_clusters(helm):
 @pytest.mark.parametrize("config", ["[", "- a", {"http_options": 5, "grpc_options": "x"}])
 def test_a_config_of_a_wrong_shape_reaches_the_preflight(config):
     assert "demo-ray-preflight" in of_kind(render({"serve": {"config": config}}), "Job")
+
+
+@pytest.mark.parametrize("helm", HELMS)
+def test_an_application_with_a_null_route_is_not_published(helm):
+    applications = [
+        {"import_path": "a:app", "route_prefix": None},
+        {"name": "b", "import_path": "b:app"},
+    ]
+    values = {"serve": {"config": {"applications": applications}}}
+
+    spec = of_kind(render(values, helm=helm), "RayService")["demo"]["spec"]
+
+    assert spec == cluster_specs(values, "demo")["demo"]
+    config = ServeConfig.of(check_cluster("demo", spec)[0].serve)
+    assert [each.get("route_prefix", "/") for each in config.applications.values()] == [None, "/"]

@@ -11,6 +11,7 @@
     {{- end -}}
   {{- end -}}
   {{- $clusters = $clusters | default (dict .Release.Name $shared) -}}
+  {{- range $clusters }}{{ include "rayhelm.markNoRoute" . }}{{ end -}}
 {{- end -}}
 {{- include "rayhelm.pruned" (list $clusters dict) -}}
 {{- end -}}

@@ -13,6 +13,7 @@ from rayhelm.spec.quantity import scalar_text
 from rayhelm.spec.source import read_documents
 
 HTTP_PORT, GRPC_PORT = 8000, 9000
+HAPROXY_VARIABLE = "RAY_SERVE_ENABLE_HA_PROXY"
 # Serve reads these only when it starts.
 _STARTUP_KEYS = (
     "proxy_location",
@@ -35,7 +36,7 @@ class ServeService(Model):
 class Serve(Model):
     config: dict[str, Any] | str
     """Serve's own config, as `serve build` writes it: a map, or YAML text. Only text keeps a
-    `null`, as in `route_prefix: null`."""
+    `null`, but an application whose `route_prefix` is `null` or empty has no route in either."""
     surge_percent: Annotated[Count, Field(gt=0, le=100)] = 100
     """How many more replicas may run during an upgrade, as a percentage. Below 100, they move to
     the new version in steps of that size."""
@@ -69,6 +70,8 @@ class ServeConfig:
         for _, application in entries(data, ("applications",)):
             if isinstance(application, dict):
                 application.setdefault("name", "default")
+                if application.get("route_prefix") == "":
+                    application["route_prefix"] = None
         return cls(data)
 
     @property

@@ -3,6 +3,7 @@
 from typing import Any
 
 from rayhelm.spec.fields import types_by_key
+from rayhelm.spec.keys import value_at
 from rayhelm.spec.merge import Json, without_nulls
 from rayhelm.spec.model import ClusterSettings
 
@@ -40,7 +41,16 @@ def cluster_spec(values: Json) -> Json:
     spec = {key: value for key, value in values.items() if key in CLUSTER_KEYS}
     types = _maps(values.get("podTypes"))
     spec["podTypes"] = [{**settings, "name": name} for name, settings in types.items()]
+    if isinstance(applications := value_at(spec, ("serve", "config", "applications")), list):
+        marked = [_with_no_route_marked(each) for each in applications]
+        spec = merge_values(spec, {"serve": {"config": {"applications": marked}}})
     return spec
+
+
+def _with_no_route_marked(application: Any) -> Any:
+    """A null would count as absent, and Serve would then publish the application at /."""
+    is_null = isinstance(application, dict) and application.get("route_prefix", "") is None
+    return {**application, "route_prefix": ""} if is_null else application
 
 
 def _maps(named: Any) -> dict[str, Json]:

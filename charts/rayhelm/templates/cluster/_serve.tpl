@@ -9,6 +9,17 @@
 {{- if include "rayhelm.section" (list . "operator") | fromJson | dig "rayServices" $usual }}true{{ end -}}
 {{- end -}}
 
+{{/* CLUSTER. Nulls are dropped, and Serve would publish an application that names no route at /. */}}
+{{- define "rayhelm.markNoRoute" -}}
+{{- $part := . -}}
+{{- range list "serve" "config" "applications" }}{{ $part = kindIs "map" $part | ternary $part dict | dig . nil }}{{ end -}}
+{{- range kindIs "slice" $part | ternary $part list -}}
+  {{- if and (kindIs "map" .) (hasKey . "route_prefix") (kindIs "invalid" .route_prefix) -}}
+    {{- $_ := set . "route_prefix" "" -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
 {{/*
 (list $ NAME). Helm stops at an unknown kind before the preflight can say what to do. Only an upgrade
 is judged: Argo CD renders every sync as an install, and applies the CRD afterwards.

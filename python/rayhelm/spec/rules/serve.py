@@ -95,6 +95,6 @@ def _size(config: ServeConfig) -> Iterator[Finding]:
 def _null_routes(subject: Subject) -> Iterator[Finding]:
     for keys, application in entries(subject.written, (*CONFIG, "applications")):
         if isinstance(application, dict) and application.get("route_prefix", "") is None:
-            message = "A null in a map counts as absent, so the application gets the route /."
-            fix = "Write the config as text, with `config: |`."
+            message = "A null in a manifest counts as absent, so the application gets the route /."
+            fix = 'Write `route_prefix: ""`.'
             yield warning("ignored-key", (*keys, "route_prefix"), message, fix)
