@@ -967,6 +967,19 @@ spec:
                       type: string
                     reason:
                       type: string
+              outOfMemory:
+                description: The ten pods that have lost the most processes for lack of memory, and still
+                  run.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    pod:
+                      type: string
+                    kills:
+                      type: integer
+                    message:
+                      type: string
               lastFailure:
                 description: The latest failure of the head or of a worker.
                 type: object
@@ -1613,7 +1626,8 @@ spec:
                 properties:
                   config:
                     description: 'Serve''s own config, as `serve build` writes it: a map, or YAML text.
-                      Only text keeps a `null`, as in `route_prefix: null`.'
+                      Only text keeps a `null`, but an application whose `route_prefix` is `null` or empty
+                      has no route in either.'
                     x-kubernetes-preserve-unknown-fields: true
                   surgePercent:
                     description: How many more replicas may run during an upgrade, as a percentage. Below
@@ -1864,6 +1878,19 @@ spec:
                       type: string
                     reason:
                       type: string
+              outOfMemory:
+                description: The ten pods that have lost the most processes for lack of memory, and still
+                  run.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    pod:
+                      type: string
+                    kills:
+                      type: integer
+                    message:
+                      type: string
               lastFailure:
                 description: The latest failure of the head or of a worker.
                 type: object
@@ -1912,6 +1939,9 @@ spec:
                         capacityPercent:
                           description: Its share of each deployment's replicas.
                           type: integer
+                        waitingFor:
+                          description: What keeps an old cluster whose requests have ended.
+                          type: string
                   clustersMade:
                     type: integer
                   applications:

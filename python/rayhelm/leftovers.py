@@ -85,7 +85,9 @@ def origin_of(obj: Json, owners: Owners) -> str | None:
 def operator_cluster(obj: Json) -> str | None:
     """The cluster for which our operator made this object, if it did."""
     owners = obj["metadata"].get("ownerReferences", [])
-    adopted = any(owner["apiVersion"] != labels.API_VERSION for owner in owners)
+    # A head owns the copy of its token.
+    ours = (owner["apiVersion"] == labels.API_VERSION or owner["kind"] == "Pod" for owner in owners)
+    adopted = not all(ours)
     if adopted or label(obj, labels.MANAGED_BY) != labels.MANAGER:
         return None
     return label(obj, labels.CLUSTER) or None

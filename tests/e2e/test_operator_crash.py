@@ -1,4 +1,4 @@
-"""An operator that dies in the middle of a scale-up makes no pod twice."""
+"""An operator that is gone for a while makes no pod twice, and ends no work."""
 
 import json
 import subprocess
@@ -56,3 +56,37 @@ def test_a_killed_operator_and_then_its_standby_finish_the_scale_up(namespace):
     wait_until(lambda: cluster.status()["workers"]["starting"] == WORKERS + 1, "one more")
     assert made() == WORKERS + 1
     assert len(namespace.history.created(role="head")) == 1
+
+
+def test_a_busy_cluster_runs_on_when_its_token_changes_while_the_operator_is_down(namespace):
+    cluster = namespace.install(QUICK_HEAD, flags=["--no-hooks"]).cluster.wait_ready()
+    head = name_of(cluster.head())
+    wait_until(lambda: namespace.get("secrets", f"{head}-token"), "the copy of the head's token")
+
+    def scale_operator(replicas):
+        namespace.kubectl("scale", "deployment/demo-ray-operator", f"--replicas={replicas}")
+        selector = "app.kubernetes.io/component=operator"
+        wait_until(
+            lambda: len(namespace.names("pods", selector)) == replicas, "the operator's pods"
+        )
+
+    with cluster.start(
+        "print('connected'); input(); result = ray.nodes()[0]['Alive']", in_head=True
+    ) as driver:
+        driver.wait_for("connected")
+        scale_operator(0)
+        namespace.kubectl(
+            "patch", "secret/demo-ray-token", "-p", '{"stringData": {"token": "a-new-one"}}'
+        )
+        scale_operator(1)
+
+        cluster.wait_told("TokenChanged", "runs on")
+        wait_until(lambda: "1 running job(s)" in cluster.screen(), "the status to name the job")
+        assert "no worker is added" in cluster.condition("UpToDate")["message"]
+        driver.resume()
+        assert (driver.result(), name_of(cluster.head())) == (True, head)
+
+    wait_until(lambda: cluster.head() and name_of(cluster.head()) != head, "a new head")
+    new = name_of(cluster.wait_ready().head())
+    assert namespace.exec(new, "printenv", "RAY_AUTH_TOKEN").stdout == "a-new-one\n"
+    wait_until(lambda: not namespace.get("secrets", f"{head}-token"), "the old copy to go")

@@ -53,6 +53,24 @@ def test_an_evicted_worker_finishes_its_task_and_is_replaced(shared, worker):
     wait_joined(shared, 1, without=[worker])
 
 
+def test_an_actor_that_keeps_outgrowing_its_worker_is_told(shared, worker):
+    program = """
+        @ray.remote(num_cpus=1, max_restarts=-1)
+        class Model:
+            def __init__(self):
+                self.weights = b"w" * 3 * 2**30
+
+        model = Model.remote()
+        input()
+    """
+    with shared.start(program, in_head=True):
+        shared.wait_told("OutOfMemory", name_of(worker), "Raise podTypes.sound.memory")
+        [row] = wait_until(lambda: shared.status().get("outOfMemory"), "the status to tell it")
+
+    assert (row["pod"], row["kills"] > 1) == (name_of(worker), True)
+    assert f"{name_of(worker)}: " in shared.screen()
+
+
 @pytest.mark.long
 def test_a_worker_that_hangs_in_terminating_is_replaced(shared, worker):
     namespace, pod = shared.namespace, f"pod/{name_of(worker)}"

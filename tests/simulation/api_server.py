@@ -3,6 +3,7 @@
 import base64
 import itertools
 
+from rayhelm.spec import labels
 from rayhelm.spec.times import timestamp
 
 ANNOTATION_BYTES = 256 * 2**10
@@ -47,6 +48,8 @@ class ApiServer:
             self.objects[plural][key] = obj
         else:
             del self.objects[plural][key]
+            if plural == "pods" and self.get("secrets", key[0], labels.token_copy_name(key[1])):
+                self.world.later(1, self.collect_garbage)
         for watcher in self.watchers:
             watcher.notify(plural, exists, obj)
         return obj
@@ -131,6 +134,7 @@ class ApiServer:
 
     def collect_garbage(self):
         owners = {x["metadata"]["uid"] for kind in OUR_KINDS for x in self.list(kind)} | {None}
+        owners |= {pod["metadata"]["uid"] for pod in self.list("pods")}
         for plural in _OWNED:
             for obj in self.list(plural):
                 if owner_of(obj) not in owners and "deletionTimestamp" not in obj["metadata"]:

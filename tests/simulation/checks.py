@@ -1,6 +1,5 @@
 """What must hold at every moment. It judges by what happens, not by what the operator saw."""
 
-import base64
 import functools
 import hashlib
 import json
@@ -13,6 +12,7 @@ from rayhelm.spec.check import check_cluster
 from simulation.api_server import owner_of
 
 _OVERDUE_SECONDS = 30
+_STATUS_PATCH = "patch", "rayclusters"
 _FAILURE = re.compile(r"(?:Head|Worker) (\S+): (?!cannot be deleted)")
 
 
@@ -52,7 +52,8 @@ class Checks:
     def after_write(self, call, answer):
         if (call.verb, call.plural) == ("create", "pods") and "dryRun" not in call.query:
             self._check_creation(call, self.world.kubelet.find(call.namespace, call.name))
-        elif call.plural == "events" and answer["type"] == "Warning":
+        self._check_no_token(call)
+        if call.plural == "events" and answer["type"] == "Warning":
             self._check_failure(answer)
 
     def drained(self, node, jobs_asked):
@@ -60,7 +61,7 @@ class Checks:
         # What begins between the operator's last look and the drain is beyond any operator.
         was_known = any(since < node.asked_what_it_owns for since in node.owned)
         was_not_asked = node.owned and node.asked_what_it_owns < self.world.now - 25
-        if (was_known or was_not_asked) and not self.world.raylets_are_unreachable:
+        if was_known or was_not_asked:
             self.broken(f"{pod} was drained while it owned an object")
         if pod.is_head and session.has_driver and session.job_began < jobs_asked:
             self.broken(f"the head {pod} was drained under a job")
@@ -132,13 +133,15 @@ class Checks:
             lasting = (resolved(cluster, spec)[0] for _, spec in cluster.history)
             kinds = {(each.head.image, str(each.spec.fault_tolerance)) for each in lasting if each}
             return not pod.session.startswith(cluster.uid) or len(kinds) > 1
-        known = {base64.b64decode(each).decode() for each in call.process.tokens}
-        if cluster.token_changed and head.token not in known:
-            # The manual says so: nobody can ask a head whose token is lost whether it is busy.
-            return True
         deadlines = [each.spec.upgrade.deadline_minutes for each in specs]
         waited = self.world.now - _first_unwanted(cluster, head if head.deadline else pod)
         return any(minutes is not None and waited >= 60 * minutes for minutes in deadlines)
+
+    def _check_no_token(self, call):
+        if call.plural in ("events", "rayservices") or (call.verb, call.plural) == _STATUS_PATCH:
+            tokens, text = {pod.token for pod in self.world.kubelet.pods()}, str(call.body)
+            if any(token in text for token in tokens if token and len(token) > 8):
+                self.broken(f"a token stands in {text}")
 
     def _check_failure(self, event):
         named = _FAILURE.match(event["message"])
@@ -148,6 +151,9 @@ class Checks:
         cluster = self.world.clusters[event["involvedObject"]["uid"]]
         if pod is None:
             self.broken(f"a pod that was never made has failed: {event['message']}")
+        elif event["reason"] == "OutOfMemory":
+            if not pod.node.kills:
+                self.broken(f"no process of {pod} was killed: {event['message']}")
         elif not (pod.is_harmed or cluster.token_changed or not cluster.resource):
             self.broken(f"a sound pod is said to have failed: {event['message']}")
 

@@ -29,7 +29,8 @@ class Pod:
         self.is_scheduled = self.is_running = self.has_ended = self.is_gone = False
         self.is_ready, self.answered = False, 0
         self.ip = f"{self.name}.{self.namespace}"
-        self.has_proxy_probe = "httpGet" in self.container.get("readinessProbe", {})
+        self.probe = self.container.get("readinessProbe", {})
+        self.has_proxy_probe = bool(self.probe.keys() & {"httpGet", "exec"})
         self.has_proxy_port = any(
             x["name"] == "proxy-serve" for x in self.container.get("ports", [])
         )

@@ -11,6 +11,8 @@ class Kueue:
         self.world = world
         self.quota = math.inf
         """In pods, for all queues together."""
+        self.default_queue = None
+        """It takes every pod that names none."""
         self._units = {}
         """The pods of each group, or one pod, in the order of their arrival."""
         self._admitted = set()
@@ -18,8 +20,10 @@ class Kueue:
 
     def mutate(self, manifest):
         """As its webhook does."""
-        if kueue.QUEUE not in manifest["metadata"]["labels"]:
+        own = {kueue.QUEUE: self.default_queue} | manifest["metadata"]["labels"]
+        if own[kueue.QUEUE] is None:
             return manifest
+        manifest = with_metadata(manifest, labels=own)
         spec = {**manifest["spec"], "schedulingGates": [{"name": kueue.GATE}]}
         return {**with_metadata(manifest, finalizers=[kueue.FINALIZER]), "spec": spec}
 

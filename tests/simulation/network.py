@@ -63,8 +63,6 @@ class Transport:
         if fate.crashes:
             loop.call_soon(process.crash)
         loop.block(fate.answer_seconds)
-        if (call.verb, plural) == ("get", "secrets"):
-            process.tokens.update(answer["data"].values())
         return SimpleNamespace(status=200, data=answer)
 
     def _land_unheard(self, call):
@@ -215,8 +213,24 @@ class Gcs:
 
         return await self._call(found)
 
+    async def jobs_and_drivers(self):
+        def found(session):
+            ends = session.serve.jobs if session.serve else ()
+            jobs = {f"job-{n}" for n, end in enumerate(ends) if end > self.world.now}
+            return jobs, int(session.has_driver)
+
+        return await self._call(found)
+
+    async def kills(self):
+        def found(session):
+            return {node.id: node.kills for node in session.nodes.values() if node.kills}, 0
+
+        return await self._call(found)
+
     async def owned_on(self, node_id):
         node = await self._call(lambda session: _node(session, node_id))
+        if not (node.session.has_driver or node.session.work):
+            return Owned(0, 0)
         if node.is_frozen or node.is_dead or self.world.raylets_are_unreachable:
             await asyncio.sleep(2)
             raise RayletUnreachable("the raylet did not answer")
@@ -257,6 +271,8 @@ class Gcs:
         session = pod.node.session if pod and pod.node else None
         if self.process.is_dead or not session or session.head is not pod or there > _GCS_TIMEOUT:
             raise GcsError("no answer")
+        if pod in self.world.unreachable_heads:
+            raise GcsError("no route")
         if self.token != pod.token:
             raise GcsTokenRefused("it refused the token")
         result = answer(session)

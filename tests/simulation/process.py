@@ -48,15 +48,12 @@ class Process(Environment):
         self.is_dead, self.sockets_closed = False, None
         self.generations = {}
         """For each cluster, when it learnt of which generation."""
-        self.tokens = set()
         self.context = contextvars.Context()
         self.context.run(OWNER.set, self)
         self.heartbeat = Heartbeat(self.monotonic)
         self.controller = ClusterController(Connections(self), world.periods)
         self.ray_services = ray_services
-        services = (
-            ServiceController(self.controller.connections.dashboard) if ray_services else None
-        )
+        services = ServiceController(self.controller.connections) if ray_services else None
         membership = Membership(self.kube, *REPLICAS_LEASE, identity, {}, list, self.monotonic)
         self.replica = Replica(self, membership) if shares else None
         running = run_controllers(

@@ -24,6 +24,7 @@ class Node:
         self.pod, self.session, self.id = pod, session, pod.name.encode().hex()
         self.total = {name: float(amount) for name, amount in pod.resources.items()}
         self.tasks, self.owned = [], []
+        self.kills = None
         self.idle_since = now
         self.asked_what_it_owns = -math.inf
         self.is_draining = self.is_drained = self.is_dead = self.is_frozen = False

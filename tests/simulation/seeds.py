@@ -278,7 +278,14 @@ class Story:
             assert world.now < end, f"It did not converge: {wrong}. {list(world.clusters.values())}"
             for cluster in world.clusters.values():
                 cluster.end_work()
+                self.give_up_a_lost_token(cluster)
             world.run(2)
+
+    def give_up_a_lost_token(self, cluster):
+        """As the status asks, where the token changed before any operator could copy it."""
+        head, ready = cluster.head, cluster.status.condition("Ready")
+        if head and ready and ready.reason == "TokenChanged" and head.name in ready.message:
+            cluster.delete_pod(head)
 
     def what_is_wrong(self, cluster):
         spec, hashes = resolved(cluster, cluster.spec)

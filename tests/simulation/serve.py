@@ -7,22 +7,28 @@ a replica before it starts the next unless it is told to surge. Without its head
 import math
 from dataclasses import dataclass
 
-from rayhelm.dashboard import DashboardError, RayJob
+from rayhelm.dashboard import DashboardError
 from rayhelm.dashboard.serve import ServeApplication, ServeDeployment, ServeReplica, ServeState
 from rayhelm.demand import Shape
+from rayhelm.spec import labels
 from simulation.ray import Task
 
 OLD_IMAGE = "ray:old"
 """Its Serve cannot surge, and keeps no config's id."""
 BROKEN_IMAGE = "ray:broken"
 """No application can be imported in it."""
+CODE_THAT_SCALES = {"min_replicas": 1, "initial_replicas": None, "max_replicas": 6}
+"""What the module `scaling` sets, unless a config replaces it."""
+BAD_USER_CONFIG = {"threshold": "none"}
 TICK_SECONDS = 0.5
+_DOWNSCALE_SECONDS = 20
 _PROXY_DRAIN_SECONDS, _PROBE_SECONDS, _START_SECONDS = 30, 4, 2
 
 
 @dataclass(eq=False)
 class Replica:
     code: str
+    version: tuple
     task: Task
     node: object = None
     placed: float = math.inf
@@ -41,13 +47,16 @@ class Serve:
     def __init__(self, world, session):
         self.world, self.session = world, session
         self.config, self.deployed, self.error = None, 0, ""
-        self.code = self.name = None
+        self.code = self.version = self.name = None
         self.target = self.surge = 0
         self.replicas, self.proxies, self.jobs = [], {}, []
         self.is_old = session.head.image == OLD_IMAGE
         self.is_building = self.is_updating = False
         self.wakes = 0
         """How many replicas requests have asked for, where the minimum is zero."""
+        self.autoscaling = self.settings = None
+        self.load, self._needed_at = 0, 0
+        """How many replicas its requests need. Serve is slow to add them, so a test does that."""
         self._tick()
 
     def running(self):
@@ -69,7 +78,7 @@ class Serve:
         self.world.later(self.world.random.uniform(0.2, 3), self._build, config)
 
     def shut_down(self):
-        self.config = self.code = None
+        self.config = self.code = self.version = None
         self.target = 0
 
     def state(self):
@@ -85,7 +94,10 @@ class Serve:
         )
         status = "DEPLOYING" if self.is_building or self.is_updating else "RUNNING"
         own = "UPDATING" if self.is_updating else "UPSCALING" if self.wakes else "HEALTHY"
-        deployment = ServeDeployment(own, self.target, replicas, can_surge=not self.is_old)
+        shutdown_seconds = (self.settings or {}).get("graceful_shutdown_timeout_s", 20)
+        deployment = ServeDeployment(
+            own, self.target, replicas, "", not self.is_old, self.autoscaling, shutdown_seconds
+        )
         application = ServeApplication(
             "DEPLOY_FAILED" if self.error and not self.is_building else status,
             {self.name: deployment} if self.code else {},
@@ -106,12 +118,40 @@ class Serve:
         elif unknown := given.keys() - {name}:
             self.error = f"Deployment '{min(unknown)}' does not exist. Available: ['{name}']"
         else:
-            own = given.get(name, {})
-            count = own.get("num_replicas", int("autoscaling_config" not in own))
-            share = config.get("target_capacity", 100)
-            self.target = max(1, math.floor(count * share / 100 + 0.5)) if count and share else 0
-            self.surge = 0 if self.is_old else own.get("max_surge_percent", 0)
-            self.code, self.name, self.error = application["import_path"], name, ""
+            self._apply(application, given.get(name, {}))
+
+    def _apply(self, application, own):
+        module, _, self.name = application["import_path"].partition(":")
+        in_code = CODE_THAT_SCALES if module == "scaling" and "num_replicas" not in own else None
+        given = own.get("autoscaling_config")
+        self.autoscaling = {"min_replicas": 1, "max_replicas": 1} | given if given else in_code
+        if self.autoscaling is None:
+            self.target = self._share_of(own.get("num_replicas", 1))
+        elif own != self.settings and self.autoscaling.get("initial_replicas") is not None:
+            self.target = self.autoscaling["initial_replicas"]
+        self.surge = 0 if self.is_old else own.get("max_surge_percent", 0)
+        self.code, self.settings, self.error = application["import_path"], own, ""
+        # All that starts the replicas anew.
+        self.version = self.code, application.get("runtime_env"), bool(given)
+        self._autoscale()
+        if own.get("user_config") == BAD_USER_CONFIG:
+            self.error = f"reconfigure failed with {self.session.head.token} in its environment"
+            for replica in [each for each in self.replicas if each.version == self.version]:
+                self._stop(replica)
+
+    def _share_of(self, count):
+        share = self.config.get("target_capacity", 100)
+        return max(1, math.floor(count * share / 100 + 0.5)) if count and share else 0
+
+    def _autoscale(self):
+        if not (self.autoscaling and self.config):
+            return
+        least, most = (self._share_of(self.autoscaling[f"{x}_replicas"]) for x in ("min", "max"))
+        if self.target <= max(self.load, least):
+            self._needed_at = self.world.now
+        elif self.world.now - self._needed_at > _DOWNSCALE_SECONDS:
+            self.target = self.load
+        self.target = max(least, min(most, self.target))
 
     def _runs(self, replica):
         return self.world.now - replica.placed > _START_SECONDS and not replica.node.is_dead
@@ -143,16 +183,19 @@ class Serve:
                 replica.placed = self.world.now if replica.node else math.inf
             elif replica.node.is_dead:
                 self._stop(replica)
+        self._autoscale()
         target = max(self.target, self.wakes)
         moving = [x for x in self.replicas if x.node and x.node.is_draining]
-        old = [x for x in self.replicas if x.code != self.code and x not in moving]
+        old = [x for x in self.replicas if x.version != self.version and x not in moving]
         current = [x for x in self.replicas if x not in (*moving, *old)]
         if old and not self.surge and all(map(self._runs, current)):
             self._stop(old.pop())
         room = target + math.ceil(target * self.surge / 100) - len(current) - len(old)
-        for _ in range(min(target - len(current), room)):
-            self.replicas.append(Replica(self.code, Task(Shape.of({"CPU": 1}), is_detached=True)))
-            self.world.ray.submit(self.session, [self.replicas[-1].task])
+        can_start = (self.settings or {}).get("user_config") != BAD_USER_CONFIG
+        for _ in range(min(target - len(current), room) * can_start):
+            task = Task(Shape.of({"CPU": 1}), is_detached=True)
+            self.replicas.append(Replica(self.code, self.version, task))
+            self.world.ray.submit(self.session, [task])
         for replica in sorted(current, key=self._runs, reverse=True)[target:]:
             self._stop(replica)
         for replica in (*moving, *old):
@@ -191,7 +234,12 @@ class Serve:
     def _probe(self, pod):
         if not pod.has_proxy_probe:
             return
-        if self.is_healthy(pod) and (pod.is_ready or self.running()):
+        is_labelled = (
+            labels.SERVES
+            in self.world.api.get("pods", pod.namespace, pod.name)["metadata"]["labels"]
+        )
+        is_excused = "exec" in pod.probe and not is_labelled
+        if is_excused or (self.is_healthy(pod) and (pod.is_ready or self.running())):
             pod.answered = self.world.now
         self.world.kubelet.set_ready(pod, self.world.now - pod.answered < _PROBE_SECONDS)
 
@@ -212,16 +260,6 @@ class Dashboard:
 
     def deploy(self, config):
         self._call(lambda serve: serve.put(config))
-
-    def jobs(self):
-        def listed(serve):
-            now = self.world.now
-            return [
-                RayJob("job", "RUNNING") if end > now else RayJob("job", "SUCCEEDED", ended=end)
-                for end in serve.jobs
-            ]
-
-        return self._call(listed)
 
     def _call(self, answer):
         there, back = self.process.gcs_delays()

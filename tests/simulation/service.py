@@ -12,12 +12,23 @@ from simulation.serve import TICK_SECONDS
 _KEPT_SECONDS = 6
 
 
-def config(import_path="v1:Model", replicas=1, **more):
+def config(import_path="v1:Model", replicas=1, deployment=None, **more):
+    """`deployment` holds options in place of the count."""
     from_zero = {"autoscaling_config": {"min_replicas": 0, "max_replicas": 1}}
     count = {"num_replicas": replicas} if replicas else from_zero
-    deployments = [{"name": import_path.partition(":")[2], **count}]
+    options = count if deployment is None else deployment
+    deployments = [{"name": import_path.partition(":")[2], **options}]
     application = {"name": "app", "import_path": import_path, "deployments": deployments}
     return {"applications": [application], **more}
+
+
+def serving(world, replicas=1, serve=None, **spec):
+    world.start_operator(ray_services=True)
+    serve = {"config": config(replicas=replicas), "deadlineMinutes": 2, **(serve or {})}
+    service = Service(world, serve=serve, **spec).wait_settled()
+    world.run(10)
+    service.forget_extremes()
+    return service
 
 
 class Service:
@@ -91,6 +102,18 @@ class Service:
         is_covered = serve and any(serve.is_healthy(x.node.pod) for x in serve.running())
         has_ready = any(pod.owner == head.owner and not pod.is_head for pod in self.endpoints())
         return is_reached or self._is_selected(head) or not (is_covered and has_ready)
+
+    def selected(self):
+        """The cluster behind the head Service."""
+        component = self.owned("services", "ray-head")["spec"]["selector"][labels.COMPONENT]
+        return next(x for x in self.clusters if labels.head_service_name(x.name) == component)
+
+    def change_token(self):
+        for cluster in self.clusters:
+            cluster.token_changed = self.world.now
+        self.world.api.put(
+            "secrets", {**self.owned("secrets", "ray-token"), "data": {"token": "bmV3"}}
+        )
 
     def holds(self):
         return [each.type for each in self.status.conditions if each.status == "True"]

@@ -145,6 +145,8 @@ def test_a_slow_api_call_delays_no_other_cluster(world):
 
 @guards_against("tokens_are_forgotten_with_the_lease")
 def test_a_changed_token_and_an_outage_leave_a_busy_head_alone(world):
+    # A quota refuses the copy of the token, so that only the process remembers it.
+    world.refuse_token_copies()
     cluster = world.running_cluster(SMALL)
     cluster.submit()
     head = cluster.wait_for_tasks(1).head

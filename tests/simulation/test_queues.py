@@ -90,6 +90,7 @@ def test_preemption_is_told_once_and_the_work_queues_again_at_once(world, hosts)
 
     for turn in range(1, 4):
         old = cluster.wait_for_tasks(1).workers()
+        world.until(lambda: not cluster.status.waiting)
         world.kueue.preempt(old[0])
         world.until(lambda old=old: all(pod.is_gone for pod in old))
         world.until(lambda turn=turn: len(cluster.made("queued")) == hosts * (turn + 1), 3)

@@ -199,3 +199,25 @@ def test_large_work_does_not_wait_for_small_pods_that_find_no_node(world):
     world.until(lambda: len(cluster.made("big")) == 2, seconds=10)
 
     assert len(cluster.made("small")) == 2
+
+
+@pytest.mark.parametrize("hosts", [1, 2])
+@pytest.mark.parametrize("gets_work", [False, True])
+def test_a_worker_whose_work_found_room_elsewhere_goes_at_once(world, hosts, gets_work):
+    slow = {"name": "slow", "CPU": 1, "hosts": hosts, "maxWorkers": 4}
+    cluster = world.running_cluster(slow, idleTimeoutMinutes=5)
+    cluster.submit(hosts)
+    first = cluster.wait_for_tasks(hosts).workers()
+    world.kubelet.join_seconds = (4, 4)
+    cluster.submit()
+    world.until(lambda: sum(pod.is_running for pod in cluster.workers()) == 2 * hosts)
+    world.ray.finish(first[0].node, first[0].node.tasks[0])
+    world.until(lambda: [pod for pod in cluster.workers() if pod.node][2 * hosts - 1 :])
+    late = [pod for pod in cluster.workers() if pod not in first]
+
+    world.run(2)
+    if gets_work:
+        cluster.submit(hosts, seconds=0.01)
+    world.run(30)
+
+    assert cluster.workers() == (first + late if gets_work else first)

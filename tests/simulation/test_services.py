@@ -5,23 +5,10 @@ import pytest
 from rayhelm.spec import labels
 from simulation.kubelet import MISSING_IMAGE
 from simulation.serve import BROKEN_IMAGE, OLD_IMAGE
-from simulation.service import Service, config
+from simulation.service import Service, config, serving
 
 SERVING = ["Ready", "UpToDate", "MinWorkersReady"]
 STALLED = ["Ready", "Stalled", "MinWorkersReady"]
-
-
-def serving(world, replicas=1, serve=None, **spec):
-    world.start_operator(ray_services=True)
-    serve = {"config": config(replicas=replicas), "deadlineMinutes": 2, **(serve or {})}
-    service = Service(world, serve=serve, **spec).wait_settled()
-    world.run(10)
-    service.forget_extremes()
-    return service
-
-
-def selected(service):
-    return service.owned("services", "ray-head")["spec"]["selector"][labels.COMPONENT]
 
 
 def test_only_workers_stand_in_the_service_while_one_can_answer(world):
@@ -121,7 +108,7 @@ def test_a_new_image_needs_only_its_surge_of_spare_pods(world, replicas, surge, 
 
     assert service.wait_settled().answers() == {("ray:2", "v1:Model")}
     assert (service.most_workers, service.fewest_replicas) == (most, replicas)
-    assert selected(service) == labels.head_service_name(service.cluster.name)
+    assert service.selected() is service.cluster
     assert service.owned("secrets", "ray-token") == token
 
 
@@ -254,10 +241,9 @@ def test_with_redis_a_lost_head_is_replaced_within_its_cluster(world):
 
 def test_a_new_token_brings_a_new_cluster(world):
     service = serving(world)
-    old, secret = service.cluster, service.owned("secrets", "ray-token")
-    old.token_changed = world.now
+    old = service.cluster
 
-    world.api.put("secrets", {**secret, "data": {"token": "bmV3"}})
+    service.change_token()
     world.until(lambda: old not in service.clusters, 300)
 
     assert service.wait_settled().cluster.head.token == "new"
@@ -340,7 +326,7 @@ def test_an_old_cluster_stays_behind_the_head_service_until_its_job_ends(world):
     world.until(lambda: world.now > end, 300)
 
     assert service.answers() == {("ray:2", "v1:Model")}
-    assert (selected(service), old.workers()) == (labels.head_service_name(old.name), [])
+    assert (service.selected(), old.workers()) == (old, [])
     assert service.wait_settled().cluster is not old
 
 

@@ -54,10 +54,13 @@ def test_an_unused_cluster_sleeps_stays_ready_and_wakes_for_work(world, redis):
     assert (cluster.status.autoscaler_retries, cluster.status.last_failure) == (0, None)
 
 
-def test_a_waker_that_still_relays_gets_no_work_in_the_next_sleep(world):
+@pytest.mark.parametrize("can_be_patched", [True, False])
+def test_a_waker_that_still_relays_gets_no_work_in_the_next_sleep(world, can_be_patched):
     cluster = asleep(world)
     [spent] = cluster.pods
     spent.waker.has_lasting_client = True
+    if not can_be_patched:
+        world.fail("patch", "pods", status=403)
     first = submit(cluster)
     world.until(lambda: first in world.ray.finished)
     world.until(lambda: [pod.role for pod in cluster.pods] == [labels.WAKER] * 2, 200)
@@ -68,24 +71,27 @@ def test_a_waker_that_still_relays_gets_no_work_in_the_next_sleep(world):
     assert spent in cluster.pods
 
 
-def test_sleep_waits_while_a_waker_that_relays_cannot_be_taken_out_of_the_service(world):
-    cluster = asleep(world)
-    [spent] = cluster.pods
-    spent.waker.has_lasting_client = True
-    world.fail("patch", "pods", status=403)
-    first = submit(cluster)
-    world.until(lambda: first in world.ray.finished)
+def test_the_head_is_said_to_be_ready_until_it_goes_to_sleep(world):
+    cluster = world.running_cluster(CPU, sleepAfterMinutes=1)
     head = cluster.head
 
-    world.run(200)
-    assert cluster.head is head
-    assert spent.name in cluster.status.sleep.kept_awake_by
-    world.rules.clear()
-    world.until(lambda: [pod.role for pod in cluster.pods] == [labels.WAKER] * 2, 200)
-    second = submit(cluster)
+    world.until(lambda: cluster.status.sleep.waker)
+    world.run(20)
 
-    world.until(lambda: second in world.ray.finished)
-    assert spent in cluster.pods
+    status = cluster.status
+    assert (status.phase, status.head.pod, status.head.ready) == ("Running", head.name, True)
+
+
+def test_a_waker_that_a_queue_holds_is_named_at_once(world):
+    cluster = world.running_cluster(CPU, sleepAfterMinutes=1)
+    world.kueue.default_queue, world.kueue.quota = "default", 0
+
+    world.until(lambda: cluster.made(role=labels.WAKER), 60)
+    world.run(3)
+
+    assert cluster.status.sleep.kept_awake_by == "the waker, which waits in the queue default"
+    world.kueue.quota = 1
+    wait_asleep(cluster)
 
 
 def test_a_sleeping_cluster_is_not_written_to_also_by_the_next_operator(world):

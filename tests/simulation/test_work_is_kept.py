@@ -2,8 +2,11 @@
 
 import pytest
 
+from rayhelm.demand import Shape
 from rayhelm.spec import labels
 from simulation.kubelet import MISSING_IMAGE, TYPO
+from simulation.ray import Task
+from simulation.waker import through_the_service
 
 SMALL = {"name": "small", "CPU": 1, "maxWorkers": 20}
 GPU = {"name": "gpu", "CPU": 4, "GPU": 1, "maxWorkers": 2}
@@ -27,15 +30,60 @@ def test_a_worker_stays_while_it_owns_an_object(world, is_outdated):
     world.until(lambda: owner.is_gone and not cluster.status.kept, 25)
 
 
-def test_workers_that_cannot_be_asked_go_as_idle_ones_do_and_it_is_said_once(world):
+def test_a_worker_that_cannot_be_asked_stays_while_it_could_own_something(world):
     world.raylets_are_unreachable = True
     cluster = world.running_cluster(SMALL, idleTimeoutMinutes=0)
     for _ in range(2):
-        cluster.submit(3, seconds=8)
-        cluster.wait_for_tasks(3)
+        cluster.submit(seconds=8, owned_seconds=60)
+        (owner,) = cluster.wait_for_tasks(1).workers()
+        world.run(60)
+        assert [(x.pod, "does not answer" in x.reason) for x in cluster.status.kept] == [
+            (owner.name, True)
+        ]
         world.until(lambda: not cluster.workers())
 
     assert len(cluster.events("RayletUnreachable")) == 1
+
+
+@pytest.mark.parametrize("keys", [{}, {"sleepAfterMinutes": 60}, {"faultTolerance": REDIS}])
+@pytest.mark.parametrize("moment", range(0, 24))
+def test_no_job_is_lost_that_arrives_as_the_head_is_replaced(world, moment, keys):
+    cluster = world.running_cluster(SMALL, **keys)
+    old, task = cluster.head, Task(Shape.of({"CPU": 1}), seconds=2)
+    world.gcs_delays = lambda: (0.4, 0.4)
+    cluster.edit(podDefaults=CHANGED)
+    world.run(moment * 0.8)
+
+    def arrive(head):
+        world.ray.submit(head.node.session, [task])
+
+    assert through_the_service(cluster, arrive)
+
+    world.until(lambda: task in world.ray.finished and old.is_gone, 120)
+    cluster.wait_running()
+    world.until(lambda: labels.WAKER not in [pod.role for pod in cluster.pods])
+
+
+def test_a_head_is_replaced_where_no_waker_can_start(world):
+    cluster = world.running_cluster(SMALL)
+    old, world.api.pod_quota = cluster.head, 1
+
+    cluster.edit(podDefaults=CHANGED)
+    world.until(lambda: old.node.is_drained)
+
+    assert not through_the_service(cluster, lambda head: None)
+    world.until(lambda: old.is_gone)
+    cluster.wait_running()
+    world.until(lambda: through_the_service(cluster, lambda head: None), 2)
+
+
+def test_a_monitor_that_polls_the_dashboard_holds_up_no_upgrade(world):
+    cluster = world.running_cluster(SMALL)
+    old = cluster.head
+
+    cluster.edit(podDefaults=CHANGED)
+
+    world.until(lambda: through_the_service(cluster, lambda head: None) and old.is_gone, 90, step=1)
 
 
 @pytest.mark.parametrize(("allowed", "at_once"), [(None, 2), (3, 3), ("50%", 4), ("1%", 1), (0, 1)])

@@ -29,6 +29,7 @@ class World:
         """Each takes a call to the API server, and returns its `Fate` or None."""
         self.gcs_delays = lambda: (0, 0)
         """How long a call to Ray takes there, and back."""
+        self.unreachable_heads = set()
         self.raylets_are_unreachable = self.wakers_are_unreachable = False
 
     def __enter__(self):
@@ -106,6 +107,14 @@ class World:
         self.rules.append(
             lambda call: Fate(**fate) if (call.verb, call.plural) == (verb, plural) else None
         )
+
+    def refuse_token_copies(self):
+        def rule(call):
+            is_new_secret = (call.verb, call.plural) == ("create", "secrets")
+            is_copy = is_new_secret and call.body["metadata"]["ownerReferences"][0]["kind"] == "Pod"
+            return Fate(status=403, message="exceeded quota") if is_copy else None
+
+        self.rules.append(rule)
 
     def leader(self, namespace="team", lease_name=labels.OPERATOR_LEASE):
         lease = self.api.get("leases", namespace, lease_name)

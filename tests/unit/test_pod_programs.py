@@ -105,7 +105,7 @@ def test_the_hook_closes_each_old_connection_and_tells_while_it_is_busy(monkeypa
         during.append(int(busy.read_text() or 0))
         await send({"type": "http.response.start", "headers": [(b"a", b"b")]})
 
-    hook = proxy_hook.ConnectionLimit(application, lambda: now)
+    hook = proxy_hook.ConnectionLimit(application, proxy_hook.Activity(lambda: now))
 
     def closes(port, path="/"):
         sent = []
@@ -123,3 +123,31 @@ def test_the_hook_closes_each_old_connection_and_tells_while_it_is_busy(monkeypa
     assert int(busy.read_text()) == now + 4
     now += 6
     assert [closes(2), closes(1), closes(1)] == [False, True, False]
+
+
+@pytest.mark.parametrize("ending", ["its pod", "its replica", "the application"])
+def test_the_hook_closes_a_websocket_properly_and_once(monkeypatch, tmp_path, ending):
+    monkeypatch.setenv("RAYHELM_BUSY_FILE", str(busy := tmp_path / "busy"))
+    monkeypatch.setattr(proxy_hook, "_LOOK_SECONDS", 0.001)
+    now, sent, closed = 1_800_000_000, [], asyncio.Event()
+
+    async def send(message):
+        sent.append((message["type"], message.get("code")))
+        if "code" in message:
+            closed.set()
+
+    async def application(scope, receive, send):
+        await send({"type": "websocket.accept"})
+        if ending == "its pod":
+            (tmp_path / "busy.closing").write_text(f"{now + 1}\n")
+            await closed.wait()
+            assert int(busy.read_text()) > now
+            await send({"type": "websocket.send", "text": "too late"})
+        if ending != "its replica":
+            await send({"type": "websocket.close", "code": 1000})
+
+    hook = proxy_hook.WebSocketCloser(application, proxy_hook.Activity(lambda: now))
+    asyncio.run(hook({"type": "websocket"}, None, send))
+
+    code = 1000 if ending == "the application" else 1012
+    assert sent == [("websocket.accept", None), ("websocket.close", code)]

@@ -868,6 +868,19 @@ spec:
                       type: string
                     reason:
                       type: string
+              outOfMemory:
+                description: The ten pods that have lost the most processes for lack of memory, and still
+                  run.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    pod:
+                      type: string
+                    kills:
+                      type: integer
+                    message:
+                      type: string
               lastFailure:
                 description: The latest failure of the head or of a worker.
                 type: object

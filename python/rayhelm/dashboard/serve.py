@@ -26,6 +26,10 @@ class ServeDeployment:
     message: str = ""
     can_surge: bool = False
     """This Ray can start new replicas before it stops the old."""
+    autoscaling: Mapping[str, Any] | None = None
+    """Its whole `autoscaling_config`, whether the code or a config has set it."""
+    shutdown_seconds: float | None = None
+    """How long a replica that is stopped may finish its requests."""
 
     @property
     def answering(self) -> int:
@@ -33,13 +37,15 @@ class ServeDeployment:
 
     @classmethod
     def of(cls, details: Mapping[str, Any]) -> "ServeDeployment":
-        replicas = details["replicas"]
+        replicas, config = details["replicas"], details["deployment_config"]
         return cls(
             details["status"],
             details.get("target_num_replicas", len(replicas)),
             tuple(ServeReplica(each["state"], each.get("node_ip") or "") for each in replicas),
             details["message"],
-            can_surge="max_surge_percent" in details["deployment_config"],
+            can_surge="max_surge_percent" in config,
+            autoscaling=config.get("autoscaling_config"),
+            shutdown_seconds=config.get("graceful_shutdown_timeout_s"),
         )
 
 

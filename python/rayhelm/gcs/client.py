@@ -12,10 +12,11 @@ from typing import NamedTuple
 from rayhelm.gcs import messages_pb2 as pb
 from rayhelm.gcs import raylet, reports, rpc
 from rayhelm.gcs.errors import GcsError, UnknownCall
+from rayhelm.gcs.kills import Kills, kills_by_node
 from rayhelm.gcs.listing import Listing
 from rayhelm.gcs.raylet import Owned
 from rayhelm.gcs.state import RayState, StateReader
-from rayhelm.gcs.use import Use, use_of
+from rayhelm.gcs.use import Use, submitted_jobs, use_of
 
 TIMEOUT_SECONDS = 10.0
 INTERNAL_NAMESPACE_PREFIX = "_ray_internal_"
@@ -157,6 +158,16 @@ class GcsClient:
         if not use.user and any(len(x.actor_table_data) >= _ACTORS_LOOKED_AT for x in replies):
             return use_of(drivers, await self._list_actors(_LIVING), use.history)
         return use
+
+    async def jobs_and_drivers(self) -> tuple[set[str], int]:
+        """The ids of the submitted jobs that wait or run, and the count of `running_jobs`."""
+        return submitted_jobs(await self._list_actors(_LIVING)), await self.running_jobs()
+
+    async def kills(self) -> tuple[dict[str, Kills], int]:
+        """By node, and how many bytes the GCS had to send: it keeps every process that has run."""
+        reply = await self._gcs.call(rpc.GET_WORKERS, pb.GetAllWorkerInfoRequest())
+        self._check(reply.status, "worker processes")
+        return kills_by_node(reply.worker_table_data), reply.ByteSize()
 
     async def close(self) -> None:
         await self._gcs.close()

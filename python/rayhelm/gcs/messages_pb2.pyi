@@ -24,6 +24,11 @@ class DrainNodeReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     DRAIN_NODE_REASON_UNSPECIFIED: _ClassVar[DrainNodeReason]
     DRAIN_NODE_REASON_IDLE_TERMINATION: _ClassVar[DrainNodeReason]
+
+class WorkerExitType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    SYSTEM_ERROR: _ClassVar[WorkerExitType]
+    NODE_OUT_OF_MEMORY: _ClassVar[WorkerExitType]
 LABEL_OPERATOR_UNSPECIFIED: LabelSelectorOperator
 LABEL_OPERATOR_IN: LabelSelectorOperator
 LABEL_OPERATOR_NOT_IN: LabelSelectorOperator
@@ -34,6 +39,8 @@ IDLE: NodeStatus
 DRAINING: NodeStatus
 DRAIN_NODE_REASON_UNSPECIFIED: DrainNodeReason
 DRAIN_NODE_REASON_IDLE_TERMINATION: DrainNodeReason
+SYSTEM_ERROR: WorkerExitType
+NODE_OUT_OF_MEMORY: WorkerExitType
 
 class LabelSelectorConstraint(_message.Message):
     __slots__ = ("label_key", "operator", "label_values")
@@ -515,6 +522,28 @@ class GetAllNodeInfoReply(_message.Message):
     status: GcsStatus
     node_info_list: _containers.RepeatedCompositeFieldContainer[GcsNodeInfo]
     def __init__(self, status: _Optional[_Union[GcsStatus, _Mapping]] = ..., node_info_list: _Optional[_Iterable[_Union[GcsNodeInfo, _Mapping]]] = ...) -> None: ...
+
+class WorkerTableData(_message.Message):
+    __slots__ = ("worker_address", "exit_type", "exit_detail")
+    WORKER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    EXIT_TYPE_FIELD_NUMBER: _ClassVar[int]
+    EXIT_DETAIL_FIELD_NUMBER: _ClassVar[int]
+    worker_address: Address
+    exit_type: WorkerExitType
+    exit_detail: str
+    def __init__(self, worker_address: _Optional[_Union[Address, _Mapping]] = ..., exit_type: _Optional[_Union[WorkerExitType, str]] = ..., exit_detail: _Optional[str] = ...) -> None: ...
+
+class GetAllWorkerInfoRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetAllWorkerInfoReply(_message.Message):
+    __slots__ = ("status", "worker_table_data")
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    WORKER_TABLE_DATA_FIELD_NUMBER: _ClassVar[int]
+    status: GcsStatus
+    worker_table_data: _containers.RepeatedCompositeFieldContainer[WorkerTableData]
+    def __init__(self, status: _Optional[_Union[GcsStatus, _Mapping]] = ..., worker_table_data: _Optional[_Iterable[_Union[WorkerTableData, _Mapping]]] = ...) -> None: ...
 
 class CoreWorkerStats(_message.Message):
     __slots__ = ("worker_id", "num_owned_objects", "num_owned_actors")

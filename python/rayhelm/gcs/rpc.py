@@ -36,6 +36,9 @@ GET_ACTORS = Method(
     "ray.rpc.ActorInfoGcsService", pb.GetAllActorInfoRequest, pb.GetAllActorInfoReply
 )
 GET_NODES = Method("ray.rpc.NodeInfoGcsService", pb.GetAllNodeInfoRequest, pb.GetAllNodeInfoReply)
+GET_WORKERS = Method(
+    "ray.rpc.WorkerInfoGcsService", pb.GetAllWorkerInfoRequest, pb.GetAllWorkerInfoReply
+)
 GET_NODE_STATS = Method("ray.rpc.NodeManagerService", pb.GetNodeStatsRequest, pb.GetNodeStatsReply)
 
 _CHANNEL_OPTIONS = (

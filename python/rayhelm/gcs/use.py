@@ -28,6 +28,13 @@ def use_of(drivers: int, actors: Iterable[pb.ActorTableData], history: tuple[int
     return Use(user, _SERVE_CONTROLLER in named, history)
 
 
+def submitted_jobs(actors: Iterable[pb.ActorTableData]) -> set[str]:
+    """Each has an actor that supervises it, from its submission until its end."""
+    return {
+        each.name.removeprefix(_JOB_PREFIX) for each in actors if each.name.startswith(_JOB_PREFIX)
+    }
+
+
 def _name_of(actor: pb.ActorTableData) -> str | None:
     module = actor.function_descriptor.python_function_descriptor.module_name
     if actor.name.startswith(_JOB_PREFIX):

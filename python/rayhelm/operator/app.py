@@ -47,7 +47,7 @@ async def operate(
     if release:
         lease_labels[labels.RELEASE] = release
     clusters = ClusterController(RayConnections())
-    services = ServiceController(clusters.connections.dashboard) if ray_services else None
+    services = ServiceController(clusters.connections) if ray_services else None
     env, replica = Environment(kube), None
     if replicas_lease:
         home, _, pod = identity.partition("/")

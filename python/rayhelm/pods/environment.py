@@ -3,10 +3,10 @@
 import json
 
 from rayhelm.pods.group import Host
-from rayhelm.pods.serving import HOOK_MODULE
 from rayhelm.pods.tpu import tpu_variables
 from rayhelm.spec.cluster import Cluster, ResolvedType
 from rayhelm.spec.merge import Json
+from rayhelm.spec.serve import HAPROXY_VARIABLE
 from rayhelm.spec.template import literal_env
 
 # Time enough for a new head to be scheduled and to pull its image.
@@ -56,6 +56,9 @@ def _fixed(
         texts["RAY_OVERRIDE_LABELS"] = json.dumps(ray_labels, sort_keys=True)
     if host:
         texts |= host.variables(cluster, pod_type)
+    if cluster.spec.serving:
+        # An image or a ConfigMap may turn it on, and requests would then bypass our hook.
+        texts[HAPROXY_VARIABLE] = "0"
     if cluster.token_secret:
         references.append(_from_secret("RAY_AUTH_TOKEN", *cluster.token_secret))
     if not pod_type.is_head:
@@ -92,10 +95,8 @@ def _defaults(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
         defaults["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     elif cluster.spec.fault_tolerance.redis:
         defaults["RAY_gcs_rpc_server_reconnect_timeout_s"] = _RECONNECT_SECONDS
-    if cluster.spec.serving:
-        defaults["RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"] = f"{HOOK_MODULE}.middlewares"
-        if not pod_type.is_head:
-            defaults["RAY_gcs_rpc_server_reconnect_timeout_s"] = _HEADLESS_SECONDS
+    if cluster.spec.serving and not pod_type.is_head:
+        defaults["RAY_gcs_rpc_server_reconnect_timeout_s"] = _HEADLESS_SECONDS
     return defaults
 
 

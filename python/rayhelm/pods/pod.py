@@ -8,8 +8,15 @@ from rayhelm.pods.group import Host, join_group
 from rayhelm.pods.host_network import use_host_network
 from rayhelm.pods.identity import Owner
 from rayhelm.pods.metadata import Metadata
-from rayhelm.pods.script import SCRIPT_FOLDER, STARTED_FILE, agent_ports, start_script
-from rayhelm.pods.serving import HOOK_MODULE, add_metadata, add_proxy, grace_seconds
+from rayhelm.pods.script import STARTED_FILE, agent_ports, start_script
+from rayhelm.pods.serving import (
+    HOOK_MODULE,
+    SCRIPT_FOLDER,
+    SERVES_FILE,
+    add_metadata,
+    add_proxy,
+    grace_seconds,
+)
 from rayhelm.spec import kueue, labels
 from rayhelm.spec.cluster import Cluster, ResolvedType, is_port
 from rayhelm.spec.merge import Json, overlay
@@ -27,6 +34,8 @@ class HeadLink:
 
     session: str
     address: str = ""
+    has_queued_pods: bool = False
+    """Kueue may then take in a pod that names no queue."""
 
 
 def ray_pod(
@@ -54,7 +63,8 @@ def ray_pod(
     metadata = _metadata(cluster, pod_type, owner, link)
     if serving := cluster.spec.serving:
         spec["terminationGracePeriodSeconds"] = grace_seconds(cluster, pod_type)
-        add_proxy(serving, ray, is_head=pod_type.is_head)
+        must_be_ready = bool(host or link.has_queued_pods or kueue.QUEUE in metadata["labels"])
+        add_proxy(serving, ray, is_head=pod_type.is_head, must_be_ready=must_be_ready)
         add_metadata(serving, metadata)
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
     if host:
@@ -94,12 +104,13 @@ def _metadata(cluster: Cluster, pod_type: ResolvedType, owner: Owner, link: Head
 
 def _run_start_script(cluster: Cluster, spec: Json, ray: Json) -> None:
     # From an annotation, because Kubernetes would expand `$(NAME)` in an argument or a variable.
-    notes = {"start.sh": labels.START_SCRIPT}
+    fields = {"start.sh": f"annotations['{labels.START_SCRIPT}']"}
     if cluster.spec.serving:
-        notes[f"{HOOK_MODULE}.py"] = labels.PROXY_HOOK
+        fields[f"{HOOK_MODULE}.py"] = f"annotations['{labels.PROXY_HOOK}']"
+        fields[SERVES_FILE] = f"labels['{labels.SERVES}']"
     items = [
-        {"path": path, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}}
-        for path, key in notes.items()
+        {"path": path, "fieldRef": {"fieldPath": f"metadata.{field}"}}
+        for path, field in fields.items()
     ]
     _mount(spec, ray, "rayhelm", SCRIPT_FOLDER, {"downwardAPI": {"items": items}})
     own_command, own_args = ray.pop("command", []), ray.pop("args", [])

@@ -1,14 +1,20 @@
 """Runs inside Serve's proxies, on the user's Python, as the module `rayhelm_proxy`.
 
 A Service steers only new connections, and Serve keeps one open for as long as it is used, even
-while it drains. So each connection is told to close after a few seconds, when no request is lost.
+while it drains. So each HTTP or gRPC connection is told to close after a few seconds, when no
+request is lost. A WebSocket stays until its replica or this pod ends, and is then closed properly.
 """
 
 from __future__ import annotations
 
+import asyncio
+import logging
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 CONNECTION_SECONDS = 5
@@ -17,18 +23,40 @@ _QUIET_SECONDS = 4
 _BUSY_SECONDS = 30
 # Nothing tells of a connection that its client has closed.
 _MOST_REMEMBERED = 50_000
+_LOOK_SECONDS = 0.5
+_SERVICE_RESTART = {"type": "websocket.close", "code": 1012, "reason": "The server is replaced."}
+
+
+class Activity:
+    """What the proxy and the pod's start script tell each other, through two files."""
+
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self.clock = clock
+        self._requests = self._busy_until = 0
+        path = os.environ["RAYHELM_BUSY_FILE"]
+        self._busy_file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)
+        self._closing_file = Path(f"{path}.closing")
+
+    def count(self, change: int) -> None:
+        """The script keeps a deleted pod running until the time that this writes."""
+        self._requests += change
+        until = int(self.clock()) + (_BUSY_SECONDS if self._requests else _QUIET_SECONDS)
+        if until != self._busy_until:
+            self._busy_until = until
+            os.pwrite(self._busy_file, b"%d\n" % until, 0)
+
+    def closing_time(self) -> float:
+        """The pod is about to end, and the WebSockets from before this time must close."""
+        return float(self._closing_file.read_text()) if self._closing_file.exists() else 0
 
 
 class ConnectionLimit:
-    """An ASGI middleware."""
+    """An ASGI middleware for HTTP."""
 
-    def __init__(self, app: Any, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, app: Any, activity: Activity) -> None:
         self._app = app
-        self._clock = clock
+        self._activity = activity
         self._opened: dict[object, float] = {}
-        self._requests = self._busy_until = 0
-        # The start script keeps a deleted pod running until the time in this file.
-        self._busy_file = os.open(os.environ["RAYHELM_BUSY_FILE"], os.O_WRONLY | os.O_CREAT, 0o644)
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         if scope["type"] != "http" or scope["path"].endswith("/-/healthz"):
@@ -36,32 +64,111 @@ class ConnectionLimit:
             return
         if len(self._opened) >= _MOST_REMEMBERED:
             self._opened.clear()
-        client = scope.get("client")
-        opened = self._opened.setdefault(client, self._clock())
+        client, clock = scope.get("client"), self._activity.clock
+        opened = self._opened.setdefault(client, clock())
 
         async def answer(message: dict[str, Any]) -> None:
             is_start = message["type"] == "http.response.start"
-            if is_start and self._clock() - opened > CONNECTION_SECONDS:
+            if is_start and clock() - opened > CONNECTION_SECONDS:
                 self._opened.pop(client, None)
                 headers = [*message.get("headers", ()), (b"connection", b"close")]
                 message = {**message, "headers": headers}
             await send(message)
 
-        self._count(1)
+        self._activity.count(1)
         try:
             await self._app(scope, receive, answer)
         finally:
-            self._count(-1)
+            self._activity.count(-1)
 
-    def _count(self, change: int) -> None:
-        self._requests += change
-        until = int(self._clock()) + (_BUSY_SECONDS if self._requests else _QUIET_SECONDS)
-        if until != self._busy_until:
-            self._busy_until = until
-            os.pwrite(self._busy_file, b"%d\n" % until, 0)
+
+class WebSocket:
+    """One client's, from the side of the server."""
+
+    def __init__(self, send: Any, opened: float) -> None:
+        self.opened = opened
+        self._send = send
+        self._state = "connecting"
+
+    async def send(self, message: dict[str, Any]) -> None:
+        if self._state == "closed":
+            return
+        if message["type"] == "websocket.accept":
+            self._state = "open"
+        elif message["type"] in ("websocket.close", "websocket.disconnect"):
+            self._state = "closed"
+        await self._send(message)
+
+    async def close(self) -> None:
+        if self._state == "open":
+            # The client may have closed it first.
+            with suppress(OSError, RuntimeError):
+                await self.send(_SERVICE_RESTART)
+
+
+class WebSocketCloser:
+    """An ASGI middleware. Serve itself would just drop the connection."""
+
+    def __init__(self, app: Any, activity: Activity) -> None:
+        self._app = app
+        self._activity = activity
+        self._sockets: set[WebSocket] = set()
+        self._watch: asyncio.Future[None] | None = None
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        if scope["type"] != "websocket":
+            await self._app(scope, receive, send)
+            return
+        socket = WebSocket(send, self._activity.clock())
+        self._sockets.add(socket)
+        if self._watch is None or self._watch.done():
+            self._watch = asyncio.ensure_future(self._close_when_told())
+        try:
+            await self._app(scope, receive, socket.send)
+        finally:
+            self._sockets.discard(socket)
+            await socket.close()
+
+    async def _close_when_told(self) -> None:
+        while self._sockets:
+            self._activity.count(0)
+            closing_time = self._activity.closing_time()
+            due = {each for each in self._sockets if each.opened < closing_time}
+            self._sockets -= due
+            await asyncio.gather(*(each.close() for each in due), asyncio.sleep(_LOOK_SECONDS))
+
+
+def limit_grpc_connections(activity: Activity) -> None:
+    """Serve has no setting for this. It starts its gRPC server after it has called the hook."""
+    grpc_util, proxy = (import_module(f"ray.serve._private.{x}") for x in ("grpc_util", "proxy"))
+    # The client is told to go away, and its calls under way may take as long as they need.
+    age = ("grpc.max_connection_age_ms", 1000 * CONNECTION_SECONDS)
+    grpc_util.DEFAULT_GRPC_SERVER_OPTIONS.append(age)
+
+    def counted(method: Callable[[Any], None], change: int) -> Callable[[Any], None]:
+        def count(self: Any) -> None:
+            activity.count(change)
+            method(self)
+
+        return count
+
+    for name, change in (("_ongoing_requests_start", 1), ("_ongoing_requests_end", -1)):
+        setattr(proxy.gRPCProxy, name, counted(getattr(proxy.gRPCProxy, name), change))
 
 
 def middlewares() -> list[Any]:
+    """Ours, and then those of the user's own callback, which may ask for ours once more."""
     from starlette.middleware import Middleware  # type: ignore[import-not-found]
 
-    return [Middleware(ConnectionLimit)]
+    if (own_callback := os.environ.pop("RAYHELM_OWN_CALLBACK", None)) is None:
+        return []
+    utils = import_module("ray.serve._private.utils")
+    own = utils.call_function_from_import_path(own_callback) if own_callback else None
+    activity = Activity()
+    try:
+        limit_grpc_connections(activity)
+    except (ImportError, AttributeError) as error:
+        message = "rayhelm cannot move this Ray's gRPC clients in an upgrade: %s"
+        logging.getLogger("ray.serve").warning(message, error)
+    ours = [Middleware(each, activity=activity) for each in (ConnectionLimit, WebSocketCloser)]
+    return [*ours, *(own or ())]

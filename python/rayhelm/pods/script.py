@@ -9,7 +9,7 @@ import jinja2
 
 from rayhelm.pods.host_network import host_network_flags
 from rayhelm.pods.ipv6 import for_ipv6
-from rayhelm.pods.serving import grace_seconds
+from rayhelm.pods.serving import HOOK_MODULE, SCRIPT_FOLDER, grace_seconds
 from rayhelm.spec.capacity import RAY_MEMORY_SHARE
 from rayhelm.spec.cluster import Cluster, ResolvedType, is_port
 from rayhelm.spec.commands import SWITCHES, ray_start_flags, with_start_flags
@@ -25,7 +25,6 @@ _AGENT_PORTS = {
 _WORKER_PORTS = range(10002, 20000)
 _WORKER_PORT_FLAGS = {"min-worker-port", "max-worker-port", "worker-port-list"}
 _ANY_WORKER_PORTS = {flag: f"--{flag}=0" for flag in ("min-worker-port", "max-worker-port")}
-SCRIPT_FOLDER = "/etc/rayhelm"
 # /dev/shm is the one place that is writable in every Ray pod.
 STARTED_FILE = "/dev/shm/rayhelm-started"
 _BUSY_FILE = "/dev/shm/rayhelm-busy-until"
@@ -59,6 +58,7 @@ def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
         serves=cluster.spec.serving is not None,
         has_redis=cluster.spec.fault_tolerance.redis is not None,
         busy_file=_BUSY_FILE,
+        hook_module=HOOK_MODULE,
         script_folder=SCRIPT_FOLDER,
         usage_stats=cluster.spec.usage_stats,
         started_file=STARTED_FILE,

@@ -1,4 +1,4 @@
-"""The Secret that holds a cluster's token."""
+"""The Secrets that hold a cluster's token."""
 
 from rayhelm.pods.identity import Owner
 from rayhelm.spec import labels
@@ -12,3 +12,11 @@ def token_secret(owner: Owner, token: str) -> Json:
         "metadata": {"name": labels.token_secret_name(owner.name), **owner.metadata()},
         "stringData": {labels.TOKEN_KEY: token},
     }
+
+
+def token_copy(owner: Owner, head_name: str, head_uid: str, token: str) -> Json:
+    """The token that one head runs with. It goes with that pod."""
+    secret = token_secret(owner, token)
+    head = {"apiVersion": "v1", "kind": "Pod", "name": head_name, "uid": head_uid}
+    secret["metadata"] |= {"name": labels.token_copy_name(head_name), "ownerReferences": [head]}
+    return secret

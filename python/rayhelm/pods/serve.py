@@ -68,6 +68,10 @@ def serve_service(service: Cluster, owner: Owner, config: ServeConfig) -> Json:
 def stable_head_service(service: Cluster, owner: Owner, member: str) -> Json:
     manifest = head_service(service, owner)
     manifest["spec"]["selector"] = {labels.COMPONENT: labels.head_service_name(member)}
+    # By number, since a port that is the proxy's loses the name that the user gave it.
+    declared = {x.get("name"): x["containerPort"] for x in service.head.container.get("ports", [])}
+    for port in manifest["spec"]["ports"]:
+        port["targetPort"] = declared.get(port["targetPort"], port["targetPort"])
     return manifest
 
 

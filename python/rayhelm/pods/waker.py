@@ -20,13 +20,13 @@ _PLATFORM = ("kubernetes.io/os", "kubernetes.io/arch")
 _SIZE = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"cpu": "1", "memory": "128Mi"}}
 
 
-def waker_pod(cluster: Cluster, owner: Owner) -> Json:
+def waker_pod(cluster: Cluster, owner: Owner, waker_id: str) -> Json:
     spec = _waker_spec(cluster)
     metadata = owner.metadata()
     given = cluster.head.pod["metadata"].get("labels", {})
     own = {labels.ROLE: labels.WAKER, labels.COMPONENT: labels.waker_component(cluster.name)}
     kept = {key: value for key, value in given.items() if key != labels.RELEASE}
-    metadata["labels"] = kept | metadata["labels"] | own
+    metadata["labels"] = kept | metadata["labels"] | own | {labels.WAKER_ID: waker_id}
     metadata["annotations"] = {labels.TEMPLATE_HASH: digest(spec), EVICTABLE: "true"}
     metadata["generateName"] = labels.pod_name_prefix(cluster.name, labels.WAKER)
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

@@ -23,6 +23,7 @@ WAKER = "waker"
 POD_TYPE = "ray-user-node-type"
 COMPONENT = f"{GROUP}/component"
 LEGACY_COMPONENT = "component"
+WAKER_ID = f"{GROUP}/waker-id"
 # With a RayService's name: on all its clusters and pods, and on the pods that may take requests.
 SERVICE = f"{GROUP}/service"
 SERVES = f"{GROUP}/serves"
@@ -74,6 +75,10 @@ def waker_component(cluster: str) -> str:
 
 def token_secret_name(cluster: str) -> str:
     return f"{cluster}-ray-token"
+
+
+def token_copy_name(head_pod: str) -> str:
+    return f"{head_pod}-token"
 
 
 def serve_service_name(service: str) -> str:

@@ -33,6 +33,8 @@ class Member(StatusModel):
     """It takes no requests yet; it does; its workers do, without their head; it no longer does."""
     capacity_percent: int
     """Its share of each deployment's replicas."""
+    waiting_for: str | None = None
+    """What keeps an old cluster whose requests have ended."""
 
 
 class Rollout(StatusModel):

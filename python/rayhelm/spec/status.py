@@ -93,6 +93,12 @@ class Kept(StatusModel):
     reason: str
 
 
+class OutOfMemory(StatusModel):
+    pod: str
+    kills: int
+    message: str
+
+
 class Sleep(StatusModel):
     kept_awake_by: str | None = None
     """The first thing found that keeps it from sleeping."""
@@ -134,6 +140,8 @@ class ClusterStatus(StatusModel):
     """The first ten pods that wait to be replaced or removed."""
     kept: list[Kept] = []
     """The first ten idle workers that stay because they own live objects or actors."""
+    out_of_memory: list[OutOfMemory] | None = None
+    """The ten pods that have lost the most processes for lack of memory, and still run."""
     last_failure: Failure | None = None
     """The latest failure of the head or of a worker."""
 

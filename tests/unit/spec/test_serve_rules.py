@@ -31,7 +31,7 @@ D = f"{A}.deployments[0]"
 TYPES = "podTypes: {big: {CPU: 8, memory: 10Gi, maxWorkers: 2}, gpu: {GPU: 2, maxWorkers: 2}}\n"
 ONE = "applications: [{import_path: 'a:b'}]"
 LONG = "a" * 53
-HOOK = "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"
+HAPROXY = "RAY_SERVE_ENABLE_HA_PROXY"
 PROBE = "podConfig: {spec: {containers: [{readinessProbe: {tcpSocket: {port: 1}}}]}}"
 GRPC = "grpc_servicer_functions: [a.b]"
 
@@ -86,6 +86,9 @@ ERRORS = [
     ("bad-value", f"{A}.import_path", "greeter:app", apps("{import_path: 'src/a:b'}")),
     ("bad-value", f"{A}.import_path", "greeter:app", apps("{import_path: 'a.py:app'}")),
     ("wrong-type", f"{A}.name", "a name, not 7", app("name: 7")),
+    ("serve-haproxy", f"podDefaults.env.{HAPROXY}", HAPROXY, serve(before=f"podDefaults: {{env: {{{HAPROXY}: 1}}}}")),
+    ("serve-haproxy", "headStartRayCommands", HAPROXY, serve(before=f"headStartRayCommands: [{HAPROXY}=1 ray start --head --dashboard-host=0.0.0.0]")),
+    ("serve-haproxy", f"{C}.controller_options.runtime_env.env_vars.{HAPROXY}", HAPROXY, config(f"controller_options: {{runtime_env: {{env_vars: {{{HAPROXY}: 1}}}}}}")),
     ("bad-value", f"{A}.route_prefix", "starts with /", app("route_prefix: /a/")),
     ("name-collision", f"{C}.applications[1].name", '"default"', apps("{import_path: a.b}", "{import_path: a.b, route_prefix: /b}")),
     ("name-collision", f"{C}.applications[1].route_prefix", '"/"', apps("{import_path: a.b}", "{import_path: a.b, name: b}")),
@@ -139,9 +142,7 @@ WARNINGS = [
     ("unknown-key", "serve.applications", "config.applications", serve("applications: []")),
     ("unknown-key", "serving", "the operator sets it", "serving: {service: a}"),
     ("unknown-key", "server", "no effect", "server: {port: 80}"),
-    ("ignored-key", f"{A}.route_prefix", "as text", app("route_prefix: null")),
     ("ignored-key", "podTypes.w.podConfig.spec.containers[0].readinessProbe", "Serve's proxy", serve(before=f"podTypes: {{w: {{{PROBE}}}}}")),
-    ("proxy-hook", f"podDefaults.env.{HOOK}", "rayhelm_proxy.middlewares", serve(before=f"podDefaults: {{env: {{{HOOK}: a.b}}}}")),
     ("short-grace", "podDefaults.podConfig.spec.terminationGracePeriodSeconds", "these 59 s", serve(before="podDefaults: {podConfig: {spec: {terminationGracePeriodSeconds: 59}}}")),
     ("port-collision", f"{C}.http_options.port", "worker process", config("http_options: {port: 10080}")),
     ("replica-too-large", D, "unless its code", deployment("", "maxWorkers: 0")),

@@ -140,9 +140,12 @@ class _Teams:
             self._heads[name] = Head()
             uid = create_cluster(self._lab.kube, namespace, name, spec)["metadata"]["uid"]
             cluster, owner = resolve(name, model), Owner(name, namespace, uid)
-            waker, service = waker_pod(cluster, owner), head_service(cluster, owner)
+            waker, service = waker_pod(cluster, owner, name), head_service(cluster, owner)
             waker["spec"] |= NEVER_SCHEDULED["podConfig"]["spec"]
-            service["spec"]["selector"] = {labels.COMPONENT: labels.waker_component(name)}
+            service["spec"]["selector"] = {
+                labels.COMPONENT: labels.waker_component(name),
+                labels.WAKER_ID: name,
+            }
             self._lab.kube.create(SERVICES, service)
             self._lab.kube.create(PODS, waker)
 

@@ -2,16 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 
-from rayhelm.gcs import GcsClient
 from rayhelm.kube import PODS, SECRETS, SERVICES, ApiError, Json
 from rayhelm.operator.cluster.creation import Creator
 from rayhelm.operator.cluster.decide.outcome import Outcome
 from rayhelm.operator.cluster.decide.pod import Fault, Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Steps
+from rayhelm.operator.cluster.head_watch import HeadWatch
 from rayhelm.operator.cluster.pod_cache import PodCache
 from rayhelm.operator.cluster.removal import Remover
 from rayhelm.operator.cluster.sleep_watch import WakerLink
@@ -20,7 +20,7 @@ from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.waiting import wait_at_most
 from rayhelm.operator.runtime.work_queue import Work, WorkQueue
-from rayhelm.pods import token_secret
+from rayhelm.pods import Owner, token_secret
 from rayhelm.spec.cluster import Cluster
 
 CREATIONS_AT_ONCE = 6
@@ -56,7 +56,7 @@ class Applier:
         cluster: Cluster,
         seen: Seen,
         steps: Steps,
-        gcs: GcsClient | None,
+        watch: HeadWatch | None,
         wakers: Mapping[str, WakerLink],
         has_news: Callable[[], bool],
     ) -> None:
@@ -66,13 +66,13 @@ class Applier:
         if steps.create_secret or steps.service:
             await self._keep_up(seen, steps)
         creations = list(self._creator.work(cluster, seen, steps))
-        removals = list(self._remover.work(steps.removals, gcs))
+        removals = list(self._remover.work(steps.removals, watch.client if watch else None))
         is_small = 0 < len(creations) <= CREATIONS_AT_ONCE and not removals
         with self._context.way.held() if is_small else nullcontext():
             if creations and not await self._token_still_holds(seen.target.cluster):
                 creations = []
-            offers = zip(self._queues, (creations, removals, self._patch_work(steps)), strict=True)
-            await self._run({queue: list(work) for queue, work in offers})
+            patches = [*self._patch_work(steps), *self._copy_work(seen, steps, watch)]
+            await self._run(dict(zip(self._queues, (creations, removals, patches), strict=True)))
         if error := self._error:
             self._error = None
             raise error
@@ -150,6 +150,17 @@ class Applier:
             self._context.wake()
             return False
         return True
+
+    def _copy_work(self, seen: Seen, steps: Steps, watch: HeadWatch | None) -> Iterator[Work]:
+        """The head has just answered, so that is its token."""
+        head, now = steps.head, self._context.env.now()
+        if head and seen.ray and watch and watch.token and self._tokens.lacks_copy(head, now):
+            yield partial(self._copy_token, seen.target.owner, head, watch.token)
+
+    async def _copy_token(self, owner: Owner, head: Pod, token: str) -> None:
+        # It only guards against a rare loss, and a quota on Secrets must stop nothing else.
+        with suppress(ApiError):
+            await self._tokens.copy(self._context.api, owner, head, token, self._context.env.now())
 
     def _patch_work(self, steps: Steps) -> Iterator[Work]:
         notes = [(pod, {"annotations": annotations}) for pod, annotations in steps.annotations]

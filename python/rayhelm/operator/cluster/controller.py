@@ -98,9 +98,8 @@ class ClusterReconciler:
             return self._controller.periods.usual
         steps, self._memory = await self._decide(cluster, seen)
         reporter.tell(seen, steps)
-        gcs = observer.watch.client if observer.watch else None
         wakers, has_news = observer.sleep.links, partial(observer.has_news, seen)
-        await applier.apply(cluster, seen, steps, gcs, wakers, has_news)
+        await applier.apply(cluster, seen, steps, observer.watch, wakers, has_news)
         await reporter.report(seen, steps, self._memory, observer.watch)
         return self._wait_after(seen, steps)
 

@@ -55,7 +55,9 @@ class Creator:
             manifest = image_check_pod(cluster, owner, full_size=steps.check_at_full_size)
             yield partial(create, Creation("image check", *of_head), manifest)
         if steps.launch_waker:
-            yield partial(create, Creation("waker", *of_head), waker_pod(target.cluster, owner))
+            waker_id = f"{self._context.env.random.getrandbits(48):012x}"
+            manifest = waker_pod(target.cluster, owner, waker_id)
+            yield partial(create, Creation("waker", *of_head), manifest)
         for old, name in steps.replacements.items():
             why = "it replaces an outdated one"
             worker = Creation("worker", name, target.hashes[name], why=why)
@@ -74,9 +76,8 @@ class Creator:
         assert head
         # A Service could still lead to a dying head. Only with Redis is the next one as good.
         has_redis = cluster.spec.fault_tolerance.redis is not None
-        link = HeadLink(
-            head.session, labels.head_service_name(cluster.name) if has_redis else head.ip
-        )
+        address = labels.head_service_name(cluster.name) if has_redis else head.ip
+        link = HeadLink(head.session, address, any(pod.queue for pod in seen.pods))
         pod_type, serving = cluster.workers[creation.type_name], cluster.spec.serving
         # Replicas may move here while no operator leads the RayService, to let the pod in.
         is_serving = serving and any(pod.serves for pod in seen.pods if pod.is_live)

@@ -4,16 +4,20 @@ import asyncio
 import socket
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from rayhelm.dashboard import Dashboard
-from rayhelm.gcs import GcsClient, GcsError, GcsTokenRefused, RayState
+from rayhelm.gcs import GcsClient, GcsError, GcsTokenRefused, RayNodeStatus, RayState
+from rayhelm.gcs.kills import Kills
 from rayhelm.gcs.reports import Failure, Starting
 from rayhelm.planner import NodeType, Plan
 
 # A reply grows with the cluster, so a large one is asked less often. Reading this many nodes a
 # second takes about 3% of a core.
 _NODES_PER_SECOND = 4000
+# Kills are counted only where work runs, and less often as the GCS's table of processes grows.
+_KILLS_SECONDS, _KILLS_BYTES_PER_SECOND = 10, 50_000
 _CONNECT_SECONDS = 5
 _KEEPALIVE_SECONDS = 30
 
@@ -71,15 +75,17 @@ class HeadWatch:
         self.client = client
         self._now = now
         self.state: RayState | None = None
-        self.since = 0.0
+        self.since = self.polled = 0.0
         self.error: GcsError | None = None
         self.versions: tuple[str, str] | None = None
+        self.kills: dict[str, Kills] = {}
         self.report: Report | None = None
         self.config: tuple[list[NodeType], int | None] | None = None
         self._sent_report: Report | None = None
         self._sent_config: tuple[list[NodeType], int | None] | None = None
         self._interval = interval
         self._on_change = on_change
+        self._has_worked = asyncio.Event()
         self._task = asyncio.create_task(self._run())
 
     @property
@@ -98,18 +104,30 @@ class HeadWatch:
         self._task.cancel()
 
     async def _run(self) -> None:
+        counting = asyncio.create_task(self._count_kills())
         try:
             while True:
                 await self._poll()
                 nodes = len(self.state.nodes) if self.state else 0
                 await asyncio.sleep(max(self._interval(), nodes / _NODES_PER_SECOND))
         finally:
+            counting.cancel()
             await self.client.close()
 
+    async def _count_kills(self) -> None:
+        size = 0
+        while await self._has_worked.wait():
+            await asyncio.sleep(max(_KILLS_SECONDS, size / _KILLS_BYTES_PER_SECOND))
+            self._has_worked.clear()
+            with suppress(GcsError):
+                before, (self.kills, size) = self.kills, await self.client.kills()
+                if self.kills != before:
+                    self._on_change()
+
     async def _poll(self) -> None:
-        before = self.state, type(self.error)
+        before, asked = (self.state, type(self.error)), self._now()
         try:
-            self.state, self.error = await self.client.state(), None
+            self.state, self.error, self.polled = await self.client.state(), None, asked
         except GcsError as error:
             self.state, self.error = None, error
             self._sent_report = self._sent_config = None
@@ -117,6 +135,8 @@ class HeadWatch:
             self.since = self._now()
         if before != (self.state, type(self.error)):
             self._on_change()
+        if self.state and any(node.status is RayNodeStatus.RUNNING for node in self.state.nodes):
+            self._has_worked.set()
         if self.state and any(node.is_head for node in self.state.nodes):
             try:
                 await self._exchange(self.state)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Set
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from rayhelm.gcs import GcsError, RayNode, RayNodeStatus
@@ -16,6 +16,7 @@ from rayhelm.operator.cluster.decide.spec import read_spec
 from rayhelm.operator.cluster.decide.target import Target, target_of
 from rayhelm.operator.cluster.head_watch import HeadWatch, RayConnections
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
+from rayhelm.operator.cluster.pod_secrets import PodSecrets
 from rayhelm.operator.cluster.sleep_watch import SleepWatch
 from rayhelm.operator.cluster.tokens import Reading, Tokens
 from rayhelm.operator.runtime.api import is_transient
@@ -61,6 +62,7 @@ class Observer:
         self._cache = cache
         self._retained = retained
         self._tokens = retained.tokens
+        self._pod_secrets = PodSecrets(context)
         self._connections = connections
         self._poll_interval = poll_interval
         self._spec: tuple[int, Cluster | Fault] | None = None
@@ -99,28 +101,35 @@ class Observer:
         await self._settle_doubts()
         head = live_head(self._pods())
         target = self._target_of(cluster, head, misfits)
-        reading, obstacle = await self._read_token(target.cluster)
+        reading, obstacle = await self._read_token(target.cluster, head)
         service = await self._service(target.service)
         hosts_service = target.hosts_service and await self._service(target.hosts_service)
         watch = self._watch_head(head, target.cluster)
         if watch and not watch.has_tried:
             return None
+        is_refused = bool(watch and watch.is_refused and watch.token in self._refused_tokens)
+        is_read = reading is not None or not target.cluster.token_secret
+        token_is_lost = is_refused and is_read and not obstacle
         token_changed = bool(watch and watch.token != self._tokens.current(target.cluster))
+        token_changed |= token_is_lost
         down_since = self._dashboard.down_since if self._dashboard else None
         is_lost = bool(down_since and context.env.now() - down_since > _DASHBOARD_LOST_SECONDS)
         await self._ask_why_nodes_died()
         must_go = target.head_is_outdated or token_changed or is_lost
         running_jobs = await self._running_jobs() if must_go else None
         use = await self.sleep.use(target.cluster, head, watch)
+        quoted = _last_words(self._pods())
+        await self._pod_secrets.learn(self._pods(), quoted)
+        self._tokens.hide_from(context.redactor)
 
         # Nothing waits from here on, so the pods, the calls under way and their outcome agree.
-        pods = [self._without_tokens(pod) if pod.ended else pod for pod in self._pods()]
-        pods = [target.recognised(pod) for pod in pods]
-        if _identity(live_head(pods)) != _identity(head):
+        pods = [target.recognised(pod) for pod in self._pods()]
+        is_unlearnt = any(
+            pod.secrets and pod.ended.message not in quoted for pod in pods if pod.ended
+        )
+        if is_unlearnt or _identity(live_head(pods)) != _identity(head):
             context.wake()
             return None
-        is_refused = bool(watch and watch.is_refused and watch.token in self._refused_tokens)
-        is_read = reading is not None or not target.cluster.token_secret
         wakers = [pod for pod in pods if pod.is_waker]
         waker_states = self.sleep.wakers(wakers)
         if self.sleep.awaits_first_answer():
@@ -130,9 +139,11 @@ class Observer:
             [pod for pod in pods if not (pod.is_image_check or pod.is_waker)],
             ray=watch.state if watch else None,
             ray_since=watch.since if watch else 0,
-            ray_error=self._tokens.hidden(str(watch.error or "")) if watch else "",
+            ray_time=watch.polled if watch else 0,
+            ray_error=str(watch.error or "") if watch else "",
             running_jobs=running_jobs,
-            token_refused=is_refused and is_read and not obstacle,
+            kills=watch.kills if watch else {},
+            token_is_lost=token_is_lost,
             token_changed=token_changed,
             obstacle=obstacle,
             generation=generation,
@@ -202,14 +213,19 @@ class Observer:
         if names := self._cache.in_doubt(self._context.env.monotonic()):
             await asyncio.gather(*map(ask, names))
 
-    async def _read_token(self, cluster: Cluster) -> tuple[Reading | None, Fault | None]:
-        watch = self.watch
+    async def _read_token(
+        self, cluster: Cluster, head: Pod | None
+    ) -> tuple[Reading | None, Fault | None]:
+        watch, api = self.watch, self._context.api
         if watch and watch.is_refused:
             self._tokens.expire()
             if watch.token not in self._refused_tokens:
                 self._refused_tokens.append(watch.token)
         try:
-            reading = await self._tokens.read(self._context.api, cluster, self._context.env.now())
+            reading = await self._tokens.read(api, cluster, self._context.env.now())
+            is_in_doubt = self._refused_tokens or self._tokens.current(cluster) is None
+            if reading and head and head.uid and is_in_doubt:
+                await self._tokens.recall(api, head, reading.source)
         except ApiError as error:
             if not is_transient(error):
                 return None, Fault("ApiRefused", str(error))
@@ -238,8 +254,8 @@ class Observer:
             self._dashboard = DashboardWatch(hold, was_up, context.env.now, context.wake)
         watch = self.watch
         if watch is None or watch.has_crashed or watch.token in self._refused_tokens:
-            untried = [t for t in self._tokens.candidates(cluster) if t not in self._refused_tokens]
-            if untried:
+            candidates = self._tokens.candidates(cluster.token_secret)
+            if untried := [each for each in candidates if each not in self._refused_tokens]:
                 if watch:
                     watch.stop()
                 client = self._connections.gcs(head.ip, cluster.ports.gcs, untried[0])
@@ -277,11 +293,9 @@ class Observer:
                 return await watch.client.running_jobs()
         return None
 
-    def _without_tokens(self, pod: Pod) -> Pod:
-        """A pod's last output goes into the status, and a setup command may have printed one."""
-        assert pod.ended
-        message = self._tokens.hidden(pod.ended.message)
-        return replace(pod, ended=replace(pod.ended, message=message))
+
+def _last_words(pods: list[Pod]) -> set[str]:
+    return {pod.ended.message for pod in pods if pod.ended}
 
 
 def _identity(head: Pod | None) -> object:

@@ -6,7 +6,7 @@ from functools import partial
 
 from rayhelm.gcs import GcsClient, GcsError, RayletUnreachable
 from rayhelm.kube import PODS, ApiError
-from rayhelm.operator.cluster.decide.outcome import Outcome, RemovalAttempt
+from rayhelm.operator.cluster.decide.outcome import UNKNOWN_OWNINGS, Outcome, RemovalAttempt
 from rayhelm.operator.cluster.decide.pod import Fault
 from rayhelm.operator.cluster.decide.seen import busy_node
 from rayhelm.operator.cluster.decide.steps import SLEEP, Removal
@@ -123,7 +123,7 @@ class Remover:
             owned = await gcs.owned_on(node)
         except RayletUnreachable as error:
             self._outcome().raylet_error = str(error)
-            return ""
+            return UNKNOWN_OWNINGS
         counts = {"object": owned.objects, "actor": owned.actors}
         return " and ".join(f"{count} live {what}(s)" for what, count in counts.items() if count)
 

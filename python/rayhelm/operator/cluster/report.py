@@ -23,7 +23,12 @@ from rayhelm.spec.status import ClusterStatus
 _MOST_REPORTED_PODS = 100
 _NAMES_SHOWN = 3
 # No failure of a pod tells of these, so the condition does.
-_TOLD_REASONS = ("GcsUnreachable", "DashboardDown")
+_TOLD_REASONS = ("GcsUnreachable", "DashboardDown", "TokenChanged")
+_TOKEN_CHANGED = Fault(
+    "TokenChanged",
+    "The token has changed. The cluster runs on with the old one and gets no new workers. "
+    "It restarts with the new one when it is idle.",
+)
 
 
 class Reporter:
@@ -57,7 +62,8 @@ class Reporter:
                 status = status.model_copy(update=dict(zip(keys, watch.versions, strict=True)))
         ready = status.conditions[0]
         of_ready = Fault(ready.reason, ready.message) if ready.reason in _TOLD_REASONS else None
-        self._tell_once(seen.invalid or steps.obstacle or of_ready)
+        of_token = _TOKEN_CHANGED if seen.token_changed else None
+        self._tell_once(seen.invalid or steps.obstacle or of_ready or of_token)
         await self._write(status, seen.generation)
 
     def tell(self, seen: Seen, steps: Steps) -> None:
@@ -125,8 +131,8 @@ class Reporter:
         if outcome.raylet_error and not self._has_told_of_raylets:
             self._has_told_of_raylets = True
             message = (
-                f"Cannot ask a worker what it owns: {outcome.raylet_error}. Idle workers go all "
-                "the same, and nested results on them are lost. Let the operator reach their ports."
+                f"Cannot ask a worker what it owns: {outcome.raylet_error}. Such workers stay "
+                "while any driver or actor is left. Let the operator reach their ports."
             )
             self._record("RayletUnreachable", message, warning=True)
 

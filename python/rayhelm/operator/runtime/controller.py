@@ -16,6 +16,7 @@ from rayhelm.operator.runtime.events import EventRecorder
 from rayhelm.operator.runtime.informer import Informer, Watch
 from rayhelm.operator.runtime.lanes import Lanes
 from rayhelm.operator.runtime.leadership import LeadershipLostError
+from rayhelm.operator.runtime.redaction import Redactor
 from rayhelm.operator.runtime.right_of_way import RightOfWay
 from rayhelm.operator.runtime.status import StatusWriter
 from rayhelm.operator.runtime.waiting import wait_at_most
@@ -35,6 +36,8 @@ class Context:
     lanes: Lanes
     way: RightOfWay
     api: Api
+    redactor: Redactor
+    """All that `events` and `status` write passes it."""
     events: EventRecorder
     status: StatusWriter
     wake: Callable[[], None]

@@ -8,6 +8,7 @@ from rayhelm.kube import EVENTS, ApiError, Json
 from rayhelm.operator.runtime.api import Api
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.leadership import LeadershipLostError
+from rayhelm.operator.runtime.redaction import Redactor
 from rayhelm.spec import labels
 from rayhelm.spec.times import timestamp
 
@@ -17,8 +18,9 @@ _MOST_UNSENT = 50
 
 
 class EventRecorder:
-    def __init__(self, env: Environment, api: Api, resource: Json) -> None:
+    def __init__(self, env: Environment, api: Api, resource: Json, redactor: Redactor) -> None:
         self._env = env
+        self._redactor = redactor
         self._api = api
         self._about = {key: resource[key] for key in ("apiVersion", "kind")} | {
             key: resource["metadata"][key] for key in ("name", "namespace", "uid")
@@ -27,6 +29,7 @@ class EventRecorder:
         self._serial = 0
 
     def record(self, reason: str, message: str, *, warning: bool = False) -> None:
+        message = self._redactor.text(message)
         name, namespace = self._about["name"], self._about["namespace"]
         context = {"namespace": namespace, "cluster": name, "reason": reason}
         log.log(logging.WARNING if warning else logging.INFO, "%s", message, extra=context)

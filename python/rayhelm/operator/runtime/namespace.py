@@ -15,6 +15,7 @@ from rayhelm.operator.runtime.events import EventRecorder
 from rayhelm.operator.runtime.informer import Informer, Watch
 from rayhelm.operator.runtime.lanes import Lanes
 from rayhelm.operator.runtime.leadership import Leadership, Term
+from rayhelm.operator.runtime.redaction import Redactor
 from rayhelm.operator.runtime.right_of_way import RightOfWay
 from rayhelm.operator.runtime.status import StatusWriter
 
@@ -139,14 +140,16 @@ class NamespaceServer:
 
     def _add_loop(self, controller: Controller, resource: Json, term: Term) -> Loop:
         shared, api, woken = self._shared, self._api(term), asyncio.Event()
+        redactor = Redactor()
         context = Context(
             resource,
             shared.env,
             shared.lanes,
             shared.way,
             api,
-            EventRecorder(shared.env, api, resource),
-            StatusWriter(shared.env, api, controller.kind, resource),
+            redactor,
+            EventRecorder(shared.env, api, resource, redactor),
+            StatusWriter(shared.env, api, controller.kind, resource, redactor),
             woken.set,
             shared.owned,
         )

@@ -6,16 +6,21 @@ from rayhelm.kube import ApiError, Json, Kind
 from rayhelm.kube.outage import Outage
 from rayhelm.operator.runtime.api import Api
 from rayhelm.operator.runtime.environment import Environment
+from rayhelm.operator.runtime.redaction import Redactor
 
 _SECONDS_BETWEEN = 1
 
 
 class StatusWriter:
-    def __init__(self, env: Environment, api: Api, kind: Kind, resource: Json) -> None:
+    def __init__(
+        self, env: Environment, api: Api, kind: Kind, resource: Json, redactor: Redactor
+    ) -> None:
         self.is_behind = False
         self._env = env
         self._api = api
         self._kind = kind
+        self._redactor = redactor
+        self._redacted: tuple[tuple[Json, int] | None, Json] = None, {}
         self._sent = resource.get("status")
         self._stored = self._sent
         """What the server made of it: an older CRD drops the fields that it does not know."""
@@ -26,6 +31,9 @@ class StatusWriter:
 
     async def write(self, resource: Json, status: Json, *, urgent: bool) -> None:
         """What is not `urgent`, such as counts, is written at most once a second. So is a retry."""
+        if (asked := (status, self._redactor.version)) != self._redacted[0]:
+            self._redacted = asked, self._redactor.status(status)
+        status = self._redacted[1]
         self.is_behind = (
             self._has_failed or status != self._sent or resource.get("status") != self._stored
         )

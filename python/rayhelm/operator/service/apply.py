@@ -10,7 +10,7 @@ from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.service.decide.seen import Outcome, Seen
 from rayhelm.operator.service.decide.steps import Steps, Write
-from rayhelm.operator.service.serve_watch import ServeWatch
+from rayhelm.operator.service.observe import HeadLink
 from rayhelm.pods import token_secret
 from rayhelm.spec import labels
 
@@ -26,12 +26,10 @@ class Applier:
         self._settled: dict[str, tuple[Json, str]] = {}
         self._refusal: Fault | None = None
 
-    async def apply(
-        self, seen: Seen, steps: Steps, watches: Mapping[str, tuple[Pod, ServeWatch]]
-    ) -> Outcome:
+    async def apply(self, seen: Seen, steps: Steps, links: Mapping[str, HeadLink]) -> Outcome:
         self._settled, self._refusal = {}, None
         for name, config in steps.deploy.items():
-            watches[name][1].send(config)
+            links[name].serve.send(config)
         if steps.create_secret:
             await self._try(self._create_secret(seen))
         # Pods enter first, so that the Service is never empty in between.

@@ -2,6 +2,7 @@
 
 from rayhelm.kube import RAYSERVICES
 from rayhelm.operator.cluster.decide.pod import Fault
+from rayhelm.operator.cluster.head_watch import RayConnections
 from rayhelm.operator.cluster.tokens import Tokens
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.service import observe
@@ -18,23 +19,23 @@ class ServiceController:
     kind = RAYSERVICES
     owns = (observe.MEMBERS, observe.MEMBERS_PODS, observe.OWN_SERVICES, observe.OWN_BUDGETS)
 
-    def __init__(self, connect: observe.Connect) -> None:
-        self._connect = connect
+    def __init__(self, connections: RayConnections) -> None:
+        self._connections = connections
         self._tokens: dict[str, Tokens] = {}
 
     def reconciler(self, context: Context) -> "ServiceReconciler":
         tokens = self._tokens.setdefault(context.resource["metadata"]["uid"], Tokens())
         tokens.expire()
-        return ServiceReconciler(context, tokens, self._connect)
+        return ServiceReconciler(context, tokens, self._connections)
 
     def forget(self, uid: str) -> None:
         self._tokens.pop(uid, None)
 
 
 class ServiceReconciler:
-    def __init__(self, context: Context, tokens: Tokens, connect: observe.Connect) -> None:
+    def __init__(self, context: Context, tokens: Tokens, connections: RayConnections) -> None:
         self._context = context
-        self._observer = observe.Observer(context, tokens, connect)
+        self._observer = observe.Observer(context, tokens, connections)
         self._applier = Applier(context, tokens)
         self._reporter = Reporter(context)
         generation = context.resource["metadata"]["generation"]
@@ -51,7 +52,7 @@ class ServiceReconciler:
 
         seen = await observer.observe(self._outcome, counts_jobs=not self._memory.is_settled)
         steps, self._memory = decide(seen, self._memory, context.env.now())
-        self._outcome = await self._applier.apply(seen, steps, observer.watches)
+        self._outcome = await self._applier.apply(seen, steps, observer.links)
         await self._reporter.report(seen, steps, self._memory)
 
         has_acted = steps.writes or steps.deletions or steps.enter or steps.leave or steps.deploy

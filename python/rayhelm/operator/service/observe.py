@@ -1,27 +1,28 @@
 """Gathers what a decision needs. It reads the caches, the Secret and Serve, and writes nothing."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
-from rayhelm.dashboard import Dashboard
 from rayhelm.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES, ApiError, Json
-from rayhelm.operator.cluster.decide.pod import Fault, Pod, read_pod
+from rayhelm.operator.cluster.decide.pod import Fault, read_pod
 from rayhelm.operator.cluster.decide.seen import live_head
 from rayhelm.operator.cluster.decide.spec import read_spec
+from rayhelm.operator.cluster.head_watch import RayConnections
 from rayhelm.operator.cluster.observe import owner_of
+from rayhelm.operator.cluster.pod_secrets import PodSecrets
 from rayhelm.operator.cluster.tokens import Tokens
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
 from rayhelm.operator.service.decide.member import Member, read_member, service_uid
-from rayhelm.operator.service.decide.seen import Outcome, Reading, Seen
+from rayhelm.operator.service.decide.seen import Outcome, Seen
 from rayhelm.operator.service.decide.upkeep import service_names
 from rayhelm.operator.service.decide.version import Version, version_of
+from rayhelm.operator.service.head_token import HeadToken
+from rayhelm.operator.service.job_watch import JobWatch
 from rayhelm.operator.service.serve_watch import ServeWatch
 from rayhelm.spec import labels
 from rayhelm.spec.cluster import Cluster
-
-Connect = Callable[[str, int, Callable[[], str | None]], Dashboard]
 
 
 def _service_of_pod(pod: Json) -> str:
@@ -38,13 +39,33 @@ OWN_SERVICES = Watch(SERVICES, labels.SERVICE, without_managed_fields, service_u
 OWN_BUDGETS = Watch(DISRUPTION_BUDGETS, labels.SERVICE, without_managed_fields, service_uid)
 
 
+@dataclass
+class HeadLink:
+    """All that talks to one member's head."""
+
+    head_uid: str
+    token: HeadToken
+    serve: ServeWatch
+    jobs: JobWatch | None = None
+
+    def stop_counting_jobs(self) -> None:
+        if self.jobs:
+            self.jobs.stop()
+        self.jobs = None
+
+    def close(self) -> None:
+        self.serve.stop()
+        self.stop_counting_jobs()
+
+
 class Observer:
-    def __init__(self, context: Context, tokens: Tokens, connect: Connect) -> None:
-        self.watches: dict[str, tuple[Pod, ServeWatch]] = {}
-        """For each member, with the head that it talks to."""
+    def __init__(self, context: Context, tokens: Tokens, connections: RayConnections) -> None:
+        self.links: dict[str, HeadLink] = {}
+        """By member."""
         self._context = context
         self._tokens = tokens
-        self._connect = connect
+        self._pod_secrets = PodSecrets(context)
+        self._connections = connections
         self._generation = 0
         self._good: tuple[Cluster, Version] | None = None
         self._invalid: Fault | None = None
@@ -89,18 +110,28 @@ class Observer:
             invalid=invalid,
             outcome=outcome,
         )
-        return replace(seen, readings=self._readings(seen, counts_jobs))
+        self._link_heads(seen, counts_jobs)
+        links = self.links.items()
+        readings = {name: each.serve.reading for name, each in links if each.serve.reading}
+        work = {name: each.jobs.work for name, each in links if each.jobs and each.jobs.work}
+        await self._pod_secrets.learn(
+            pods, {x for each in readings.values() for x in each.messages}
+        )
+        self._tokens.hide_from(context.redactor)
+        return replace(seen, readings=readings, work=work)
 
     def close(self) -> None:
-        while self.watches:
-            self.watches.popitem()[1][1].stop()
+        while self.links:
+            self.links.popitem()[1].close()
 
     async def _read_token(self, service: Cluster) -> tuple[bool, Fault | None]:
-        for member in self._context.owned(MEMBERS).values():
-            if any(each.reason == "SecretMissing" for each in member.status.conditions):
-                self._tokens.expire()
+        members = list(self._context.owned(MEMBERS).values())
+        if any(x.reason == "SecretMissing" for each in members for x in each.status.conditions):
+            self._tokens.expire()
         try:
             reading = await self._tokens.read(self._context.api, service, self._context.env.now())
+            for member in members:
+                await self._recall_token(member)
         except ApiError as error:
             if not is_transient(error):
                 return False, Fault("ApiRefused", str(error))
@@ -109,28 +140,32 @@ class Observer:
             return False, None
         return (reading.is_lacking, reading.fault) if reading else (False, None)
 
-    def _readings(self, seen: Seen, counts_jobs: bool) -> dict[str, Reading]:
-        before, self.watches = self.watches, {}
+    async def _recall_token(self, member: Member) -> None:
+        pods = self._context.owned(MEMBERS_PODS).values()
+        head = live_head([pod for pod in pods if pod.owner_uid == member.uid])
+        link, source = self.links.get(member.name), member.token_secret
+        is_in_doubt = (link and link.token.was_refused) or not self._tokens.knows(source)
+        if head and head.came_up and source and is_in_doubt:
+            await self._tokens.recall(self._context.api, head, source)
+
+    def _link_heads(self, seen: Seen, counts_jobs: bool) -> None:
+        before, self.links = self.links, {}
         for member in seen.members:
-            head = live_head(seen.pods_of(member))
-            if head is None or not (head.ip and head.came_up and member.status.ports):
+            head, ports = live_head(seen.pods_of(member)), member.status.ports
+            if head is None or not (head.ip and head.came_up and ports):
                 continue
-            known, watch = before.get(member.name, (None, None))
-            if known and watch and known.uid == head.uid and not watch.has_crashed:
+            link = before.get(member.name)
+            if link and link.head_uid == head.uid and not link.serve.has_crashed:
                 del before[member.name]
             else:
-                dashboard = self._connect(head.ip, member.status.ports.dashboard, self._of(member))
-                watch = ServeWatch(self._context, dashboard)
-            watch.counts_jobs = counts_jobs
-            self.watches[member.name] = head, watch
-        for _, watch in before.values():
-            watch.stop()
-        return {
-            name: watch.reading or Reading(jobs=None) for name, (_, watch) in self.watches.items()
-        }
-
-    def _of(self, member: Member) -> Callable[[], str | None]:
-        """A member may be older than the service's `auth`."""
-        auth = member.resource["spec"].get("auth", {})
-        source = auth.get("existingSecret", ""), auth.get("existingSecretKey", "")
-        return lambda: self._tokens.at(source)
+                token = HeadToken(partial(self._tokens.candidates, member.token_secret))
+                dashboard = self._connections.dashboard(head.ip, ports.dashboard, token)
+                link = HeadLink(head.uid, token, ServeWatch(self._context, dashboard, token))
+            if not counts_jobs:
+                link.stop_counting_jobs()
+            elif link.jobs is None:
+                connect = partial(self._connections.gcs, head.ip, ports.gcs)
+                link.jobs = JobWatch(self._context, connect, link.token)
+            self.links[member.name] = link
+        for link in before.values():
+            link.close()

@@ -13,24 +13,23 @@ from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.leadership import LeadershipLostError
 from rayhelm.operator.runtime.waiting import wait_at_most
 from rayhelm.operator.service.decide.seen import Reading
+from rayhelm.operator.service.head_token import HeadToken
 
 T = TypeVar("T")
 _POLL_SECONDS = 1
 # A busy head misses an answer now and then, and that must move no traffic.
 _STALE_SECONDS = 30
-# Time for whoever follows a job to read its end and its log.
-_FOLLOWED_SECONDS = 15
 _LASTING = (400, 501)
 
 
 class ServeWatch:
-    def __init__(self, context: Context, dashboard: Dashboard) -> None:
-        self.counts_jobs = True
+    def __init__(self, context: Context, dashboard: Dashboard, token: HeadToken) -> None:
         self.reading: Reading | None = None
         """None until the first try has ended."""
         self._context = context
         self._dashboard = dashboard
-        self._answered = self._counted = context.env.monotonic()
+        self._token = token
+        self._answered = context.env.monotonic()
         self._unsent: Json | None = None
         self._taken: tuple[str, object] | None = None
         """For Ray that keeps no id: what it last took from us, and how its applications stood."""
@@ -52,10 +51,10 @@ class ServeWatch:
     async def _run(self) -> None:
         while True:
             self._hurry.clear()
-            reading = self.reading or Reading(jobs=None)
+            reading = self.reading or Reading()
             if config := self._unsent:
                 self._unsent, reading = None, await self._send(config, reading)
-            reading = await self._count_jobs(await self._poll(reading))
+            reading = await self._poll(reading)
             reading = replace(reading, is_sending=self._unsent is not None)
             if reading != self.reading:
                 self.reading = reading
@@ -63,7 +62,13 @@ class ServeWatch:
             await wait_at_most(self._hurry, _POLL_SECONDS)
 
     async def _call(self, call: Callable[[], T]) -> T:
-        return await self._context.lanes.calls.run(call)
+        token = self._token()
+        try:
+            return await self._context.lanes.calls.run(call)
+        except DashboardError as error:
+            if error.status in (401, 403):
+                self._token.refused(token)
+            raise
 
     async def _send(self, config: Json, reading: Reading) -> Reading:
         self._taken = None
@@ -102,16 +107,3 @@ class ServeWatch:
         # An application that the config dropped goes only later.
         is_unchanged = not isinstance(before, dict) or stand.items() <= before.items()
         return config_id if is_unchanged else None
-
-    async def _count_jobs(self, reading: Reading) -> Reading:
-        env = self._context.env
-        if not self.counts_jobs:
-            self._counted = env.monotonic()
-            return replace(reading, jobs=None)
-        try:
-            jobs = await self._call(self._dashboard.jobs)
-        except DashboardError:
-            is_fresh = env.monotonic() - self._counted < _STALE_SECONDS
-            return reading if is_fresh else replace(reading, jobs=0)
-        self._counted, recent = env.monotonic(), env.now() - _FOLLOWED_SECONDS
-        return replace(reading, jobs=sum(not x.is_over or (x.ended or 0) > recent for x in jobs))

@@ -1,11 +1,13 @@
 """Where a pod's own settings get in the way of Serve's proxy."""
 
+import re
 from collections.abc import Iterator
 
 from rayhelm.spec.cluster import ResolvedType, is_port
 from rayhelm.spec.findings import Finding, error, warning
+from rayhelm.spec.keys import Keys, value_at
 from rayhelm.spec.rules.subject import POD, RAY_CONTAINER, Subject
-from rayhelm.spec.serve import ServeConfig
+from rayhelm.spec.serve import HAPROXY_VARIABLE, ServeConfig
 
 # The start script gives Ray these, unless the pod declares them or a flag moves them.
 AGENT_PORTS = {
@@ -14,21 +16,18 @@ AGENT_PORTS = {
     "runtime-env-agent-port": 29366,
     "dashboard-agent-listen-port": 52365,
 }
-_CALLBACK = "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"
+_HAPROXY_IN_A_COMMAND = re.compile(rf"""^[^#\n]*\b{HAPROXY_VARIABLE}=["']?1\b""", re.MULTILINE)
 _GRACE = "terminationGracePeriodSeconds"
 _SHORTEST_GRACE = 60
 
 
 def check(subject: Subject, config: ServeConfig) -> Iterator[Finding]:
-    for pod_type in subject.types:
-        if any(each.get("name") == _CALLBACK for each in pod_type.container.get("env", [])):
-            keys = subject.where(pod_type, ("env", _CALLBACK), (*RAY_CONTAINER, "env"), ("env",))
-            message = (
-                f"{_CALLBACK} replaces rayhelm's hook, which ends kept connections after 5 s. "
-                "Without it their clients lose requests in an upgrade."
-            )
-            fix = "Have your function also return what rayhelm_proxy.middlewares() returns."
-            yield warning("proxy-hook", keys, message, fix)
+    for keys in dict.fromkeys(_where_haproxy_is_on(subject, config)):
+        message = (
+            f"With {HAPROXY_VARIABLE}, requests bypass rayhelm's hook in Serve's proxy. Kept "
+            "connections would then stay with an old pod in an upgrade, and fail when it ends."
+        )
+        yield error("serve-haproxy", keys, message, "Remove it.")
     for worker in subject.cluster.workers.values():
         probe = subject.find(worker, (*RAY_CONTAINER, "readinessProbe"))
         if probe and config.proxy_location == "EveryNode":
@@ -42,6 +41,19 @@ def check(subject: Subject, config: ServeConfig) -> Iterator[Finding]:
             )
             fix = "Remove it for the default of 300, or allow a replica's start and 20 s more."
             yield warning("short-grace", subject.where(worker, (*POD, _GRACE)), message, fix)
+
+
+def _where_haproxy_is_on(subject: Subject, config: ServeConfig) -> Iterator[Keys]:
+    for pod_type in subject.types:
+        if {"name": HAPROXY_VARIABLE, "value": "1"} in pod_type.container.get("env", []):
+            yield subject.where(
+                pod_type, ("env", HAPROXY_VARIABLE), (*RAY_CONTAINER, "env"), ("env",)
+            )
+        if any(map(_HAPROXY_IN_A_COMMAND.search, pod_type.start_commands)):
+            yield ("headStartRayCommands" if pod_type.is_head else "workerStartRayCommands",)
+    keys = ("controller_options", "runtime_env", "env_vars", HAPROXY_VARIABLE)
+    if value_at(config.data, keys) == "1":
+        yield ("serve", "config", *keys)
 
 
 def check_ports(subject: Subject, config: ServeConfig) -> Iterator[Finding]:

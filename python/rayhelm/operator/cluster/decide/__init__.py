@@ -1,14 +1,15 @@
 """What to do about one cluster, given what was seen of it. No I/O and no clock."""
 
+from rayhelm.operator.cluster.decide.entrance import decide_entrance
 from rayhelm.operator.cluster.decide.head import decide_head
 from rayhelm.operator.cluster.decide.learning import learn
 from rayhelm.operator.cluster.decide.memory import Memory
 from rayhelm.operator.cluster.decide.metadata import decide_metadata
+from rayhelm.operator.cluster.decide.out_of_memory import tell_kills
 from rayhelm.operator.cluster.decide.queues import decide_queues
 from rayhelm.operator.cluster.decide.retirement import may_remove, note_outdated
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.service import decide_session, decide_upkeep
-from rayhelm.operator.cluster.decide.sleep import decide_sleep
 from rayhelm.operator.cluster.decide.steps import Removal, Steps
 from rayhelm.operator.cluster.decide.workers import decide_workers
 from rayhelm.spec.cluster import Cluster
@@ -19,7 +20,7 @@ def decide(cluster: Cluster, seen: Seen, memory: Memory, now: float) -> tuple[St
     steps, memory = Steps(), memory.copy()
     learn(seen, memory, now, steps)
     decide_session(cluster, seen, memory)
-    decide_sleep(seen, memory, now, steps)
+    decide_entrance(seen, memory, now, steps)
     decide_upkeep(seen, memory, now, steps)
     decide_queues(seen, memory, now, steps)
     pods = (*seen.pods, *seen.image_checks, *seen.wakers)
@@ -45,6 +46,7 @@ def decide(cluster: Cluster, seen: Seen, memory: Memory, now: float) -> tuple[St
         decide_workers(seen, memory, now, steps)
         note_outdated(seen, memory, now, steps)
         decide_metadata(seen, memory, now, steps)
+        tell_kills(seen, memory, now, steps)
     steps.removals = [each for each in steps.removals if may_remove(each.pod, seen, memory, now)]
     if steps.failures:
         memory.last_failure = steps.failures[-1]

@@ -10,8 +10,6 @@ from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Failure, Removal, Steps
 from rayhelm.spec.cluster import Cluster
 
-_TOKEN_REFUSED = Fault("TokenChanged", "has a token that is no longer the one in the Secret")
-
 
 def decide_head(cluster: Cluster, seen: Seen, memory: Memory, now: float, steps: Steps) -> None:
     if memory.head_backoff.template_hash != seen.target.head_hash:
@@ -50,7 +48,7 @@ def _decide_existing(
     timers, backoff = memory.of(head.name), memory.head_backoff
     if backoff.fault and backoff.fault.is_of_creation:
         memory.head_backoff = Backoff(backoff.template_hash)
-    fatal = _TOKEN_REFUSED if seen.token_refused else fatal_fault(head, seen, now)
+    fatal = fatal_fault(head, seen, now)
     if fatal or timers.is_condemned:
         if fatal and not timers.is_condemned and head.name not in seen.drained:
             _record_loss(cluster, head.name, fatal, memory, now, steps)
@@ -72,6 +70,8 @@ def _decide_existing(
         steps.head_is_leaving = True
     elif seen.head_must_go:
         decide_upgrade(head, seen, memory, now, steps)
+    elif seen.head_is_up:
+        memory.replacing_since, memory.reopened = None, 0
 
 
 def _why_lost(pod: Pod | None) -> Fault:

@@ -10,9 +10,14 @@ from rayhelm.operator.cluster.decide.steps import Failure, Removal, Steps
 
 # Time for a job that has just ended to be asked for its outcome, or followed by the next.
 _QUIET_SECONDS = 10
+# Time for every node to learn that the Service has turned away, and for a submitted job to show.
+_CLOSED_SECONDS = 5
+# Bounded, since a monitor that polls the dashboard would put it off for ever.
+_MOST_REOPENINGS = 2
 
 
 def decide_upgrade(head: Pod, seen: Seen, memory: Memory, now: float, steps: Steps) -> None:
+    replacing_since, memory.replacing_since = memory.replacing_since, None
     if seen.invalid:
         steps.outdated[head.name] = "a valid spec"
         return
@@ -25,7 +30,7 @@ def decide_upgrade(head: Pod, seen: Seen, memory: Memory, now: float, steps: Ste
         return
     is_due = seen.head_is_outdated and is_past_deadline(head, seen, memory, now)
     work = _work_in_the_way(seen, memory)
-    if work and seen.ray:
+    if (work and seen.ray) or _is_put_off(seen, memory, now):
         memory.last_active = now
     node = seen.nodes.get(head.name)
     if doubt := _doubt_about_next_head(is_due, seen, memory, now, steps):
@@ -42,9 +47,13 @@ def decide_upgrade(head: Pod, seen: Seen, memory: Memory, now: float, steps: Ste
         # Workers go first: only a drain proves that they hold nothing.
         others = (seen.nodes.get(pod.name) for pod in seen.pods if pod.is_live and not pod.is_head)
         workers_remain = any(each and each.status is RayNodeStatus.IDLE for each in others)
-        if not workers_remain and may_try_drain(head, node, memory, now):
-            cause = "its spec changed" if seen.head_is_outdated else "its dashboard is gone"
-            why = f"{cause}, and the cluster is idle"
+        if workers_remain:
+            return
+        steps.outdated[head.name] = "its Service to turn away from it"
+        memory.replacing_since = replacing_since or now
+        is_closed = now - (memory.closed_since or now) >= _CLOSED_SECONDS
+        if is_closed and may_try_drain(head, node, memory, now):
+            why = f"{_cause(seen)}, and the cluster is idle"
             _dismiss(Removal(head, "Outdated", why, drain=node.node_id), memory, steps)
 
 
@@ -59,6 +68,21 @@ def decide_image_checks(seen: Seen, memory: Memory, now: float, steps: Steps) ->
             steps.removals.append(Removal(pod, "Checked", "the image is checked again"))
 
 
+def _is_put_off(seen: Seen, memory: Memory, now: float) -> bool:
+    """A client that comes just after the closing may have uploaded its job's files to this head."""
+    is_early = memory.closed_since is not None and now - memory.closed_since < _CLOSED_SECONDS
+    if is_early and "asked" in seen.waker_states.values() and memory.reopened < _MOST_REOPENINGS:
+        memory.reopened += 1
+        return True
+    return False
+
+
+def _cause(seen: Seen) -> str:
+    if seen.target.head_is_outdated:
+        return "its spec changed"
+    return "its token changed" if seen.token_changed else "its dashboard is gone"
+
+
 def _dismiss(removal: Removal, memory: Memory, steps: Steps) -> None:
     steps.removals.append(removal)
     steps.head_is_leaving = True
@@ -66,6 +90,8 @@ def _dismiss(removal: Removal, memory: Memory, steps: Steps) -> None:
 
 
 def _work_in_the_way(seen: Seen, memory: Memory) -> str | None:
+    if seen.token_is_lost:
+        return "its old token, or its deletion: without the token, nobody can tell if it is idle"
     if seen.ray is None:
         return "the GCS to answer"
     if busy := busy_node(seen.ray):
@@ -100,6 +126,8 @@ def _doubt_about_next_head(
         steps.check_at_full_size = fault is not None and fault.reason == REFUSED
     elif check.has_succeeded:
         return None
+    elif check.blocked and check.is_queued and not is_due:
+        return f"the new image to start: its check {check.blocked.message}"
     elif memory.of(check.name).failed_at is None and (
         fault := check.ended or stuck_fault(check, seen, memory, now)
     ):

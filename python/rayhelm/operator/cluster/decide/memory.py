@@ -66,6 +66,7 @@ class PodTimers:
     admitted: float | None = None
     is_preempted: bool = False
     is_rolled_back: bool = False
+    kills_told: int = 0
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,11 @@ class Memory:
     last_used: float | None = None
     history: tuple[int, int] | None = None
     closed_since: float | None = None
-    """Since when the Service of a head that is about to go has led to the waker."""
+    """Since when the Service of a head that is about to go has not led to it."""
+    replacing_since: float | None = None
+    """From when an idle head is ready to be replaced, until the next one is up."""
+    reopened: int = 0
+    """How often a connection has put off the replacement of this head."""
     unwatched_since: float | None = None
     backoffs: dict[str, Backoff] = field(default_factory=dict)
     timers: dict[str, PodTimers] = field(default_factory=dict)

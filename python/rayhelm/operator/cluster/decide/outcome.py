@@ -7,6 +7,8 @@ from rayhelm.operator.cluster.decide.pod import Fault
 from rayhelm.operator.cluster.decide.steps import Removal
 from rayhelm.spec.merge import Json
 
+UNKNOWN_OWNINGS = "an unknown number of objects and actors (its raylet does not answer)"
+
 
 @dataclass(frozen=True)
 class Creation:
@@ -44,4 +46,4 @@ class Outcome:
     notices: list[tuple[str, str]] = field(default_factory=list)
     """The reason and the message of Events that no decision depends on."""
     raylet_error: str = ""
-    """Why a worker was drained without asking what it owns."""
+    """Why a worker could not be asked what it owns."""

@@ -81,10 +81,14 @@ class Pod:
     replaces: str = ""
     """The busy outdated worker whose place it takes."""
     is_waker: bool = False
+    waker_id: str = ""
+    """What the head Service selects it by."""
     is_spent: bool = False
     """A waker that has handed its connections to a head."""
     serves: bool = False
     """It has the label that a RayService's Serve Service selects."""
+    is_ready_without_proxy: bool = False
+    """So it may have that label only while it has a proxy."""
     group: str = ""
     group_index: int = 0
     host_index: int = 0
@@ -94,6 +98,8 @@ class Pod:
     queue: str = ""
     """Kueue's, or else its scheduling gate."""
     finalizers: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    """Those whose values Ray's container can print, but for the token's."""
 
     def is_overdue(self, now: float) -> bool:
         return self.deadline is not None and now > self.deadline + OVERDUE_SECONDS
@@ -121,7 +127,9 @@ def read_pod(pod: Json) -> Pod:
     metadata, status = pod["metadata"], pod.get("status", {})
     own_labels, notes = metadata.get("labels", {}), metadata.get("annotations", {})
     conditions = {condition["type"]: condition for condition in status.get("conditions", [])}
-    ray = _ray_container_status(pod)
+    container = _ray_container(pod)
+    statuses = status.get("containerStatuses", [])
+    ray: Json = next((each for each in statuses if each["name"] == container["name"]), {})
     state = ray.get("state", {})
     scheduled = conditions.get("PodScheduled", {})
     created = seconds_of(metadata.get("creationTimestamp")) or 0
@@ -159,8 +167,10 @@ def read_pod(pod: Json) -> Pod:
         outdated_note=notes.get(labels.OUTDATED_SINCE, ""),
         replaces=notes.get(labels.REPLACES, ""),
         is_waker=own_labels.get(labels.ROLE) == labels.WAKER,
+        waker_id=own_labels.get(labels.WAKER_ID, ""),
         is_spent=labels.SPENT in notes,
         serves=labels.SERVES in own_labels,
+        is_ready_without_proxy="exec" in container.get("readinessProbe", {}),
         group=own_labels.get(labels.HOST_GROUP, ""),
         group_index=_number(own_labels.get(labels.GROUP_INDEX)),
         host_index=_number(own_labels.get(labels.HOST_INDEX)),
@@ -168,6 +178,7 @@ def read_pod(pod: Json) -> Pod:
         drained_at=_number(notes.get(labels.DRAINED_AT)) or None,
         queue=queue or next(iter(gates), ""),
         finalizers=tuple(metadata.get("finalizers", ())),
+        secrets=_secrets_of(container, pod["spec"].get("volumes", [])),
     )
 
 
@@ -202,7 +213,7 @@ def noted_outdated_since(pod: Pod, generation: int) -> float | None:
         return None
 
 
-def _ray_container_status(pod: Json) -> Json:
+def _ray_container(pod: Json) -> Json:
     # A service mesh may have put its own container first.
     containers = pod["spec"]["containers"]
     ours = (
@@ -211,9 +222,26 @@ def _ray_container_status(pod: Json) -> Json:
         if each.get("command") == START_COMMAND
         or each["name"] in (labels.IMAGE_CHECK, labels.WAKER)
     )
-    ray = next(ours, containers[0])
-    statuses = pod.get("status", {}).get("containerStatuses", [])
-    return next((each for each in statuses if each["name"] == ray["name"]), {})
+    container: Json = next(ours, containers[0])
+    return container
+
+
+def _secrets_of(container: Json, volumes: list[Json]) -> tuple[str, ...]:
+    references = [
+        *(
+            each["valueFrom"].get("secretKeyRef")
+            for each in container.get("env", [])
+            if "valueFrom" in each and each["name"] != "RAY_AUTH_TOKEN"
+        ),
+        *(each.get("secretRef") for each in container.get("envFrom", [])),
+        *(
+            x.get("secret")
+            for each in volumes
+            for x in each.get("projected", {}).get("sources", [])
+        ),
+        *(each.get("secret") for each in volumes),
+    ]
+    return tuple(each.get("name") or each["secretName"] for each in references if each)
 
 
 def _queued(queue: str, gates: list[str]) -> Fault | None:

@@ -33,6 +33,8 @@ from rayhelm.spec.model import ClusterSpec
 _SETTLE_SECONDS = 1.4
 # Demand can vanish for a moment between two batches of one job.
 _SURPLUS_SECONDS = 10
+# Ray may begin to count a node's idle time this long after it has listed it.
+_JOIN_SECONDS = 1
 
 
 def scale(
@@ -107,6 +109,7 @@ def scale(
                 memory.update(pod.name, surplus_since=None, owns="", is_probe=False)
         elif pod.name in spoken_for:
             kept.append(pod)
+            memory.update(pod.name, surplus_since=None)
         elif removal := _as_surplus(
             pod, pod.name in stuck, pod.name in yielding, seen, memory, now
         ):
@@ -194,20 +197,33 @@ def _as_surplus(
     pod: Pod, is_stuck: bool, must_yield: bool, seen: Seen, memory: Memory, now: float
 ) -> Removal | None:
     idle_seconds = seen.target.cluster.workers[pod.type_name].idle_seconds
-    if node := seen.nodes.get(pod.name):
-        is_due = must_yield or node.idle_seconds >= idle_seconds
-        if not is_due or not may_try_drain(pod, node, memory, now):
-            return None
-        if must_yield:
-            return Removal(pod, "Yielded", "it was spare, and work needs its room", node.node_id)
-        why = f"it was idle for {idle_seconds / 60:g} minutes"
-        return Removal(pod, "Idle", why, drain=node.node_id)
-    if pod.started is not None:
-        # It could join and take work at any moment, so it leaves by a drain like the others.
-        return None
-    since = memory.of(pod.name).surplus_since or now
+    node, since = seen.nodes.get(pod.name), memory.of(pod.name).surplus_since
+    if node is None:
+        since = since or now
+    elif since and not _was_never_used(pod, node, seen, memory, now):
+        since = None
     memory.update(pod.name, surplus_since=since)
-    if not (is_stuck or must_yield) and now - since < _SURPLUS_SECONDS:
+    is_unwanted = since is not None and now - since >= _SURPLUS_SECONDS
+    if node is None:
+        # One that runs could take work at any moment, so it leaves by a drain like the others.
+        if pod.started is not None or not (is_unwanted or is_stuck or must_yield):
+            return None
+        why = "it had not started, and no work waits for it"
+        return Removal(pod, "Surplus", why, only_if_unchanged=True)
+    if not may_try_drain(pod, node, memory, now):
         return None
-    why = "it had not started, and no work waits for it"
-    return Removal(pod, "Surplus", why, only_if_unchanged=True)
+    if must_yield:
+        return Removal(pod, "Yielded", "it was spare, and work needs its room", node.node_id)
+    if node.idle_seconds >= idle_seconds:
+        return Removal(pod, "Idle", f"it was idle for {idle_seconds / 60:g} minutes", node.node_id)
+    if is_unwanted:
+        return Removal(pod, "Surplus", "its work had found room elsewhere", node.node_id)
+    return None
+
+
+def _was_never_used(pod: Pod, node: RayNode, seen: Seen, memory: Memory, now: float) -> bool:
+    """The hosts of a group show as idle only since the last of them joined."""
+    hosts = [each for each in seen.pods if each.group == pod.group] if pod.group else [pod]
+    joined = max(memory.of(each.name).joined or now for each in hosts)
+    is_idle = node.status is RayNodeStatus.IDLE
+    return is_idle and node.idle_seconds >= seen.ray_time - joined - _JOIN_SECONDS

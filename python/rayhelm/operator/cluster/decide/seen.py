@@ -3,12 +3,16 @@
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
+from rayhelm.gcs.kills import Kills
 from rayhelm.gcs.state import RayNode, RayNodeStatus, RayState
 from rayhelm.gcs.use import Use
 from rayhelm.operator.cluster.decide.outcome import Outcome
 from rayhelm.operator.cluster.decide.pod import Fault, Pod, by_group
 from rayhelm.operator.cluster.decide.target import Target
+from rayhelm.spec import labels
 from rayhelm.spec.merge import Json
+
+_ALIVE = (RayNodeStatus.IDLE, RayNodeStatus.RUNNING)
 
 
 @dataclass(frozen=True)
@@ -20,13 +24,17 @@ class Seen:
     """None while the head's GCS does not answer."""
     ray_since: float = 0
     """Since when it has answered."""
+    ray_time: float = 0
+    """When it last did."""
     ray_error: str = ""
     running_jobs: int | None = None
     """Asked only when it decides whether the head may be replaced."""
-    token_refused: bool = False
-    """The head takes none of the tokens that we know."""
+    kills: Mapping[str, Kills] = field(default_factory=dict)
+    """By the id of their node."""
     token_changed: bool = False
-    """The head still accepts a token that is no longer the Secret's."""
+    """The head's token is no longer the Secret's."""
+    token_is_lost: bool = False
+    """Nor is it any other that we know, so Ray cannot be asked anything."""
     obstacle: Fault | None = None
     """Why the token cannot be had."""
     generation: int = 0
@@ -66,6 +74,26 @@ class Seen:
         return [pod for pod in self.pods if not pod.is_head and pod.is_live and pod.started]
 
     @property
+    def head_is_up(self) -> bool:
+        node = self.nodes.get(self.head.name) if self.head and self.head.ready else None
+        return node is not None and node.status in _ALIVE
+
+    @property
+    def selector(self) -> dict[str, str]:
+        """The head Service's."""
+        return dict(self.service["spec"].get("selector", {})) if self.service else {}
+
+    @property
+    def is_closed(self) -> bool:
+        """New connections do not reach the head."""
+        return self.selector.get(labels.COMPONENT) == labels.waker_component(
+            self.target.cluster.name
+        )
+
+    def is_selected(self, waker: Pod) -> bool:
+        return self.is_closed and self.selector.get(labels.WAKER_ID, "") == waker.waker_id
+
+    @property
     def head_is_outdated(self) -> bool:
         return self.target.head_is_outdated or self.token_changed
 
@@ -87,9 +115,8 @@ def nodes_by_pod(ray: RayState | None) -> dict[str, RayNode]:
 
 
 def _by_groups(nodes: dict[str, RayNode], pods: Sequence[Pod]) -> dict[str, RayNode]:
-    alive = (RayNodeStatus.IDLE, RayNodeStatus.RUNNING)
     for hosts in by_group(pods).values():
-        own = [node for pod in hosts if (node := nodes.get(pod.name)) and node.status in alive]
+        own = [node for pod in hosts if (node := nodes.get(pod.name)) and node.status in _ALIVE]
         if len(own) == hosts[0].hosts:
             busiest = min(own, key=lambda n: (n.status is RayNodeStatus.IDLE, n.idle_seconds))
             status, idle_seconds = busiest.status, busiest.idle_seconds

@@ -45,9 +45,8 @@ def decide_upkeep(seen: Seen, memory: Memory, now: float, steps: Steps) -> None:
 
 def _head_service(seen: Seen, memory: Memory, steps: Steps) -> Json:
     wanted = seen.target.service
-    if steps.leads_to_waker:
-        selector = {labels.COMPONENT: labels.waker_component(seen.target.cluster.name)}
-        wanted = {**wanted, "spec": {**wanted["spec"], "selector": selector}}
+    if steps.is_closed:
+        wanted = {**wanted, "spec": {**wanted["spec"], "selector": steps.selector}}
     # The Service outlives all pods, so it tells the next head which state in Redis is the latest.
     has_redis = seen.target.cluster.spec.fault_tolerance.redis is not None
     if session := memory.session if has_redis else _noted_session(seen) and _NO_SESSION:

@@ -73,7 +73,7 @@ def status_of(
             "head": api.HeadStatus(
                 pod=memory.head_name,
                 ready=bool(steps.head and steps.head.ready and steps.head.name in seen.nodes)
-                and not (steps.head_is_leaving or steps.leads_to_waker),
+                and not steps.head_is_leaving,
                 last_failure=_failure(memory.head_failure) or before.head.last_failure,
             ),
             "sleep": None
@@ -93,6 +93,7 @@ def status_of(
                 api.Kept(pod=pod, reason=why)
                 for pod, why in sorted(steps.kept.items())[:_MOST_ROWS]
             ],
+            "out_of_memory": steps.out_of_memory[:_MOST_ROWS] or None,
             "last_failure": _failure(memory.last_failure) or before.last_failure,
         }
     )
@@ -154,6 +155,14 @@ def _of_the_head(seen: Seen, steps: Steps, memory: Memory, now: float) -> _Summa
         remedy = "replaced once it is idle" if seen.dashboard_is_lost else "starting it again"
         message = f"The dashboard has ended, so Ray takes no jobs. The head is {remedy}."
         return _Summary("Error", "DashboardDown", message)
+    if head and seen.token_is_lost:
+        message = (
+            "The head has a token that is in no Secret, so the operator cannot ask Ray anything. "
+            "Its work runs on, but no worker is added or removed, and it neither sleeps nor "
+            f"upgrades. Put the old token back, or run `kubectl delete pod {head.name}`, which "
+            "ends all its work and starts the cluster with the new token."
+        )
+        return _Summary("Error", "TokenChanged", message, is_stalled=True)
     ready_since = (head and head.ready and memory.of(head.name).joined) or now
     if seen.ray_error and now - ready_since > _FIRST_POLL_SECONDS:
         advice = "No worker is added or removed until it does."
@@ -169,7 +178,8 @@ def _of_the_head(seen: Seen, steps: Steps, memory: Memory, now: float) -> _Summa
         message = f"The head failed {backoff.count} time(s) in a row: {fault.message}"
         stalled = backoff.count >= _STALLED_AFTER_FAILURES and fault.reason != CREATE_FAILED
         return _Summary("Error", fault.reason, message, stalled)
-    if steps.leads_to_waker:
+    may_sleep = seen.target.cluster.spec.sleep_after_minutes is not None
+    if steps.is_closed and may_sleep and memory.replacing_since is None:
         return _Summary("Sleeping", "Waking", "The head is starting, and connections wait for it.")
     return _Summary("Updating", "HeadStarting", "The head is starting.")
 
@@ -199,6 +209,8 @@ def _up_to_date(before: api.ClusterStatus, seen: Seen, steps: Steps, now: float)
         message = f"{count} pod(s) wait to be replaced or removed."
         if held_back := ", ".join(seen.target.held_back):
             message += f" A change to {held_back} waits for the new head."
+        if seen.token_changed:
+            message += " The token has changed, so no worker is added until the head is replaced."
         return condition(before, "UpToDate", False, "PodsOutdated", message, now)
     return condition(before, "UpToDate", True, "PodsCurrent", "", now)
 

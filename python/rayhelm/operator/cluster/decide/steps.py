@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from rayhelm.operator.cluster.decide.pod import Fault, Pod
 from rayhelm.planner import Plan
 from rayhelm.spec.merge import Json
+from rayhelm.spec.status import OutOfMemory
 
 SLEEP = "Sleep"
 """The reason of a head's removal that is given up if Ray has a user after all."""
@@ -71,8 +72,9 @@ class Steps:
     head_is_leaving: bool = False
     """The cluster is idle and is being emptied for a new head."""
     is_asleep: bool = False
-    leads_to_waker: bool = False
-    """What the head Service is to select."""
+    is_closed: bool = False
+    selector: dict[str, str] = field(default_factory=dict)
+    """What the head Service of a closed cluster is to select."""
     waker: str | None = None
     """The one that it selects now."""
     kept_awake_by: str | None = None
@@ -87,4 +89,5 @@ class Steps:
     """Pods that wait to go, and for what."""
     kept: dict[str, str] = field(default_factory=dict)
     """Idle workers that must stay, and why."""
+    out_of_memory: list[OutOfMemory] = field(default_factory=list)
     unavailable: dict[str, Fault] = field(default_factory=dict)

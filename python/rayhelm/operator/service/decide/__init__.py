@@ -8,8 +8,9 @@ from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.rollout import Rollouts
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps, Timers
+from rayhelm.operator.service.decide.takeover import note_sizes
 from rayhelm.operator.service.decide.traffic import decide_traffic
-from rayhelm.operator.service.decide.upkeep import decide_upkeep, selected_member, taken_name
+from rayhelm.operator.service.decide.upkeep import decide_upkeep, taken_name
 
 _RESEND_SECONDS = 5
 # Serve never tries a failed import again by itself, and a package index can come back.
@@ -46,10 +47,10 @@ def _carried_over(seen: Seen, before: Memory) -> Memory:
 
 
 def _decide_members(seen: Seen, memory: Memory, timers: Timers, steps: Steps) -> None:
+    note_sizes(seen, memory)
     rollouts = Rollouts(seen, memory, timers, steps)
     rollouts.advance()
-    at_work = remove_idle(rollouts.others, seen, timers, steps)
-    steps.active = active_member(seen, at_work, steps, selected_member(seen))
+    steps.active = remove_idle(rollouts.others, seen, timers, steps) or active_member(seen, steps)
     decide_traffic(seen, steps)
     leaving = {resource["metadata"]["name"] for resource, _ in steps.deletions}
     for draft in rollouts.drafts:
@@ -58,7 +59,7 @@ def _decide_members(seen: Seen, memory: Memory, timers: Timers, steps: Steps) ->
             continue
         if write := draft.write():
             steps.writes.append(write)
-        elif not member.record.is_lost:
+        elif not member.record.is_lost or (member.record.config and not member.capacity):
             _send(member, rollouts.deploys[member.name], memory, timers, steps)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from rayhelm.dashboard.serve import ServeApplication
 from rayhelm.operator.service.decide.member import Member
+from rayhelm.operator.service.decide.overrides import with_overrides
 from rayhelm.operator.service.decide.seen import Reading
 from rayhelm.pods.identity import digest
 from rayhelm.spec.merge import Json
@@ -17,7 +18,7 @@ class Deploy:
 
     @classmethod
     def of(cls, member: Member, config: Json, surge_percent: int, reading: Reading) -> "Deploy":
-        body = dict(config)
+        body = dict(with_overrides(config, member.record))
         if member.capacity < 100:
             own = config.get("target_capacity")
             body["target_capacity"] = (100 if own is None else own) * member.capacity / 100
@@ -27,7 +28,7 @@ class Deploy:
             known = member.record.deployments or {}
             body["applications"] = [
                 _surging(application, known.get(name, []), surge_percent)
-                for name, application in ServeConfig(config).applications.items()
+                for name, application in ServeConfig(body).applications.items()
             ]
         return cls(body, reading)
 

@@ -5,13 +5,19 @@ from collections.abc import Sequence
 from rayhelm.operator.cluster.decide.seen import live_head
 from rayhelm.operator.service.decide.draft import Draft
 from rayhelm.operator.service.decide.member import Member
-from rayhelm.operator.service.decide.seen import Seen
+from rayhelm.operator.service.decide.seen import Seen, Work
 from rayhelm.operator.service.decide.steps import Steps, Timers
+from rayhelm.operator.service.decide.upkeep import selected_member
+
+# Time for whoever follows a job to read its end and its log.
+_FOLLOWED_SECONDS = 15
+# Time for every node to learn that the head Service has turned away, and for a job to show.
+_CLOSED_SECONDS = 5
 
 
-def remove_idle(others: Sequence[Draft], seen: Seen, timers: Timers, steps: Steps) -> list[Member]:
-    """Return those that stay for their jobs, or whose jobs are not yet counted."""
-    at_work = []
+def remove_idle(others: Sequence[Draft], seen: Seen, timers: Timers, steps: Steps) -> Member | None:
+    """Return the member that needs the head Service, through which its jobs are followed."""
+    followed = []
     minutes = seen.service.spec.upgrade.deadline_minutes
     for draft in others:
         member, record = draft.member, draft.member.record
@@ -19,24 +25,45 @@ def remove_idle(others: Sequence[Draft], seen: Seen, timers: Timers, steps: Step
         waited = timers.seconds("out", member.name) if is_out else 0
         is_drained = is_out and (not record.has_served or waited >= seen.serve.drain_seconds)
         is_due = is_drained and minutes is not None and waited >= 60 * minutes
-        jobs = seen.reading(member).jobs
-        if jobs != 0 and not is_due:
-            at_work.append(member)
-            if is_drained and jobs:
-                draft.capacity = 0
-        elif is_drained:
+        work = _work_on(member, seen, timers.now)
+        is_selected = member.name == selected_member(seen)
+        closed_at = timers.now - (0 if is_selected else timers.seconds("closed", member.name))
+        is_idle = work is not None and not (work.jobs or work.drivers)
+        if is_due or (is_drained and work and is_idle and work.asked > closed_at + _CLOSED_SECONDS):
             why = "its requests have ended" if record.has_served else "it is not to serve"
             steps.deletions.append((member.resource, why))
-    return at_work
+            continue
+        may_be_followed = work is None or work.asked - work.job_seen < _FOLLOWED_SECONDS
+        if (work and work.jobs) or (is_selected and may_be_followed):
+            followed.append(member)
+        if is_drained and not is_idle:
+            draft.capacity, steps.kept[member.name] = 0, _why_kept(member, work)
+    return next(iter(followed), None)
 
 
-def active_member(
-    seen: Seen, at_work: Sequence[Member], steps: Steps, selected: str
-) -> Member | None:
-    """A job is followed through the head Service, so that stays with it until it ends."""
-    for member in at_work:
-        if seen.reading(member).jobs or member.name == selected:
-            return member
+def active_member(seen: Seen, steps: Steps) -> Member | None:
+    """The one behind the head Service, if no job needs that."""
     usable = [each for each in seen.members if each.record.secured and not each.record.is_lost]
     with_head = [each for each in usable if live_head(seen.pods_of(each))]
     return max(with_head, key=lambda each: each.record.completed, default=steps.goal)
+
+
+def _work_on(member: Member, seen: Seen, now: float) -> Work | None:
+    """None where that is not known, which is never taken for idle."""
+    pods = seen.pods_of(member)
+    if (head := live_head(pods)) and head.came_up:
+        return seen.work.get(member.name)
+    # With Redis a job whose entrypoint runs on a worker may outlive the head.
+    has_workers = any(pod.started and pod.is_live and not pod.is_head for pod in pods)
+    return None if member.has_redis and has_workers else Work(asked=now)
+
+
+def _why_kept(member: Member, work: Work | None) -> str:
+    if work is None:
+        return (
+            "its head to say whether jobs run there. To end them unasked, run "
+            f"`kubectl delete rayclusters.cluster.ray.io {member.name}`"
+        )
+    if work.jobs:
+        return f"{len(work.jobs)} job(s) to end, such as {work.jobs[0]}"
+    return f"{work.drivers} driver(s) or Ray Client session(s) to end"

@@ -10,6 +10,9 @@ from rayhelm.spec import labels
 from rayhelm.spec.merge import Json
 from rayhelm.spec.status import ClusterStatus, StatusModel
 
+Sizes = dict[str, dict[str, int]]
+"""A count of replicas for each application and deployment."""
+
 
 class Record(StatusModel):
     serial: int = 0
@@ -33,6 +36,14 @@ class Record(StatusModel):
     """Serve may run another config than `config`, also once the spec has gone back to that."""
     is_lost: bool = False
     """Its head is gone, or beyond our reach. Its workers may still serve."""
+    sizes: Sizes = {}
+    """What it takes over from the others. Serve scales it no lower until it has served alone."""
+    is_unsized: bool = False
+    """It could not start at those sizes, and has gone without."""
+    overrides: dict[str, dict[str, Json]] = {}
+    """The options that each deployment gets beside those in `config`."""
+    revisions: dict[str, str] = {}
+    """For each application of `config` whose `user_config` was changed here, a digest of that."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,19 @@ class Member:
     @property
     def serving(self) -> Json:
         return dict(self.resource["spec"].get("serving", {}))
+
+    @property
+    def has_redis(self) -> bool:
+        return bool(self.resource["spec"].get("faultTolerance", {}).get("redis"))
+
+    @property
+    def token_secret(self) -> tuple[str, str] | None:
+        """A member may be older than the service's `auth`."""
+        auth = self.resource["spec"].get("auth", {})
+        is_on = auth.get("enabled", True)
+        return (
+            (auth.get("existingSecret", ""), auth.get("existingSecretKey", "")) if is_on else None
+        )
 
     @property
     def version(self) -> Version:

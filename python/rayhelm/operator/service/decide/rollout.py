@@ -2,10 +2,15 @@
 
 from rayhelm.operator.cluster.decide.pod import Fault
 from rayhelm.operator.cluster.decide.seen import live_head
-from rayhelm.operator.service.decide import capacity
+from rayhelm.operator.service.decide import capacity, takeover
 from rayhelm.operator.service.decide.config import Deploy
 from rayhelm.operator.service.decide.draft import Draft
 from rayhelm.operator.service.decide.member import Member, Record, manifest_with, new_manifest
+from rayhelm.operator.service.decide.overrides import (
+    repeats_autoscaling,
+    revisions_of,
+    with_overrides,
+)
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps, Timers, Write
 from rayhelm.operator.service.decide.traffic import answers, could_answer
@@ -64,10 +69,9 @@ class Rollouts:
     def _note_loss(self, draft: Draft) -> None:
         member, seen = draft.member, self._seen
         # With Redis the cluster gets a new head by itself, and Serve finds its replicas again.
-        has_redis = member.resource["spec"].get("faultTolerance", {}).get("redis")
         pods = seen.pods_of(member)
         workers = [pod for pod in pods if not pod.is_head and pod.is_live and pod.started]
-        is_headless = workers and not has_redis and not live_head(pods)
+        is_headless = workers and not member.has_redis and not live_head(pods)
         # Its token has changed, or its dashboard is gone, and it will never be idle.
         must_go = any(each.pod == member.status.head.pod for each in member.status.outdated)
         if (is_headless or must_go) and not draft.record.is_lost:
@@ -108,7 +112,7 @@ class Rollouts:
         goal.note(spec_digest=version.spec_digest, templates=version.templates)
         if goal.record.config != version.config:
             if not goal.record.has_served:
-                goal.note(config=version.config)
+                goal.note(config=version.config, overrides={})
                 return "Serve to take the config"
             goal.note(is_on_trial=True)
             if not goal.record.surges:
@@ -117,11 +121,18 @@ class Rollouts:
         if not member.capacity:
             return None
         deploy = self.deploys[member.name]
+        takeover.hold_sizes(goal, self.others, memory, self._timers)
+        takeover.learn_overrides(goal, deploy, self._seen)
+        bodies = (with_overrides(version.config, each) for each in (goal.record, member.record))
+        if next(bodies) != next(bodies):
+            return "Serve to take the config"
         if waiting_for := deploy.waiting_for:
             return _obstacle_in(member) or waiting_for
         if not could_answer(member, self._seen):
             return "a healthy proxy. If none comes, see the log of Serve's controller"
         before = goal.record
+        if before.config != version.config:
+            goal.note(revisions=revisions_of(version.config, before), overrides={})
         goal.note(
             secured=member.capacity, has_served=True, config=version.config, is_on_trial=False
         )
@@ -170,6 +181,7 @@ class Rollouts:
             spec_digest=version.spec_digest,
             templates=version.templates,
             config=version.config,
+            sizes=takeover.sizes_to_take_over(self.others, self._memory),
         )
         manifest = manifest_with(
             new_manifest(self._seen.owner, name), version.spec, percent, record
@@ -189,15 +201,25 @@ class Rollouts:
         is_late = timers.now - (memory.step_began or timers.now) >= 60 * minutes
         lost = [each for each in self.others if each.record.is_lost and each.record.secured]
         if deploy and error and timers.seconds("failed", deploy.id) >= _VERDICT_SECONDS:
-            self._give_up(Fault("DeployFailed", error))
+            if goal and not goal.record.is_unsized and repeats_autoscaling(goal.record):
+                takeover.give_up_sizes(goal, "Serve refuses the autoscaling settings of its code")
+            else:
+                self._give_up(Fault("DeployFailed", error))
         elif is_late and lost and goal and goal.record.secured and answers(goal.member, self._seen):
             # A cluster without a head gives its nodes up only as a whole.
             for draft in lost:
                 capacity.retire(draft)
             memory.step_began = None
+        elif is_late and lost and goal and self._is_enlarged(goal):
+            takeover.give_up_sizes(goal, "there is no room for more beside the lost cluster")
+            memory.step_began = None
         elif is_late:
             message = error or f"Waited {minutes:g} minutes for {waiting_for}"
             self._give_up(Fault("DeadlineExceeded", message))
+
+    def _is_enlarged(self, goal: Draft) -> bool:
+        config, unsized = self._version.config, goal.record.model_copy(update={"sizes": {}})
+        return with_overrides(config, goal.record) != with_overrides(config, unsized)
 
     def _needs_own_cluster(self, goal: Draft, deploy: Deploy) -> bool:
         if not goal.record.has_served or goal.record.config == self._version.config:

@@ -25,8 +25,27 @@ class Reading:
     refused: tuple[str, str] | None = None
     """The id of a config that Ray will not take, and why."""
     is_sending: bool = False
-    jobs: int | None = 0
-    """Submitted jobs that run, or whose end may not have been read. None until they are counted."""
+
+    @property
+    def messages(self) -> list[str]:
+        """All that a status may quote of it."""
+        applications = self.state.applications.values() if self.state else ()
+        deployments = self.state.deployments if self.state else ()
+        said = [each.message for each in applications] + [each.message for each in deployments]
+        return [self.error, *(self.refused or ()), *said]
+
+
+@dataclass(frozen=True)
+class Work:
+    """What runs on a member beside Serve."""
+
+    jobs: Sequence[str] = ()
+    """The ids of those that were submitted, and wait or run."""
+    drivers: int = 0
+    """Also those of such jobs, and Ray Client sessions."""
+    asked: float = 0
+    job_seen: float = 0
+    """When it last had a job, or may have had."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +68,8 @@ class Seen:
     pods: Sequence[Pod] = ()
     """Also those of clusters that are gone."""
     readings: Mapping[str, Reading] = field(default_factory=dict)
+    work: Mapping[str, Work] = field(default_factory=dict)
+    """Of the members whose heads have answered, while a rollout or an old member is left."""
     services: Mapping[str, Json] = field(default_factory=dict)
     """Our own, and any other under a name that we need."""
     budget: Json | None = None

@@ -9,6 +9,7 @@ from rayhelm.operator.cluster.decide.status import condition
 from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps
+from rayhelm.operator.service.decide.takeover import sizes_in
 from rayhelm.operator.service.decide.traffic import answers, proxies
 from rayhelm.operator.service.decide.upkeep import serving_config
 from rayhelm.pods.serve import serve_service_name
@@ -26,6 +27,9 @@ def memory_from(status: api.ServiceStatus, generation: int) -> Memory:
     """Take over what the operator before us knew."""
     serve = status.serve
     memory = Memory(generation, serve.clusters_made)
+    serving = [each.name for each in serve.clusters if each.state in ("Serving", "Headless")]
+    # The status adds up the replicas of all that serve.
+    memory.sizes = {serving[0]: sizes_in(serve.applications)} if len(serving) == 1 else {}
     if serve.failed_rollout and serve.failed_rollout.generation == generation:
         memory.failure = serve.failed_rollout
     if serve.rollout and status.observed_generation == generation:
@@ -155,6 +159,7 @@ def _member(member: Member, steps: Steps) -> api.Member:
         if record.secured
         else ("Starting" if is_goal else "Draining"),
         capacity_percent=member.capacity,
+        waiting_for=steps.kept.get(member.name),
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from rayhelm.operator.cluster.decide.pod import Fault, Pod
-from rayhelm.operator.service.decide.member import Member
+from rayhelm.operator.service.decide.member import Member, Sizes
 from rayhelm.spec.merge import Json
 from rayhelm.spec.service_status import FailedRollout, Rollout
 
@@ -37,6 +37,8 @@ class Steps:
     applications: frozenset[str] = frozenset()
     """Those that the goal is to run."""
     rollout: Rollout | None = None
+    kept: dict[str, str] = field(default_factory=dict)
+    """What each old member waits for, once its requests have ended."""
     obstacle: Fault | None = None
     head_service_is_current: bool = False
 
@@ -56,6 +58,8 @@ class Memory:
     sent: dict[str, tuple[str, float]] = field(default_factory=dict)
     """The id of the config that each member was last sent, and when."""
     settled: dict[str, tuple[Json, str]] = field(default_factory=dict)
+    sizes: dict[str, Sizes] = field(default_factory=dict)
+    """The replicas that each member was last seen to serve with."""
 
 
 class Timers:

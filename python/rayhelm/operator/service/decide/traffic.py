@@ -18,8 +18,13 @@ def decide_traffic(seen: Seen, steps: Steps) -> None:
             elif not pod.is_live:
                 # Kubernetes sends requests to an ending pod only while there is no other.
                 continue
+            elif pod.is_head:
+                is_wanted = pod is head and _needs_head(member, pod, seen)
+            elif pod.is_ready_without_proxy:
+                state = seen.reading(member).state
+                is_wanted = pod.ip in state.healthy_proxies if state else pod.serves
             else:
-                is_wanted = not pod.is_head or (pod is head and _needs_head(member, pod, seen))
+                is_wanted = True
             if is_wanted != pod.serves:
                 (steps.enter if is_wanted else steps.leave).append(pod)
 

@@ -46,7 +46,7 @@ def serving_config(seen: Seen) -> ServeConfig:
 def decide_upkeep(seen: Seen, memory: Memory, steps: Steps) -> None:
     service, owner = seen.service, seen.owner
     steps.create_secret = seen.lacks_secret
-    member = steps.active.name if steps.active else selected_member(seen) or "none"
+    member = steps.active.name if steps.active else "none"
     steps.head_service_is_current = member == selected_member(seen)
     for wanted in (
         stable_head_service(service, owner, member),
