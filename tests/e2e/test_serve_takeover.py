@@ -98,7 +98,9 @@ def config(word):
         "deployments": [{"name": "Greeter", "user_config": {"word": word}}],
     }
     servicer = "ray.serve.generated.serve_pb2_grpc.add_UserDefinedServiceServicer_to_server"
-    return {"grpc_options": {"grpc_servicer_functions": [servicer]}, "applications": [application]}
+    # The test image's protobuf is too old for Serve's reflection.
+    options = {"grpc_servicer_functions": [servicer], "enable_reflection": False}
+    return {"grpc_options": options, "applications": [application]}
 
 
 @pytest.fixture(scope="module")
