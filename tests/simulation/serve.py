@@ -48,10 +48,12 @@ class Serve:
         self.world, self.session = world, session
         self.config, self.deployed, self.error = None, 0, ""
         self.code = self.version = self.name = None
-        self.target = self.surge = 0
+        self.target = self.surge = self.configs_taken = 0
         self.replicas, self.proxies, self.jobs = [], {}, []
         self.is_old = session.head.image == OLD_IMAGE
         self.is_building = self.is_updating = False
+        self.is_importing = False
+        """Until new code has been imported, Serve names no deployment."""
         self.wakes = 0
         """How many replicas requests have asked for, where the minimum is zero."""
         self.autoscaling = self.settings = None
@@ -74,8 +76,13 @@ class Serve:
 
     def put(self, config):
         self.config, self.deployed = config, self.world.now
+        self.configs_taken += 1
         self.is_building = self.is_updating = True
-        self.world.later(self.world.random.uniform(0.2, 3), self._build, config)
+        [application] = config["applications"]
+        scales = any("autoscaling_config" in each for each in application.get("deployments", []))
+        self.is_importing = self._version_of(application, scales) != self.version
+        seconds = self.world.random.uniform(1.5 if self.is_importing else 0.2, 3)
+        self.world.later(seconds, self._build, config)
 
     def shut_down(self):
         self.config = self.code = self.version = None
@@ -100,7 +107,7 @@ class Serve:
         )
         application = ServeApplication(
             "DEPLOY_FAILED" if self.error and not self.is_building else status,
-            {self.name: deployment} if self.code else {},
+            {self.name: deployment} if self.code and not self.is_importing else {},
             self.error,
             deployed=self.deployed,
         )
@@ -131,13 +138,16 @@ class Serve:
             self.target = self.autoscaling["initial_replicas"]
         self.surge = 0 if self.is_old else own.get("max_surge_percent", 0)
         self.code, self.settings, self.error = application["import_path"], own, ""
-        # All that starts the replicas anew.
-        self.version = self.code, application.get("runtime_env"), bool(given)
+        self.version, self.is_importing = self._version_of(application, bool(given)), False
         self._autoscale()
         if own.get("user_config") == BAD_USER_CONFIG:
             self.error = f"reconfigure failed with {self.session.head.token} in its environment"
             for replica in [each for each in self.replicas if each.version == self.version]:
                 self._stop(replica)
+
+    def _version_of(self, application, scales):
+        """All that starts the replicas anew."""
+        return application["import_path"], application.get("runtime_env"), scales
 
     def _share_of(self, count):
         share = self.config.get("target_capacity", 100)

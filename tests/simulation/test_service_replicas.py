@@ -39,6 +39,7 @@ def test_a_new_cluster_takes_over_at_the_old_ones_size_and_then_scales_freely(wo
 
     assert (service.wait_settled().fewest_replicas, replicas(service)) == (4, 4)
     serve = service.cluster.session.serve
+    assert serve.configs_taken <= 4
     serve.load, peak = 4, set(serve.replicas)
     world.run(200)
     assert set(serve.replicas) == peak

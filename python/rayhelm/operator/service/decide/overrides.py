@@ -56,7 +56,8 @@ def learnt_overrides(
     record: Record, applications: Mapping[str, ServeApplication], capacity: int, drain_seconds: int
 ) -> dict[str, dict[str, Json]]:
     """Those that need what only Serve can tell: the deployments, and what their code sets."""
-    learnt: dict[str, dict[str, Json]] = {}
+    # None is dropped: while Serve imports an application anew, it names no deployment.
+    learnt = {name: dict(each) for name, each in record.overrides.items()}
     for name, application in ServeConfig(record.config).applications.items():
         for key, found in applications[name].deployments.items():
             given = _deployments(application).get(key, {})

@@ -24,8 +24,10 @@ def note_sizes(seen: Seen, memory: Memory) -> None:
     memory.sizes = {x.name: memory.sizes[x.name] for x in seen.members if x.name in memory.sizes}
     for member in seen.members:
         if member.record.secured and (state := seen.reading(member).state):
+            known = memory.sizes.get(member.name, {})
             memory.sizes[member.name] = {
                 name: {key: min(x.answering, x.target) for key, x in app.deployments.items()}
+                or known.get(name, {})
                 for name, app in state.applications.items()
             }
 
