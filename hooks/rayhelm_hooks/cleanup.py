@@ -12,12 +12,14 @@ from rayhelm.kube import (
     DISRUPTION_BUDGETS,
     JOBS,
     LEASES,
+    NETWORK_POLICIES,
     PODS,
     RAYCLUSTERS,
     SECRETS,
     SERVICES,
     ApiError,
     Json,
+    Kind,
     Kube,
 )
 from rayhelm.leftovers import (
@@ -32,12 +34,14 @@ from rayhelm.leftovers import (
     wait_for_pods,
 )
 from rayhelm.owners import Owners
+from rayhelm.redis_keys import Record, State, sweep_all
 from rayhelm.spec import labels
 
 # Argo CD starts the Job together with its RoleBinding, so the first calls may be refused.
 _RETRY_SECONDS = 45.0
 _POD_SECONDS = 30.0
 _LEASE_SECONDS = 35.0
+_REDIS_SECONDS = 60.0
 
 
 class Cleanup:
@@ -52,6 +56,7 @@ class Cleanup:
         self._named = [(SECRETS, name) for name in secrets]
         self._named += [(CONFIGMAPS, name) for name in config_maps]
         self._removed: dict[str, Leftover] = {}
+        self._had_redis_keys = False
 
     def run(self, retry_seconds: float = _RETRY_SECONDS) -> None:
         deadline = time.monotonic() + retry_seconds
@@ -63,7 +68,7 @@ class Cleanup:
                 if time.monotonic() >= deadline:
                     raise
                 time.sleep(1)
-        if not self._removed:
+        if not (self._removed or self._had_redis_keys):
             print(f"Release {self._release} left nothing to remove.")
 
     def _attempt(self) -> None:
@@ -75,17 +80,20 @@ class Cleanup:
             print(f"Kept cluster {cluster}: {why}.")
         for line in wait_for_pods(self._kube, self._removed.values(), _POD_SECONDS):
             print(line)
+        self._sweep_redis()
 
     def _sweep(self) -> dict[str, str]:
         """Removes the release's leftovers, and returns the clusters that it spared, and why."""
         kube, namespace = self._kube, self._namespace
-        selector = f"{labels.RELEASE}={self._release},{PART}!=cleanup"  # not this very Job
+        # Not this very Job, and no record of keys in Redis, which must go before it.
+        selector = f"{labels.RELEASE}={self._release},{PART}!=cleanup,!{labels.REDIS_KEYS_OF}"
         found = [
             (kind, obj)
             for kind in (JOBS, PODS, SERVICES)
             for obj in kube.list(kind, namespace, selector)
         ]
-        found += [(DISRUPTION_BUDGETS, obj) for obj in self._budgets(selector)]
+        for kind in (DISRUPTION_BUDGETS, NETWORK_POLICIES):
+            found += [(kind, obj) for obj in self._list_if_allowed(kind, selector)]
         for kind, name in self._named:
             named = kube.get(kind, namespace, name)
             if named and label(named, labels.RELEASE) == self._release:
@@ -106,13 +114,26 @@ class Cleanup:
             self._record(leftover)
         return spared
 
-    def _budgets(self, selector: str) -> list[Json]:
+    def _sweep_redis(self) -> None:
+        selector = f"{labels.RELEASE}={self._release},{labels.REDIS_KEYS_OF}"
+        records = map(Record.of, self._kube.list(JOBS, self._namespace, selector))
+        for record, progress in sweep_all(self._kube, records, _REDIS_SECONDS):
+            if progress.state is not State.DONE:
+                print(
+                    f"{progress.message} To try again, run `rayhelm cleanup --yes`. "
+                    f"To give them up, delete job/{record.name}."
+                )
+            elif progress.message:
+                print(progress.message)
+            self._had_redis_keys |= bool(progress.message)
+
+    def _list_if_allowed(self, kind: Kind, selector: str) -> list[Json]:
         try:
-            return self._kube.list(DISRUPTION_BUDGETS, self._namespace, selector)
+            return self._kube.list(kind, self._namespace, selector)
         except ApiError as refusal:
             if not refusal.missing_right:
                 raise
-            return []  # only a release with `serve` has the right, or a budget
+            return []  # only a release that can have such objects has the right
 
     def _remove_lease(self, name: str) -> None:
         """An operator that ends in good order deletes its Lease; one that was killed cannot."""

@@ -126,7 +126,8 @@ def test_a_detached_job_that_finds_no_node_says_why_and_can_be_stopped(namespace
 
 def test_a_cluster_of_its_own_goes_even_when_the_command_is_killed(namespace, recorder, tmp_path):
     values = tmp_path / "values.yaml"
-    values.write_text(yaml.safe_dump(small_values() | {"podTypes": NO_TASKS}))
+    closed = {"networkPolicy": {"enabled": True, "clients": []}}
+    values.write_text(yaml.safe_dump(small_values() | {"podTypes": NO_TASKS} | closed))
     flags = [f"--values={values}", "--linger=15"]
 
     def renewed():
@@ -137,9 +138,11 @@ def test_a_cluster_of_its_own_goes_even_when_the_command_is_killed(namespace, re
     with started(command) as process:
         read_until(process, "\nown waits")
         wait_until(renewed, "the cluster to outlast its first deadline")
-        assert len(namespace.names("rayclusters")) == 2
+        [_, own] = namespace.names("rayclusters")
+        assert namespace.names("networkpolicies") == [f"{own}-ray"]
         process.kill()
 
     assert recorder.wait("own", 2) == runs(1)
     assert namespace.names("rayclusters") == ["demo"]
     assert not [name for name in namespace.names("jobs") if name.startswith("run-")]
+    wait_until(lambda: not namespace.names("networkpolicies"), "its policy to go")

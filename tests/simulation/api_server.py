@@ -8,7 +8,7 @@ from rayhelm.spec.times import timestamp
 
 ANNOTATION_BYTES = 256 * 2**10
 OUR_KINDS = ("rayclusters", "rayservices")
-_OWNED = ("pods", "services", "secrets", "poddisruptionbudgets", "rayclusters")
+_OWNED = ("pods", "services", "secrets", "poddisruptionbudgets", "rayclusters", "networkpolicies")
 
 
 class RefusalError(Exception):
@@ -27,7 +27,7 @@ def owner_of(obj):
 class ApiServer:
     def __init__(self, world):
         self.world = world
-        self.objects = {plural: {} for plural in (*_OWNED, "leases", "rayservices")}
+        self.objects = {plural: {} for plural in (*_OWNED, "leases", "rayservices", "jobs")}
         self.version = 1
         self.events = []
         self.watchers = []
@@ -135,6 +135,7 @@ class ApiServer:
     def collect_garbage(self):
         owners = {x["metadata"]["uid"] for kind in OUR_KINDS for x in self.list(kind)} | {None}
         owners |= {pod["metadata"]["uid"] for pod in self.list("pods")}
+        owners |= {job["metadata"]["uid"] for job in self.list("jobs")}
         for plural in _OWNED:
             for obj in self.list(plural):
                 if owner_of(obj) not in owners and "deletionTimestamp" not in obj["metadata"]:

@@ -165,6 +165,7 @@ def _lease_of(call):
         "pods": call.verb == "patch" and labels.SERVES in own_labels,
         "rayclusters": call.verb != "patch",
         "rayservices": True,
+        "networkpolicies": False,
         "events": body.get("involvedObject", {}).get("kind") == labels.SERVICE_KIND,
     }.get(call.plural, labels.SERVICE in own_labels or call.verb == "delete")
     return labels.SERVICES_LEASE if is_for_a_service else labels.OPERATOR_LEASE

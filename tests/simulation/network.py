@@ -11,6 +11,7 @@ from rayhelm.kube import ApiError
 from simulation.api_server import RefusalError
 from simulation.serve import Dashboard
 
+RAY_WITHOUT_AUTH = "trainer:old"
 _GCS_TIMEOUT = 10
 # The watch by which the clusters' controller learns of a spec.
 _OF_CLUSTERS = ("rayclusters", "")
@@ -86,6 +87,8 @@ class Transport:
             if found := api.get(plural, *place):
                 return found
             raise RefusalError(404, "not found")
+        if self.world.redis.is_for(call):
+            return self.world.redis.land(call)
         self.world.checks.before_write(call)
         if call.verb == "create":
             answer = api.create(plural, call.body, "dryRun" in call.query)
@@ -252,7 +255,8 @@ class Gcs:
         return await self._call(lambda session: _node(session, node_id).is_drained)
 
     async def versions(self):
-        return "2.61.0", "3.11.0"
+        pod = _pod_at(self.world, self.host)
+        return "2.10.0" if pod and pod.image == RAY_WITHOUT_AUTH else "2.61.0", "3.11.0"
 
     async def report(self, *_):
         pass
@@ -284,7 +288,9 @@ class Gcs:
 
 
 def _selected(selector, obj):
-    return not selector or selector in obj["metadata"].get("labels", {})
+    key, _, value = selector.partition("=")
+    found = obj["metadata"].get("labels", {}).get(key)
+    return not selector or (found is not None and value in ("", found))
 
 
 def _pod_at(world, host):

@@ -51,7 +51,7 @@ class Process(Environment):
         self.context = contextvars.Context()
         self.context.run(OWNER.set, self)
         self.heartbeat = Heartbeat(self.monotonic)
-        self.controller = ClusterController(Connections(self), world.periods)
+        self.controller = ClusterController(self, scope, Connections(self), world.periods)
         self.ray_services = ray_services
         services = ServiceController(self.controller.connections) if ray_services else None
         membership = Membership(self.kube, *REPLICAS_LEASE, identity, {}, list, self.monotonic)

@@ -81,6 +81,7 @@ class Ray:
         session = self.sessions.setdefault(pod.session, Session())
         if pod.is_head:
             session.head, session.dashboard_is_up = pod, True
+            self.world.redis.store(pod)
         elif not session.head or (session.head.token, session.head.image) != (pod.token, pod.image):
             return False
         pod.node = session.nodes[pod.name] = Node(pod, session, self.world.now)

@@ -335,8 +335,12 @@ class Story:
         silent = [pod for pod in world.kubelet.pods() if pod.is_silent]
         assert not silent, f"{silent} leaked"
         world.until(lambda: not any(world.api.objects.values()), 120, step=2)
+        assert not world.redis.sessions(), "keys were left in Redis"
         # One that is cut off, or whose watch is stale, has yet to learn of it.
-        world.until(lambda: all(len(each.tasks) == 1 for each in world.operators), 40, step=1)
+        standing = len(("main", "manager", "Redis sweeper"))
+        world.until(
+            lambda: all(len(each.tasks) == standing for each in world.operators), 40, step=1
+        )
         for process in world.operators:
             assert (process.threads, process.controller.served) == (0, 0), "leaked"
 

@@ -14,6 +14,7 @@ from simulation.kueue import Kueue
 from simulation.loop import EPOCH, VirtualLoop
 from simulation.process import Fate, Process
 from simulation.ray import Ray, Task
+from simulation.redis import Redis
 
 
 class World:
@@ -24,6 +25,7 @@ class World:
         self.loop = VirtualLoop()
         self.api, self.kubelet, self.ray = ApiServer(self), Kubelet(self), Ray(self)
         self.kueue, self.checks = Kueue(self), Checks(self)
+        self.redis = Redis(self)
         self.clusters, self.processes = {}, []
         self.rules = []
         """Each takes a call to the API server, and returns its `Fate` or None."""

@@ -151,5 +151,5 @@ def test_a_pods_log_is_copied_once_from_answers_that_overlap():
 def test_a_cluster_for_one_run_leaves_out_serve_and_says_so(tmp_path):
     values, said = tmp_path / "values.yaml", []
     values.write_text("maxWorkers: 2\nserve: {config: {applications: [{import_path: 'a:app'}]}}")
-    assert spec_from([str(values)], None, said.append) == {"maxWorkers": 2, "podTypes": []}
+    assert spec_from([str(values)], None, said.append).cluster == {"maxWorkers": 2, "podTypes": []}
     assert "leaves out `serve`" in said[0]

@@ -368,7 +368,8 @@ spec:
                 properties:
                   enabled:
                     description: Require a token for the GCS, the dashboard and Ray Client. Ray before
-                      2.52 ignores it.
+                      2.52 ignores it, and gets a NetworkPolicy that admits only its namespace and the
+                      operator.
                     type: boolean
                   existingSecret:
                     description: Your own Secret with the token, in place of the one that the operator
@@ -379,7 +380,8 @@ spec:
                     type: string
                   allowUnauthenticatedExposure:
                     description: Allow an Ingress, a Route or an outside Service to a cluster that checks
-                      no token. Whoever reaches it can run code in it.
+                      no token, and give it no default NetworkPolicy. Whoever reaches it can run code
+                      in it.
                     type: boolean
               restricted:
                 description: Make Ray pods meet Pod Security `restricted` and run under any UID.
@@ -666,7 +668,8 @@ spec:
                       description: '`Ready`: Ray can be reached, or is suspended as asked. `Reconciling`:
                         the head is on its way. `Stalled`: it will not come without a change. `UpToDate`:
                         no pod is outdated. `MinWorkersReady`: each type has its minimum; the reason `WorkersFailing`
-                        says that waiting will not mend it.'
+                        says that waiting will not mend it. `Authenticated`: only there, and false, where
+                        Ray ignores the token.'
                       type: string
                     status:
                       type: string

@@ -38,6 +38,11 @@ app.kubernetes.io/managed-by: {{ $.Release.Service }}
 {{- if and $wide (not .Values.clusterOnly) }}true{{ end -}}
 {{- end -}}
 
+{{/* Not empty unless whoever installs may not grant the rights on NetworkPolicies. */}}
+{{- define "rayhelm.keepsNetworkPolicies" -}}
+{{- if include "rayhelm.section" (list . "operator") | fromJson | dig "networkPolicies" true }}true{{ end -}}
+{{- end -}}
+
 {{- define "rayhelm.operatorNamespace" -}}
 {{- if and (include "rayhelm.clusterWide" .) .Values.operatorNamespace -}}
 {{- .Values.operatorNamespace -}}

@@ -16,6 +16,10 @@ tests:
             - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, update]}
             - {apiGroups: [""], resources: [secrets], verbs: [get, create]}
             - {apiGroups: [""], resources: [events], verbs: [create]}
+            - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
+            - apiGroups: [networking.k8s.io]
+              resources: [networkpolicies]
+              verbs: [list, watch, create, update, delete]
             - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
             - apiGroups: [coordination.k8s.io]
               resources: [leases]

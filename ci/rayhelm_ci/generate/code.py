@@ -30,6 +30,7 @@ def programs() -> dict[str, dict[str, bytes]]:
         "operator": [
             *("rayhelm.__main__", "rayhelm.cli.operator"),
             *("rayhelm.pods.proxy_hook", "rayhelm.pods.waker_program"),
+            "rayhelm.pods.redis_program",
         ],
         "preflight": ["rayhelm_hooks.preflight", "rayhelm.pods.proxy_hook"],
         "cleanup": ["rayhelm_hooks.cleanup"],

@@ -9,6 +9,7 @@ from rayhelm.kube import (
     DISRUPTION_BUDGETS,
     JOBS,
     LEASES,
+    NETWORK_POLICIES,
     PODS,
     RAYCLUSTERS,
     SECRETS,
@@ -30,9 +31,11 @@ from rayhelm.leftovers import (
     wait_for_pods,
 )
 from rayhelm.owners import Owners, service_of
+from rayhelm.redis_keys import Record, State, sweep_all
 from rayhelm.spec import labels
 
 _POD_SECONDS = 30.0
+_REDIS_SECONDS = 60.0
 # The Python client's names in managedFields. They tell a Service of `ray up` with another name.
 _RAY_UP_WRITERS = {"OpenAPI-Generator", "Swagger-Codegen"}
 _GITOPS_MARKS = {"argocd.argoproj.io/tracking-id", "kustomize.toolkit.fluxcd.io/name"}
@@ -54,24 +57,41 @@ def run(args: argparse.Namespace) -> int:
         print(f"Nothing is left behind in namespace {target.namespace}.", file=sys.stderr)
         return 0
     in_use = set() if args.force else {each.origin for each in found if _is_working_head(each)}
+    has_left_keys = False
     if not args.yes:
         for leftover in found:
             print(f"{leftover.origin}: {leftover}")
         print("Nothing was removed. Add --yes to remove these.", file=sys.stderr)
     else:
         doomed = [each for each in found if each.origin not in in_use]
+        records = [each for each in doomed if label(each.obj, labels.REDIS_KEYS_OF)]
+        doomed = [each for each in doomed if each not in records]
         remove(target.kube, doomed)
         for leftover in doomed:
             print(f"Removed {leftover}", flush=True)
         for line in wait_for_pods(target.kube, doomed, _POD_SECONDS):
             print(line, file=sys.stderr)
+        has_left_keys = not _sweep_redis(target, records)
     for name in sorted(in_use):
         print(
             f"Cluster {name} is kept: its head is still Running, so it may be in use. "
             "Add --force to remove it.",
             file=sys.stderr,
         )
-    return 1 if args.yes and in_use else 0
+    return 1 if args.yes and (in_use or has_left_keys) else 0
+
+
+def _sweep_redis(target: Target, jobs: list[Leftover]) -> bool:
+    """Returns whether all their keys have gone."""
+    is_complete = True
+    records = [Record.of(each.obj) for each in jobs]
+    for record, progress in sweep_all(target.kube, records, _REDIS_SECONDS):
+        if progress.state is not State.DONE:
+            is_complete = False
+            print(f"{progress.message} To give them up, delete job/{record.name}.", file=sys.stderr)
+        elif progress.message:
+            print(progress.message, flush=True)
+    return is_complete
 
 
 def _find(target: Target, name: str | None) -> list[Leftover]:
@@ -80,6 +100,8 @@ def _find(target: Target, name: str | None) -> list[Leftover]:
     ours = f"{labels.MANAGED_BY}={labels.MANAGER}"
     secrets = _list_if_allowed(target, SECRETS, ours)
     budgets = _list_if_allowed(target, DISRUPTION_BUDGETS, ours)
+    policies = _list_if_allowed(target, NETWORK_POLICIES, ours)
+    records = _list_if_allowed(target, JOBS, labels.REDIS_KEYS_OF)
     failed = [job for job in _list_if_allowed(target, JOBS, labels.RELEASE) if has_failed(job)]
     leases = _list_if_allowed(target, LEASES, labels.RELEASE)
     owners = Owners.read(target.kube, target.namespace)
@@ -92,6 +114,8 @@ def _find(target: Target, name: str | None) -> list[Leftover]:
         *((SERVICES, x, origin_of(x, owners) or _ray_up_service(x, pods)) for x in services),
         *((SECRETS, secret, origin_of(secret, owners)) for secret in secrets),
         *((DISRUPTION_BUDGETS, budget, origin_of(budget, owners)) for budget in budgets),
+        *((NETWORK_POLICIES, policy, origin_of(policy, owners)) for policy in policies),
+        *((JOBS, record, _deleted_cluster(record, owners)) for record in records),
         *((JOBS, job, _dead_release(job, owners)) for job in failed),
         *((LEASES, lease, _idle_lease_release(lease, live)) for lease in leases),
     ]
@@ -157,6 +181,12 @@ def _is_unclaimed(obj: Json) -> bool:
     metadata = obj["metadata"]
     marks = {*metadata.get("labels", {}), *metadata.get("annotations", {})}
     return not (metadata.get("ownerReferences") or marks & {labels.MANAGED_BY, *_GITOPS_MARKS})
+
+
+def _deleted_cluster(record: Json, owners: Owners) -> str | None:
+    """A RayService's cluster is known by the service's name, for as long as it exists."""
+    name = label(record, labels.CLUSTER)
+    return origin_of(owners.members[name], owners) if name in owners.members else name
 
 
 def _dead_release(job: Json, owners: Owners) -> str | None:

@@ -38,6 +38,8 @@ class Checked:
     """Those without an error of their own."""
     findings: list[Finding] = field(default_factory=list)
     """With file and line, in the order of both."""
+    values: dict[str, Any] = field(default_factory=dict)
+    """All values files, merged."""
 
 
 def add_files_argument(parser: argparse.ArgumentParser) -> None:
@@ -84,7 +86,7 @@ def load(
         has_empty_file |= not documents
         layers += _sort_file(documents, checked, lenient)
     if layers or has_empty_file:
-        values = merge_values(*(layer.data for layer in layers))
+        checked.values = values = merge_values(*(layer.data for layer in layers))
         clusters, findings = check_values(values, release_name, lenient)
         findings += _oversized(clusters, values)
         if for_helm and not has_errors(findings):

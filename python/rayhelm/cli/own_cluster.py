@@ -9,17 +9,31 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 
 from rayhelm.cli.target import Target
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
-from rayhelm.kube import JOBS, RAYCLUSTERS, Json
+from rayhelm.kube import JOBS, NETWORK_POLICIES, RAYCLUSTERS, Json
 from rayhelm.spec import labels
 
 
-def spec_from(paths: Sequence[str], wanted: str | None, say: Callable[[str], object]) -> Json:
+@dataclass(frozen=True)
+class OwnSpec:
+    cluster: Json
+    """The RayCluster's spec."""
+    policy: Callable[[Json], Json] | None
+    """With `networkPolicy`, makes that from the RayCluster's metadata."""
+
+
+def spec_from(paths: Sequence[str], wanted: str | None, say: Callable[[str], object]) -> OwnSpec:
     # Only here, because the rules would slow the start of every run.
-    from rayhelm.cli.files import load
+    from rayhelm.cli.files import DEFAULT_RELEASE, load
+    from rayhelm.pods.network_policy import policy_from_values
+    from rayhelm.spec.parsing import parse
+    from rayhelm.spec.release import ClusterValues
+    from rayhelm.spec.values import cluster_values
 
     checked = load(paths)
     if errors := [str(finding) for finding in checked.findings if finding.is_error]:
@@ -31,11 +45,16 @@ def spec_from(paths: Sequence[str], wanted: str | None, say: Callable[[str], obj
     if clusters[0].serve:
         say("The run's cluster leaves out `serve`, so no application runs on it.")
     spec = clusters[0].spec
-    return spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude={"serve"})
+    values = cluster_values(checked.values, DEFAULT_RELEASE).get(clusters[0].name, {})
+    settings = parse(ClusterValues, values).model.network_policy
+    return OwnSpec(
+        spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude={"serve"}),
+        partial(policy_from_values, spec, settings) if settings.enabled else None,
+    )
 
 
 @contextmanager
-def own_cluster(target: Target, spec: Json, user: str, linger_seconds: int) -> Iterator[str]:
+def own_cluster(target: Target, spec: OwnSpec, user: str, linger_seconds: int) -> Iterator[str]:
     """Gives its name."""
     name = f"run-{secrets.token_hex(4)}"
     metadata = {
@@ -56,11 +75,15 @@ def own_cluster(target: Target, spec: Json, user: str, linger_seconds: int) -> I
     owner = target.kube.create(JOBS, _owner(metadata, linger_seconds))
     try:
         threading.Thread(target=keep, daemon=True).start()
+        owned = {**metadata, "ownerReferences": [reference_to(owner)]}
+        if spec.policy:
+            # First, so that no pod is ever open.
+            target.kube.create(NETWORK_POLICIES, spec.policy(owned))
         cluster = {
             "apiVersion": labels.API_VERSION,
             "kind": labels.KIND,
-            "metadata": {**metadata, "ownerReferences": [reference_to(owner)]},
-            "spec": spec,
+            "metadata": owned,
+            "spec": spec.cluster,
         }
         target.kube.create(RAYCLUSTERS, cluster)
         yield name

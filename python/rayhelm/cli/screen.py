@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from rayhelm.spec.service_status import Application, ServeStatus, ServiceStatus
-from rayhelm.spec.status import ClusterStatus, Failure, WorkerCounts
+from rayhelm.spec.status import AUTHENTICATED, ClusterStatus, Failure, WorkerCounts
 from rayhelm.spec.times import seconds_of
 
 _PHASE_COLOURS = {"Running": 32, "Sleeping": 36, "Updating": 33, "Suspended": 33, "Error": 31}
@@ -50,6 +50,8 @@ def _summary(status: ClusterStatus) -> Iterator[str]:
         yield from _excerpt(why) if isinstance(status, ServiceStatus) else [why]
     if status.failing_minimum:
         yield status.failing_minimum
+    if openness := status.condition(AUTHENTICATED):
+        yield openness.message
     if status.phase == "Suspended":
         yield "It has no pods until `rayhelm resume`, or until `suspend` is set to false."
     if (ready := status.condition("Ready")) and ready.reason == "Waking":

@@ -46,9 +46,9 @@ async def operate(
     lease_labels = {labels.MANAGED_BY: labels.MANAGER}
     if release:
         lease_labels[labels.RELEASE] = release
-    clusters = ClusterController(RayConnections())
-    services = ServiceController(clusters.connections) if ray_services else None
     env, replica = Environment(kube), None
+    clusters = ClusterController(env, namespace, RayConnections())
+    services = ServiceController(clusters.connections) if ray_services else None
     if replicas_lease:
         home, _, pod = identity.partition("/")
         owners = cache(partial(_owners_of_pod, kube, home, pod))
@@ -89,10 +89,8 @@ async def run_controllers(
     if replica:
         clusters.count_replicas = lambda: len(replica.membership.sharers)
     of_clusters = manager(clusters, heartbeat, labels.OPERATOR_LEASE)
-    if services is None and replica is None:
-        await of_clusters.run()
-        return
-    runs = [of_clusters.run(), *([run_services(services)] if services else [])]
+    upkeep = clusters.run(partial(of_clusters.is_gone, clusters))
+    runs = [of_clusters.run(), upkeep, *([run_services(services)] if services else [])]
     # A TaskGroup would cancel them in no fixed order, and a simulated run could not be replayed.
     tasks = [asyncio.create_task(each) for each in (*runs, *([replica.run()] if replica else []))]
     try:

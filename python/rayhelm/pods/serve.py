@@ -26,6 +26,8 @@ def member_spec(service: Cluster, uid: str) -> Json:
     spec = service.spec.model_dump(by_alias=True, exclude_unset=True, exclude=left_out)
     if secret := service.token_secret:
         spec["auth"] = {"existingSecret": secret[0], "existingSecretKey": secret[1]}
+        if service.spec.auth.allow_unauthenticated_exposure:
+            spec["auth"]["allowUnauthenticatedExposure"] = True
     spec["serving"] = {
         "service": service.name,
         "uid": uid,

@@ -20,6 +20,7 @@ HEAD = "head"
 WORKER = "worker"
 IMAGE_CHECK = "image-check"
 WAKER = "waker"
+REDIS_SWEEP = "redis-sweep"
 POD_TYPE = "ray-user-node-type"
 COMPONENT = f"{GROUP}/component"
 LEGACY_COMPONENT = "component"
@@ -55,6 +56,12 @@ OWN_ANNOTATIONS = f"{GROUP}/own-annotations"
 # On a RayService's cluster: what it runs, and how far it has come.
 RECORD = f"{GROUP}/record"
 
+# On the record of a session in Redis. The label has the RayCluster's uid.
+REDIS_KEYS_OF = f"{GROUP}/redis-keys-of"
+REDIS_ADDRESS = f"{GROUP}/redis-address"
+ABANDONED = f"{GROUP}/abandoned"
+ORIGINAL_UID = f"{GROUP}/original-uid"
+
 OPERATOR_LEASE = "rayhelm-operator"
 SERVICES_LEASE = "rayhelm-services"
 TOKEN_KEY = "token"
@@ -87,6 +94,10 @@ def serve_service_name(service: str) -> str:
 
 def disruption_budget_name(service: str) -> str:
     return f"{service}-ray-serve"
+
+
+def default_policy_name(cluster: str) -> str:
+    return f"{cluster}-ray-default"
 
 
 def proxy_port(service_port: str) -> str:

@@ -137,14 +137,15 @@ class HeadService(Model):
 
 class Auth(Model):
     enabled: bool = True
-    """Require a token for the GCS, the dashboard and Ray Client. Ray before 2.52 ignores it."""
+    """Require a token for the GCS, the dashboard and Ray Client. Ray before 2.52 ignores it,
+    and gets a NetworkPolicy that admits only its namespace and the operator."""
     existing_secret: str | None = None
     """Your own Secret with the token, in place of the one that the operator makes."""
     existing_secret_key: str = TOKEN_KEY
     """The token's key in `existingSecret`."""
     allow_unauthenticated_exposure: bool = False
-    """Allow an Ingress, a Route or an outside Service to a cluster that checks no token. Whoever
-    reaches it can run code in it."""
+    """Allow an Ingress, a Route or an outside Service to a cluster that checks no token, and give
+    it no default NetworkPolicy. Whoever reaches it can run code in it."""
 
 
 class Upgrade(Model):

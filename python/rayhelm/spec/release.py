@@ -39,7 +39,7 @@ class NetworkPolicy(Model):
     scrapers: list[dict[str, Any]] = []
     """NetworkPolicy peers that may read Ray's metrics."""
     operator_namespace: str | None = None
-    """The one namespace whose operator may reach the GCS. By default any."""
+    """The one namespace whose operator may reach the Ray pods. By default any."""
 
 
 class Mesh(Model):
@@ -82,6 +82,9 @@ class Operator(Model):
     ray_services: bool | None = None
     """Serve `RayService`s too, which takes more rights. By default on where a cluster of the
     release has `serve`, or the operator serves all namespaces."""
+    network_policies: bool = True
+    """Ask for the rights on NetworkPolicies, with which it closes a cluster whose Ray is before
+    2.52. Turn it off where you may not grant them."""
     log_format: Literal["text", "json"] = "text"
     """The form of the operator's log."""
     resources: Resources | None = None

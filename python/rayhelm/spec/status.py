@@ -10,6 +10,7 @@ from rayhelm.spec.fields import Model
 Phase = Literal["Updating", "Running", "Sleeping", "Suspended", "Error"]
 WORKERS_FAILING = "WorkersFailing"
 LONGEST_MESSAGE = 1500
+AUTHENTICATED = "Authenticated"
 
 
 class StatusModel(BaseModel):
@@ -22,7 +23,7 @@ class Condition(StatusModel):
     """`Ready`: Ray can be reached, or is suspended as asked. `Reconciling`: the head is on its way.
     `Stalled`: it will not come without a change. `UpToDate`: no pod is outdated.
     `MinWorkersReady`: each type has its minimum; the reason `WorkersFailing` says that waiting
-    will not mend it."""
+    will not mend it. `Authenticated`: only there, and false, where Ray ignores the token."""
     status: Literal["True", "False"]
     reason: str
     message: str = ""

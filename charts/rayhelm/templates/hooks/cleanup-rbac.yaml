@@ -12,10 +12,19 @@ rules:
     resources: [pods]
     verbs: [patch]
   {{- end }}
-  # A failed preflight leaves its Job.
+  # A failed preflight leaves its Job, and a cluster with Redis the record of its keys.
   - apiGroups: [batch]
     resources: [jobs]
+    verbs: [get, list, delete]
+  # The pod that removes those keys.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, create]
+  {{- if include "rayhelm.keepsNetworkPolicies" . }}
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
     verbs: [list, delete]
+  {{- end }}
   # By name, since a list would show every Secret's content.
   - apiGroups: [""]
     resources: [secrets]
@@ -33,7 +42,7 @@ rules:
   # A cluster whose RayCluster still exists is spared.
   - apiGroups: [cluster.ray.io]
     resources: [rayclusters]
-    verbs: [list]
+    verbs: [get, list]
   {{- if include "rayhelm.hasServe" . }}
   # So is a RayService. One that is gone may leave its clusters and its budget.
   - apiGroups: [cluster.ray.io]

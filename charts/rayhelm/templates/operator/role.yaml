@@ -32,6 +32,16 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # A Job without pods records a cluster's keys in Redis, so that they can go after the cluster.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, patch, delete]
+  {{- if include "rayhelm.keepsNetworkPolicies" . }}
+  # The default policy of a cluster whose Ray ignores the token. It must widen none of the others.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch, create, update, delete]
+  {{- end }}
   # Whoever holds this Lease serves the namespace. RBAC cannot limit create by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -16,9 +16,13 @@ from rayhelm.operator.cluster.decide.status import memory_from
 from rayhelm.operator.cluster.decide.steps import Steps
 from rayhelm.operator.cluster.head_watch import RayConnections
 from rayhelm.operator.cluster.observe import Observer, Retained
+from rayhelm.operator.cluster.open_ray import OpenRayGuard, PolicyCache
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
+from rayhelm.operator.cluster.redis_records import RedisRecorder
+from rayhelm.operator.cluster.redis_sweeper import RedisSweeper
 from rayhelm.operator.cluster.report import Reporter
 from rayhelm.operator.runtime.controller import Context
+from rayhelm.operator.runtime.environment import Environment
 from rayhelm.spec.cluster import Cluster
 
 # After a decision that took longer, the next ones take the slow lane.
@@ -45,13 +49,28 @@ class ClusterController:
     kind = RAYCLUSTERS
     owns = (OWN_PODS, OWN_SERVICES)
 
-    def __init__(self, connections: RayConnections, periods: Periods | None = None) -> None:
+    def __init__(
+        self,
+        env: Environment,
+        scope: str | None,
+        connections: RayConnections,
+        periods: Periods | None = None,
+    ) -> None:
+        self.policies = PolicyCache(env, scope)
+        self.redis = RedisSweeper(env, scope)
         self.connections = connections
         self.periods = periods or Periods()
         self.served = 0
         self.count_replicas: Callable[[], int] = lambda: 1
         self.sleepers: set[ClusterReconciler] = set()
         self._retained: dict[str, Retained] = {}
+
+    async def run(self, is_gone: Callable[[str], bool]) -> None:
+        """What goes on beside the reconciles, until it is cancelled."""
+        try:
+            await self.redis.run(is_gone)
+        finally:
+            self.policies.informer.stop()
 
     def reconciler(self, context: Context) -> "ClusterReconciler":
         retained = self._retained.setdefault(context.resource["metadata"]["uid"], Retained())
@@ -77,6 +96,8 @@ class ClusterReconciler:
         )
         self._applier = Applier(context, cache, retained.tokens)
         self._reporter = Reporter(context)
+        self._guard = OpenRayGuard(context, controller.policies)
+        self._redis = RedisRecorder(context, controller.redis.records)
         status = self._reporter.status
         self._memory = memory_from(status, context.resource["metadata"]["generation"])
         self._slow_until = -math.inf
@@ -100,7 +121,9 @@ class ClusterReconciler:
         reporter.tell(seen, steps)
         wakers, has_news = observer.sleep.links, partial(observer.has_news, seen)
         await applier.apply(cluster, seen, steps, observer.watch, wakers, has_news)
-        await reporter.report(seen, steps, self._memory, observer.watch)
+        openness = await self._guard.keep(cluster, seen.target, observer.watch, reporter.status)
+        await reporter.report(seen, steps, self._memory, observer.watch, openness)
+        await self._redis.keep(seen, self._memory.session)
         return self._wait_after(seen, steps)
 
     async def stall(self, reason: str, message: str) -> None:
@@ -109,7 +132,7 @@ class ClusterReconciler:
     def close(self) -> None:
         self._controller.served -= 1
         self._controller.sleepers.discard(self)
-        for part in (self._observer, self._applier, self._reporter):
+        for part in (self._observer, self._applier, self._reporter, self._guard):
             part.close()
 
     async def _decide(self, cluster: Cluster, seen: Seen) -> tuple[Steps, Memory]:

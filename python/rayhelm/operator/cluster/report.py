@@ -18,7 +18,7 @@ from rayhelm.operator.cluster.observe import owner_of
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.planner import Plan, node_types
 from rayhelm.spec.bill import Bill
-from rayhelm.spec.status import ClusterStatus
+from rayhelm.spec.status import ClusterStatus, Condition
 
 _MOST_REPORTED_PODS = 100
 _NAMES_SHOWN = 3
@@ -49,10 +49,17 @@ class Reporter:
         self._infeasible: set[object] = set()
 
     async def report(
-        self, seen: Seen, steps: Steps, memory: Memory, watch: HeadWatch | None
+        self,
+        seen: Seen,
+        steps: Steps,
+        memory: Memory,
+        watch: HeadWatch | None,
+        openness: Condition | None,
     ) -> None:
         now = self._context.env.now()
         status = status_of(self.status, seen, steps, memory, now)
+        if openness:
+            status.conditions.append(openness)
         status = status.model_copy(update={"bill": self._bill(seen, now)})
         if watch:
             watch.config = node_types(seen.target.cluster), seen.target.cluster.spec.max_workers

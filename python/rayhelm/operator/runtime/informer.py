@@ -52,6 +52,7 @@ class Informer(Generic[T]):
         """`on_change` gets the namespace and the owner's uid."""
         self.error: UserError | None = None
         self.failing_since = 0.0
+        self.has_listed = False
         self._env = env
         self._watch = watch
         self._scope = scope
@@ -113,7 +114,7 @@ class Informer(Generic[T]):
     def on_list(self, entries: list[_Entry], version: int) -> None:
         # If the server was restored from a backup, all that seems newer never happened.
         newest = sys.maxsize if version < self._version else version
-        self._version = version
+        self._version, self.has_listed = version, True
         self._listed_at = {name: at for name, at in self._listed_at.items() if at > newest}
         listed: dict[str, list[_Entry]] = {namespace: [] for namespace in self._entries}
         for entry in entries:

@@ -89,6 +89,11 @@ class Manager:
             for _, informer in self._shared.informers:
                 informer.stop()
 
+    def is_gone(self, controller: Controller, uid: str) -> bool:
+        """Whether that object of the controller's was deleted, as far as the cache knows."""
+        informer = self._shared.resources[controller]
+        return informer.has_listed and not informer.owned_by(uid)
+
     def _beat(self) -> None:
         now, servers = self._env.monotonic(), [server for server, _ in self._servers.values()]
         if any(informer.error for _, informer in self._shared.informers):

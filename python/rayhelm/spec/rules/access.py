@@ -21,7 +21,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield warning("auth-off", ("auth", "enabled"), message, "Set auth.enabled to true.")
     elif old_ray and old_ray >= OLDEST_RAY:
         message = f"Ray {version_text(old_ray)} has no authentication. {_OPEN}"
-        fix = f"{_UPGRADE}, or close the pods with a NetworkPolicy."
+        fix = f"{_UPGRADE}. Until then only a NetworkPolicy keeps others out."
         yield warning("auth-unsupported", subject.where_image(cluster.head), message, fix)
     if (kind := cluster.spec.head_service.type) != "ClusterIP":
         yield from check_exposure(cluster, ("headService", "type"), f"A {kind} Service")

@@ -21,10 +21,10 @@ def decide_session(cluster: Cluster, seen: Seen, memory: Memory) -> None:
         return
     if not memory.session:
         newest = max(seen.pods, key=lambda pod: pod.created, default=None)
-        memory.session = _noted_session(seen) or (newest.session if newest else "")
+        memory.session = noted_session(seen) or (newest.session if newest else "")
     if not cluster.spec.suspend:
         upcoming = next_session(cluster, seen.target.owner, memory.session, seen.generation)
-        memory.session = upcoming or (_NO_SESSION if _noted_session(seen) else "")
+        memory.session = upcoming or (_NO_SESSION if noted_session(seen) else "")
 
 
 def decide_upkeep(seen: Seen, memory: Memory, now: float, steps: Steps) -> None:
@@ -49,7 +49,7 @@ def _head_service(seen: Seen, memory: Memory, steps: Steps) -> Json:
         wanted = {**wanted, "spec": {**wanted["spec"], "selector": steps.selector}}
     # The Service outlives all pods, so it tells the next head which state in Redis is the latest.
     has_redis = seen.target.cluster.spec.fault_tolerance.redis is not None
-    if session := memory.session if has_redis else _noted_session(seen) and _NO_SESSION:
+    if session := memory.session if has_redis else noted_session(seen) and _NO_SESSION:
         notes = {**wanted["metadata"].get("annotations", {}), labels.SESSION: session}
         wanted = {**wanted, "metadata": {**wanted["metadata"], "annotations": notes}}
     return wanted
@@ -74,7 +74,7 @@ def _write(wanted: Json, live: Json | None, memory: Memory, steps: Steps) -> Ser
     return None
 
 
-def _noted_session(seen: Seen) -> str:
+def noted_session(seen: Seen) -> str:
     is_ours = seen.service and owner_uid(seen.service) == seen.target.owner.uid
     notes = seen.service["metadata"].get("annotations", {}) if seen.service and is_ours else {}
     return str(notes.get(labels.SESSION, ""))

@@ -103,6 +103,7 @@ def stalled_status(before: api.ClusterStatus, fault: Fault, now: float) -> api.C
     """For a cluster that the operator leaves as it is."""
     conditions = _conditions(before, _Summary("Error", fault.reason, fault.message, True), now)
     conditions.append(condition(before, "UpToDate", False, fault.reason, _NOT_APPLIED, now))
+    conditions += (each for each in before.conditions if each.type == api.AUTHENTICATED)
     return before.model_copy(update={"phase": "Error", "conditions": conditions, "waiting": []})
 
 

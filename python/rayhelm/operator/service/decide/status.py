@@ -15,7 +15,7 @@ from rayhelm.operator.service.decide.upkeep import serving_config
 from rayhelm.pods.serve import serve_service_name
 from rayhelm.spec import service_status as api
 from rayhelm.spec.serve import ServeConfig
-from rayhelm.spec.status import ClusterStatus, Condition, HeadStatus, Phase
+from rayhelm.spec.status import AUTHENTICATED, ClusterStatus, Condition, HeadStatus, Phase
 from rayhelm.spec.times import seconds_of
 
 _LONGEST_MESSAGE = 1200
@@ -55,6 +55,9 @@ def status_of(
     )
     own = steps.active.status if steps.active else ClusterStatus()
     phase, conditions = _conditions(before, seen, steps, serve, now)
+    # While any of its clusters ignores the token, whichever of them is active.
+    openness = (member.status.condition(AUTHENTICATED) for member in seen.members)
+    conditions += list(filter(None, openness))[:1]
     fields = dict(own) | {
         "observed_generation": seen.generation,
         "phase": phase,
