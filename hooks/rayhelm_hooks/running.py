@@ -23,14 +23,23 @@ class Running:
         for name in self.names:
             if name in specs:
                 continue
+            kind = RAYCLUSTERS if name in self._plain else RAYSERVICES
             if self.names == [self._release] and specs:
-                kind = RAYCLUSTERS if name in self._plain else RAYSERVICES
                 yield error(
                     "release-cluster-removed",
                     ("clusters",),
                     f"With these entries the running cluster {name}, named after the release, "
                     "would be deleted with all its work.",
                     f"To keep it, add the entry `{name}: {{}}`. To drop it, first run: "
+                    f"{self._deletion(kind, name)}",
+                )
+            elif _is_at_work(self._plain.get(name) or self._services[name]):
+                yield error(
+                    "cluster-removed",
+                    ("clusters",),
+                    f"These values leave out the cluster {name}, whose status shows work that "
+                    "runs or waits. It would be deleted with that work.",
+                    "To keep it, put its entry back. To drop it, first suspend it, or run: "
                     f"{self._deletion(kind, name)}",
                 )
             else:
@@ -71,6 +80,12 @@ class Running:
 
     def _deletion(self, kind: Kind, name: str) -> str:
         return f"kubectl -n {self._namespace} delete {kind.resource} {name}"
+
+
+def _is_at_work(cluster: Json) -> bool:
+    status = cluster.get("status", {})
+    is_busy = any(rate["pods"] > rate["idle"] for rate in status.get("bill", {}).get("rates", []))
+    return bool(is_busy or status.get("waiting")) and not cluster.get("spec", {}).get("suspend")
 
 
 def _work_of(cluster: Json) -> str:

@@ -240,6 +240,23 @@ def test_a_first_entry_may_not_remove_the_releases_cluster(namespace, hook, rele
     assert hook({"clusters": {"a": {}, "demo": {}}}) == (0, [])
 
 
+def test_a_cluster_at_work_is_not_removed_until_it_is_suspended(namespace, hook):
+    def billed(idle):
+        return {"bill": {"rates": [{"podType": "cpu", "pods": 2, "idle": idle, "price": 1}]}}
+
+    waits = {"waiting": [{"demand": "CPU: 1", "count": 1, "reason": "Starting", "message": ""}]}
+    for name, status in {"busy": billed(1), "idle": billed(2), "waits": waits}.items():
+        create_cluster(namespace, name, "demo", status)
+
+    code, lines = hook({"clusters": {"a": {}}})
+
+    assert (code, codes(lines)) == (1, ["warning cluster-removed", *["error cluster-removed"] * 2])
+    assert "delete rayclusters.cluster.ray.io busy" in lines[1]
+    for name in ("busy", "waits"):
+        admin().patch(RAYCLUSTERS, namespace.name, name, {"spec": {"suspend": True}})
+    assert hook({"clusters": {"a": {}}})[0] == 0
+
+
 def test_any_other_removal_is_a_warning(namespace, hook):
     for name in ("demo", "a", "b"):
         create_cluster(namespace, name, "demo")
