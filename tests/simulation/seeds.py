@@ -338,9 +338,11 @@ class Story:
         assert not world.redis.sessions(), "keys were left in Redis"
         # One that is cut off, or whose watch is stale, has yet to learn of it.
         standing = len(("main", "manager", "Redis sweeper"))
-        world.until(
-            lambda: all(len(each.tasks) == standing for each in world.operators), 40, step=1
-        )
+
+        def is_at_rest(process):
+            return (len(process.tasks), process.threads) == (standing, 0)
+
+        world.until(lambda: all(map(is_at_rest, world.operators)), 40, step=1)
         for process in world.operators:
             assert (process.threads, process.controller.served) == (0, 0), "leaked"
 
