@@ -190,7 +190,7 @@ def _pod_labels(target: Target) -> Iterator[dict[str, str]]:
     cluster, owner = target.cluster, target.owner
     types = (cluster.head, *cluster.workers.values())
     pods = [ray_pod(cluster, each, owner, HeadLink("")) for each in types]
-    for pod in (*pods, waker_pod(cluster, owner)):
+    for pod in (*pods, waker_pod(cluster, owner, waker_id="")):
         yield pod["metadata"]["labels"]
 
 
