@@ -118,4 +118,9 @@ def test_output_is_withheld_while_a_secret_cannot_be_read(world):
     message = last_failure_after(world, cluster, "denied for wJalrXUtnFEMI.")
 
     assert "the Secret s3 cannot be read" in message
+    cluster.end_work()
+    for pod in cluster.workers():
+        world.kubelet.remove(pod)
+    world.run(30)
+    assert not cluster.workers()
     assert "wJalr" not in str(cluster.resource) + str(cluster.events())

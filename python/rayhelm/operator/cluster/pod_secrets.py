@@ -23,7 +23,9 @@ class PodSecrets:
         context, now = self._context, self._context.env.monotonic()
         oldest = now if quoted - self._quoted else now - _FRESH_SECONDS
         self._quoted, unread = quoted, None
-        for name in sorted({name for pod in pods for name in pod.secrets}):
+        # A pod's last words stay in the status after the pod has gone.
+        owed = {name for name, read_at in self._read_at.items() if read_at == -math.inf}
+        for name in sorted(owed | {name for pod in pods for name in pod.secrets}):
             if self._read_at.get(name, -math.inf) >= oldest:
                 continue
             try:
