@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import partial
 
 from rayhelm.cli.target import Target, add_target_arguments
 from rayhelm.errors import UserError
@@ -33,6 +34,8 @@ from rayhelm.owners import Owners, service_of
 from rayhelm.spec import labels
 
 _POD_SECONDS = 30.0
+# Any other state may hide work: a pod on a silent node, a cluster in error or without a status.
+_WITHOUT_WORK = ("Pending", "Succeeded", "Failed", "Terminating", "Suspended")
 # The Python client's names in managedFields. They tell a Service of `ray up` with another name.
 _RAY_UP_WRITERS = {"OpenAPI-Generator", "Swagger-Codegen"}
 _GITOPS_MARKS = {"argocd.argoproj.io/tracking-id", "kustomize.toolkit.fluxcd.io/name"}
@@ -42,16 +45,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="only this cluster's leftovers")
     parser.add_argument("--yes", action="store_true", help="remove them, rather than list them")
     parser.add_argument(
-        "--force", action="store_true", help="also a cluster whose ownerless head is Running"
+        "--force", action="store_true", help="also a cluster whose ownerless head may still run"
     )
     add_target_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     target = Target.of(args)
-    found = _find(target, args.name)
+    skipped: list[str] = []
+    found = _find(target, args.name, skipped)
     if not found:
-        print(f"Nothing is left behind in namespace {target.namespace}.", file=sys.stderr)
+        but = f", unless among its {', '.join(skipped)}" if skipped else ""
+        print(f"Nothing is left behind in namespace {target.namespace}{but}.", file=sys.stderr)
         return 0
     in_use = set() if args.force else {each.origin for each in found if _is_working_head(each)}
     if not args.yes:
@@ -67,21 +72,23 @@ def run(args: argparse.Namespace) -> int:
             print(line, file=sys.stderr)
     for name in sorted(in_use):
         print(
-            f"Cluster {name} is kept: its head is still Running, so it may be in use. "
+            f"Cluster {name} is kept: its head may still run, so it may be in use. "
             "Add --force to remove it.",
             file=sys.stderr,
         )
     return 1 if args.yes and in_use else 0
 
 
-def _find(target: Target, name: str | None) -> list[Leftover]:
+def _find(target: Target, name: str | None, skipped: list[str]) -> list[Leftover]:
+    """Adds to `skipped` the kinds that the user may not list."""
+    listed = partial(_list_if_allowed, target, skipped)
     pods = target.kube.list(PODS, target.namespace)
     services = target.kube.list(SERVICES, target.namespace)
     ours = f"{labels.MANAGED_BY}={labels.MANAGER}"
-    secrets = _list_if_allowed(target, SECRETS, ours)
-    budgets = _list_if_allowed(target, DISRUPTION_BUDGETS, ours)
-    failed = [job for job in _list_if_allowed(target, JOBS, labels.RELEASE) if has_failed(job)]
-    leases = _list_if_allowed(target, LEASES, labels.RELEASE)
+    secrets = listed(SECRETS, ours)
+    budgets = listed(DISRUPTION_BUDGETS, ours)
+    failed = [job for job in listed(JOBS, labels.RELEASE) if has_failed(job)]
+    leases = listed(LEASES, labels.RELEASE)
     owners = Owners.read(target.kube, target.namespace)
     live = live_names(owners, [*services, *secrets, *budgets])
     if name is not None:
@@ -118,13 +125,14 @@ def _refuse_if_live(name: str, owners: Owners, live: dict[str, str]) -> None:
         )
 
 
-def _list_if_allowed(target: Target, kind: Kind, selector: str) -> list[Json]:
+def _list_if_allowed(target: Target, skipped: list[str], kind: Kind, selector: str) -> list[Json]:
     try:
         return target.kube.list(kind, target.namespace, selector)
     except ApiError as error:
         if not error.missing_right:
             raise
         print(f"Skipped {kind.plural}: {error}", file=sys.stderr)
+        skipped.append(kind.plural)
         return []
 
 
@@ -174,5 +182,8 @@ def _idle_lease_release(lease: Json, live: dict[str, str]) -> str | None:
 def _is_working_head(leftover: Leftover) -> bool:
     """Or an ownerless cluster of a RayService, whose head has that for its owner."""
     has_head = leftover.kind is RAYCLUSTERS or label(leftover.obj, labels.ROLE) == labels.HEAD
-    is_up = leftover.state in ("Running", "Sleeping")
-    return has_head and is_up and not leftover.metadata.get("ownerReferences")
+    return (
+        has_head
+        and leftover.state not in _WITHOUT_WORK
+        and not leftover.metadata.get("ownerReferences")
+    )
