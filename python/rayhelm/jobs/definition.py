@@ -1,13 +1,17 @@
 """A job of the values, as the chart hands it to the pod."""
 
 import json
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rayhelm.dashboard import Submission
-from rayhelm.jobs.package import Package
+from rayhelm.jobs.package import ON_A_NODE, Package
 from rayhelm.spec.quantity import parse_quantity, scalar_text
+
+_INCLUDE = re.compile(r"(-[rc]|--requirement|--constraint)[\s=]*(?:\./)?(\S+)")
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Definition:
             path.name: path for path in files_from.glob("*") if not path.name.startswith("..")
         }
         files |= {name: each.encode() for name, each in _texts(given.get("files", {})).items()}
+        if isinstance(runtime_env.get("pip"), list):
+            runtime_env["pip"] = [_among(files, line) for line in runtime_env["pip"]]
         minutes = given.get("timeoutMinutes")
         return cls(
             series=given["series"],
@@ -52,6 +58,12 @@ class Definition:
             digest=given.get("digest", ""),
             reattach_seconds=float(given.get("reattachSeconds", cls.reattach_seconds)),
         )
+
+
+def _among(files: Collection[str], line: object) -> object:
+    """Pip does not run in the working directory, so it would not find `-r requirements.txt`."""
+    include = _INCLUDE.fullmatch(str(line))
+    return f"{include[1]} {ON_A_NODE}/{include[2]}" if include and include[2] in files else line
 
 
 def _texts(scalars: dict[str, Any]) -> dict[str, str]:

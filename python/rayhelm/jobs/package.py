@@ -11,6 +11,8 @@ from rayhelm.dashboard import MOST_PACKAGE_BYTES, Dashboard, Submission
 from rayhelm.errors import UserError
 
 MIB = 2**20
+# Where pip finds the working directory.
+ON_A_NODE = "${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}"
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,16 @@ class Package:
 
     @classmethod
     def of(cls, files: Mapping[str, Path | bytes]) -> "Package":
-        """The same files give the same archive, which Ray then need not be sent again."""
+        """The same files give the same archive, which Ray then need not be sent again.
+
+        A name that ends in a slash is an empty folder.
+        """
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
             for name, source in sorted(files.items()):
+                if name.endswith("/"):
+                    archive.writestr(zipfile.ZipInfo(name), b"")
+                    continue
                 entry = zipfile.ZipInfo(name)
                 entry.compress_type = zipfile.ZIP_DEFLATED
                 mode = source.stat().st_mode if isinstance(source, Path) else 0o100644
@@ -47,6 +55,9 @@ class Package:
         name = f"_ray_pkg_{hashlib.sha256(self.archive).hexdigest()[:32]}.zip"
         dashboard.upload(name, self.archive, on_sent)
         runtime_env = {**submission.runtime_env, "working_dir": f"gcs://{name}"}
+        if isinstance(pip := runtime_env.get("pip"), list) and ON_A_NODE in str(pip):
+            # Ray would reuse what it installed for the same lines, though the files have changed.
+            runtime_env["pip"] = [*pip, f"# {name}"]
         return replace(submission, runtime_env=runtime_env)
 
 
