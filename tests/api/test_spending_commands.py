@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from rayhelm.cli import runs, suspend
+from rayhelm.cli import connect
 from rayhelm.cli.main import main
-from rayhelm.kube import RAYCLUSTERS
+from rayhelm.kube import PODS, RAYCLUSTERS
 from support.argocd import Application
-from support.objects import admin, create_cluster, create_member, create_service
+from support.objects import admin, create, create_cluster, create_member, create_service, pod_spec
 
 NO_PODS = {"clusterOnly": True, "hooks": {"preflight": False, "cleanup": False}}
 SERVING = {"serve": {"proxies": 1, "applications": [{"name": "greeter", "status": "RUNNING"}]}}
@@ -95,18 +95,18 @@ def test_suspend_asks_before_it_ends_work(namespace, rayhelm, monkeypatch):
 
 def test_a_head_that_cannot_be_asked_may_have_work(namespace, rayhelm):
     create_cluster(namespace, "demo", status={"phase": "Error", "head": {"pod": "demo-head"}})
+    tags = {"ray-cluster-name": "demo", "ray-node-type": "head"}
+    head = create(namespace, PODS, "demo-head", tags, spec=pod_spec())
+    admin().set_status(head, {"phase": "Running"}, kind=PODS)
     assert "cannot be asked" in rayhelm("suspend", "demo")[2]
     assert admin().get(RAYCLUSTERS, namespace.name, "demo")["spec"] == {}
 
 
 def test_no_command_here_wakes_a_cluster(namespace, rayhelm, monkeypatch):
-    for module in (runs, suspend):
-        monkeypatch.setattr(module, "reach", lambda *_: pytest.fail("It connected."))
-    head = {"pod": "head", "ready": True}
-    create_cluster(namespace, "a", status={"phase": "Sleeping", "head": head})
-    create_cluster(
-        namespace, "b", status={"phase": "Running", "head": head, "sleep": {"waker": "w"}}
-    )
+    monkeypatch.setattr(connect.Head, "_wake", lambda *_: pytest.fail("It knocked."))
+    asleep = {"phase": "Sleeping", "sleep": {"waker": "w"}}
+    create_cluster(namespace, "a", status=asleep)
+    create_cluster(namespace, "b", status=asleep | {"head": {"pod": "gone", "ready": True}})
 
     assert rayhelm("jobs")[2].count("is asleep") == 2
     assert [rayhelm(command, "some-run")[0] for command in ("logs", "stop")] == [1, 1]

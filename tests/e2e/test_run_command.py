@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 from support.images import image
-from support.jobs import SMALL_PODS, Job, Recorder, listed, rayhelm, runs
+from support.jobs import SMALL_PODS, Job, Recorder, listed, rayhelm, runs, save_requirements
+from support.pods import name_of
 from support.release import small_values
 from support.shell import TIMEOUT, kubectl_json, run, wait_until
 from support.tcp_relay import TcpRelay
@@ -19,6 +20,8 @@ import os, sys
 print(sorted(os.listdir()), sys.argv[1:], os.environ["GREETING"], os.environ["RAY_NODE_TYPE_NAME"])
 sys.exit(7)
 """
+# Twice what the kubelet keeps.
+FLOOD = "print(*range(400_000), 'x' * 12_000_000, 'after', 'y' * 6_000_000, sep='\\n', flush=True)"
 NO_TASKS = {"rayHeadType": {"rayResources": {"CPU": 0}}}
 
 
@@ -33,7 +36,13 @@ def namespace(module_namespace):
         "image": image("ray-old"),
         "auth": {"enabled": False},
         "podTypes": {**NO_TASKS, "cpu": {"maxWorkers": 1}},
-        "jobs": {"three": {"entrypoint": "echo 0 first; echo 1 second; exit 3"}},
+        "jobs": {
+            "three": {"entrypoint": "echo 0 first; echo 1 second; exit 3"},
+            "flood": {
+                "entrypoint": "python flood.py; until test -e /tmp/end; do sleep 1; done",
+                "files": {"flood.py": FLOOD},
+            },
+        },
     }
     module_namespace.install(SMALL_PODS, values, helm="helm3").cluster.wait_ready()
     return module_namespace
@@ -85,6 +94,30 @@ def test_a_job_of_the_values_runs_by_itself_and_again_by_hand(namespace):
     assert done.returncode == 3, done.stderr
     assert done.stdout.count("\n0 first\n1 second\n") == 1
     assert len(Job.all_of(namespace, "three")) == 2
+
+
+def test_it_installs_a_requirements_file_and_keeps_an_empty_folder(namespace, tmp_path):
+    save_requirements(tmp_path, "hello")
+    (tmp_path / "out/empty").mkdir(parents=True)
+    flags = ["--working-dir=.", "--pip=requirements.txt"]
+
+    script = "touch out/empty/file && python -m greeting"
+    done = run(*rayhelm(namespace, "run", *flags, "--", "sh", "-c", script), cwd=tmp_path)
+
+    assert "hello" in done.stdout.splitlines()
+
+
+def test_logs_gives_all_of_a_log_that_the_kubelet_has_cut(namespace):
+    flood = Job(namespace, "flood")
+    wait_until(lambda: "This pod follows" not in flood.log(), "a rotation", interval=2)
+    namespace.exec(name_of(namespace.cluster("demo").head()), "touch", "/tmp/end")
+    assert flood.result() == ("Complete", 0, "Succeeded", 1)
+
+    lines = run(*rayhelm(namespace, "logs", flood.name)).stdout.splitlines()
+
+    assert lines[:-3] == [str(n) for n in range(400_000)]
+    assert [len(line) for line in lines[-3:]] == [12_000_000, len("after"), 6_000_000]
+    assert "is missing" in run(*rayhelm(namespace, "logs", "--follow", flood.name)).stderr
 
 
 def test_it_rides_out_a_dropped_connection_and_ctrl_c_stops_the_job(namespace, recorder, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import zipfile
 
 from support.images import image
 from support.pods import is_leaving, name_of
@@ -110,6 +111,20 @@ class Job:
         state = self.pods()[-1]["status"]["containerStatuses"][0]["state"]["terminated"]
         report = json.loads(state["message"])
         return ended, state["exitCode"], report["state"], report["attempts"]
+
+
+def save_requirements(folder, word):
+    """As Windows saves them. They install a local wheel, whose `greeting` prints the word."""
+    (folder / "wheels").mkdir(exist_ok=True)
+    with zipfile.ZipFile(folder / "wheels/greeting-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("greeting.py", f"print({word!r})")
+        info = "greeting-1.dist-info"
+        wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: greeting\nVersion: 1\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    (folder / "base.txt").write_text("greeting==1  # ours\n")
+    lines = "# No index here.\n--no-index\n-f wheels\n-r base.txt\n"
+    (folder / "requirements.txt").write_text(lines, "utf-8-sig", newline="\r\n")
 
 
 def rayhelm(namespace, command, *arguments):

@@ -290,3 +290,19 @@ def test_a_refused_submission_ends_the_run_with_rays_reason(make):
 
     assert job.to_the_end() == (1, "Failed", 1)
     assert "Bad runtime_env" in job.report.read_text()
+
+
+def test_a_run_that_never_reached_the_head_times_out_with_the_cause(make):
+    world, job = make(timeout_seconds=100)
+    world.fault = lambda: throw(DashboardError(403, "The token is refused."))
+
+    assert job.to_the_end() == (124, "TimedOut", 1)
+    assert "while it waited for the cluster. The token is refused" in job.report.read_text()
+
+
+def test_an_attempt_that_could_not_be_stopped_is_not_said_to_be(make):
+    world, job = make(seconds=5000, timeout_seconds=100)
+    world.at(50, lambda: setattr(world, "fault", no_answer))
+
+    assert job.to_the_end() == (124, "TimedOut", 1)
+    assert "Ray has not confirmed the end of series-1. No answer" in job.report.read_text()

@@ -1,6 +1,7 @@
 """What `rayhelm run` and `logs` do without a cluster: arguments, the folder, and pieces of logs."""
 
 import io
+import os
 import random
 import zipfile
 from types import SimpleNamespace
@@ -8,14 +9,14 @@ from types import SimpleNamespace
 import pytest
 
 from rayhelm.cli import run
-from rayhelm.cli.job_runs import PodLog
 from rayhelm.cli.main import main
 from rayhelm.cli.own_cluster import spec_from
-from rayhelm.cli.working_dir import files_of, pack
+from rayhelm.cli.pod_log import PodLog
+from rayhelm.cli.working_dir import scan
 from rayhelm.dashboard import DashboardError, RayJob
 from rayhelm.errors import UserError
 from rayhelm.jobs import log, package
-from rayhelm.jobs.output import Output
+from rayhelm.jobs.follow import outcome_of
 
 
 def write(folder, files):
@@ -34,11 +35,11 @@ def test_flags_become_rays_request_and_the_command_keeps_its_words(monkeypatch):
     main(["run", *flags, "--", "python", "x y.py", "--pip", "--"])
 
     assert parsed[0].name is None
-    assert run.submission_of(parsed[0], "me").body("id") == {
+    assert run.submission_of(parsed[0], "me", parsed[0].pip).body("id") == {
         "submission_id": "id",
         "entrypoint": "python 'x y.py' --pip --",
         "runtime_env": {"pip": ["a>=1", "b"], "env_vars": {"HERE": "mine", "EMPTY": ""}},
-        "metadata": {"rayhelm/user": "me"},
+        "metadata": {"rayhelm/user": "me", "rayhelm/needs": "CPU=0.5, disk=2, memory=1Gi"},
         "entrypoint_num_cpus": 0.5,
         "entrypoint_num_gpus": None,
         "entrypoint_memory": 2**30,
@@ -87,29 +88,44 @@ def test_the_folder_follows_gitignore_files_above_and_within(tmp_path, saved):
     }
     write(tmp_path, {".git/HEAD": "", **{f"app/{name}": "" for name in kept + ignored}})
     write(tmp_path, {name: saved(text) for name, text in rules.items()})
-    (tmp_path / "app/sub/loop").symlink_to("..")
-    (tmp_path / "app/broken").symlink_to("nowhere")
 
-    assert sorted(files_of(tmp_path / "app")) == sorted(kept)
+    assert sorted(scan(tmp_path / "app").entries) == sorted(kept)
+
+
+def test_empty_folders_go_up_and_what_cannot_is_named(tmp_path, capfd):
+    write(tmp_path, {".gitignore": "*.log\nignored", "logs/a.log": "", "a\\b": ""})
+    (tmp_path / "out/deep").mkdir(parents=True)
+    for link, target in {"broken": "nowhere", "ignored": "nowhere", "out/loop": ".."}.items():
+        (tmp_path / link).symlink_to(target)
+    os.mkfifo(tmp_path / "pipe")
+
+    main(["run", f"--working-dir={tmp_path}", f"--kubeconfig={tmp_path}/absent", "--", "true"])
+
+    notes = capfd.readouterr().err.splitlines()
+    assert "rayhelm: Left out broken, a broken link to nowhere." in notes
+    named = [note.split()[3] for note in notes if "Left out" in note]
+    assert named == ["a\\b,", "broken,", "out/loop,", "pipe,"]
+    archive = zipfile.ZipFile(io.BytesIO(scan(tmp_path).pack().archive))
+    assert archive.namelist() == [".gitignore", "logs/", "out/deep/"]
 
 
 def test_a_package_holds_the_bytes_and_depends_on_nothing_else(tmp_path):
     for copy in "ab":
         write(tmp_path / copy, {"é/x.py": b"\xff\r\n"})
-    packed, count = pack(tmp_path / "a")
+    packed = scan(tmp_path / "a").pack()
 
-    assert (packed, count) == pack(tmp_path / "b")
+    assert packed == scan(tmp_path / "b").pack()
     assert zipfile.ZipFile(io.BytesIO(packed.archive)).read("é/x.py") == b"\xff\r\n"
 
 
 def test_the_limit_is_on_the_archive_and_its_refusal_names_the_largest_part(tmp_path, monkeypatch):
     monkeypatch.setattr(package, "MOST_PACKAGE_BYTES", package.MIB)
     write(tmp_path, {"zeros": bytes(2 * package.MIB)})
-    assert pack(tmp_path)[1] == 1
+    assert len(scan(tmp_path).pack().archive) < package.MIB
 
     write(tmp_path, {"data/noise": random.Random(0).randbytes(3 * package.MIB)})
     with pytest.raises(UserError, match=r"limit of 1 MiB.*data/ \(3 MiB\), zeros.*\.rayignore"):
-        pack(tmp_path)
+        scan(tmp_path).pack()
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -131,21 +147,42 @@ def test_rays_log_is_copied_once_however_it_is_cut(seed, monkeypatch):
     while len(copied) < 100:
         copy.stream(job)
 
-    assert copy.finish(job)
+    copy.finish(job)
     copy.close()
     assert copied == whole
 
 
-def test_a_pods_log_is_copied_once_from_answers_that_overlap():
-    def lines(*numbers):
-        return b"".join(b"2026-01-02T03:04:0%d.%d+01:00 %d\n" % (n // 3, n, n) for n in numbers)
+@pytest.mark.parametrize("seed", range(40))
+def test_a_pods_log_is_copied_once_and_each_gap_is_told(seed):
+    rng = random.Random(seed)
+    pod_log, copied = PodLog(None, "pod"), []
+    oldest = end = 0
+    while end < 60:
+        end += rng.randint(1, 5)
+        if rng.random() < 0.2:
+            oldest = rng.randint(oldest, end)
+        # The kubelet answers from the start of a second, and four lines fall in each.
+        start = max(oldest, copied[-1] // 4 * 4 if copied else 0)
+        lines = [b"2026-01-02T03:04:%02d.%d+01:00 %d\n" % (n // 4, n, n) for n in range(start, end)]
+        excerpt = pod_log.take(b"".join(lines) + b"2026-01-02T03" * rng.randint(0, 1), False)
 
-    copied = io.BytesIO()
-    pod_log = PodLog(SimpleNamespace(namespace="ml"), "pod", Output(copied, copied))
-    for answer in (lines(0, 1), lines(0, 1, 2, 3) + b"2026-01-02T03", lines(3), lines(3, 4, 5, 6)):
-        pod_log.take(answer)
+        new = [int(each) for each in excerpt.text.split()]
+        wanted = copied[-1] + 1 if copied else 0
+        assert new == list(range(max(wanted, oldest), end))
+        if new and copied:
+            assert bool(excerpt.gap) == (oldest >= wanted)
+        copied += new
 
-    assert copied.getvalue().split() == b"0 1 2 3 4 5 6".split()
+
+def test_the_last_line_of_a_killed_pod_needs_no_end():
+    assert PodLog(None, "pod").take(b"2026-01-02T03:04:05.1Z half a li", True).text == b"half a li"
+
+
+def test_a_failed_setup_is_told_without_rays_traceback():
+    frames = 'Traceback (most recent call last):\n  File "pip.py", line 1\n    await run()\n'
+    job = RayJob("id", "FAILED", message=f"Setup failed.\n{frames}Error: No such package")
+    link = SimpleNamespace(job=lambda _: None)
+    assert outcome_of(link, job).reason == "failed: Setup failed.\nError: No such package"
 
 
 def test_a_cluster_for_one_run_leaves_out_serve_and_says_so(tmp_path):

@@ -23,7 +23,8 @@ class Answers(BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_response(200)
         self.end_headers()
-        body = JOBS if self.path == "/api/jobs/" else {"data": {"result": {"result": ACTORS}}}
+        actors = ACTORS if self.path.endswith("=ALIVE") else []
+        body = JOBS if self.path == "/api/jobs/" else {"data": {"result": {"result": actors}}}
         self.wfile.write(json.dumps(body).encode())
 
 

@@ -14,8 +14,9 @@ from functools import partial
 from typing import Literal
 
 from rayhelm.cli import ray_commands, versions
-from rayhelm.cli.screen import why_no_head
+from rayhelm.cli.screen import waker_of, why_no_head
 from rayhelm.cli.target import Target, add_target_arguments, status_of
+from rayhelm.dashboard import Dashboard, DashboardError, TokenRefused
 from rayhelm.errors import UserError
 from rayhelm.kube import PODS, SECRETS, ApiError, Json
 from rayhelm.kube.forward import LocalPort, open_tunnel
@@ -84,6 +85,7 @@ def run(args: argparse.Namespace) -> int:
             "RAY_API_SERVER_ADDRESS": dashboard,
             **head.auth_settings(),
         }
+        _check_token(dashboard, settings.get(_TOKEN))
         _note(f"Dashboard of {args.name}: {dashboard}")
         if not command:
             _note(ray_commands.advice(args.name))
@@ -98,37 +100,52 @@ def _kubectl(args: argparse.Namespace, target: Target) -> list[str]:
 
 
 class Head:
-    """Whichever pod is a cluster's head at the moment."""
+    """Whichever pod is a cluster's head at the moment.
 
-    def __init__(self, target: Target, cluster: str, patience_seconds: int) -> None:
+    A caller that brings work wakes the cluster, and gets only a head that is ready and will stay.
+    One that only looks wakes nothing, and gets any head that answers.
+    """
+
+    def __init__(
+        self, target: Target, cluster: str, patience_seconds: float, brings_work: bool = True
+    ) -> None:
         self._target = target
-        self._cluster = cluster
-        self._patience_seconds = patience_seconds
+        self.cluster = cluster
+        self.patience_seconds = patience_seconds
+        self.brings_work = brings_work
         self.pod = ""
         self._told = self._asked_waker = ""
 
     def status(self) -> ClusterStatus:
-        return status_of(self._target.cluster(self._cluster))
+        return status_of(self._target.cluster(self.cluster))
+
+    def stays_away(self, status: ClusterStatus) -> bool:
+        """Whether no head will come, however long this caller waits."""
+        is_asleep = status.phase == "Sleeping" and not status.head.pod
+        return status.phase == "Suspended" or (is_asleep and not self.brings_work)
 
     def dial(self, port: PortName) -> socket.socket:
-        """Waits for a ready head, so that a connection made while it is replaced still arrives."""
-        deadline = time.monotonic() + self._patience_seconds
+        """Waits for a head, so that a connection made while it is replaced still arrives."""
+        deadline = time.monotonic() + self.patience_seconds
         while True:
             status = self.status()
             if status.phase == "Suspended":
-                raise UserError(f"Cluster {self._cluster} is suspended. Run `rayhelm resume`.")
+                raise UserError(f"Cluster {self.cluster} is suspended. Run `rayhelm resume`.")
+            if self.stays_away(status):
+                raise UserError(f"Cluster {self.cluster} has gone to sleep, and runs nothing.")
             if tunnel := self._tunnel(status, port):
                 return tunnel
-            self._wake(status)
+            if self.brings_work:
+                self._wake(status)
             why = why_no_head(status)
             if time.monotonic() >= deadline:
-                raise UserError(f"The head of {self._cluster} is not ready: {why}")
-            self.tell(f"Waiting for the head of {self._cluster}: {why}")
+                raise UserError(f"The head of {self.cluster} is not ready: {why}")
+            self.tell(f"Waiting for the head of {self.cluster}: {why}")
             time.sleep(_POLL_SECONDS)
 
     def _wake(self, status: ClusterStatus) -> None:
         """A tunnel goes to a pod and not through the Service, so the waker would not hear of it."""
-        waker = status.sleep.waker if status.sleep else None
+        waker = waker_of(status)
         if waker is None or waker == self._asked_waker:
             return
         kube, port = self._target.kube, (status.ports or Ports()).dashboard
@@ -144,7 +161,9 @@ class Head:
                 raise
 
     def _tunnel(self, status: ClusterStatus, port: PortName) -> socket.socket | None:
-        if not (status.head.ready and status.head.pod):
+        # Until the operator hears of a knock at the waker, it may remove a head that is ready.
+        takes_work = status.head.ready and not waker_of(status)
+        if not status.head.pod or (self.brings_work and not takes_work):
             return None
         number = getattr(status.ports or Ports(), port)
         try:
@@ -164,12 +183,15 @@ class Head:
             self._told = str(news)
             _note(self._told)
 
+    def token(self) -> str | None:
+        return self.auth_settings().get(_TOKEN)
+
     def auth_settings(self) -> dict[str, str]:
         """Read from the running head: a change to the spec may still wait for its restart."""
         kube, namespace = self._target.kube, self._target.namespace
         pod = kube.get(PODS, namespace, self.pod)
         if pod is None:
-            raise UserError(f"The head of {self._cluster} has just gone. Try again.")
+            raise UserError(f"The head of {self.cluster} has just gone. Try again.")
         env = _rays_environment(pod)
         if env.get("RAY_AUTH_MODE", {}).get("value") != "token":
             return {"RAY_AUTH_MODE": "disabled"}
@@ -201,6 +223,15 @@ def _check_versions(status: ClusterStatus, command: list[str]) -> None:
         warning = local and versions.mismatch(local, status.ray_version, status.python_version)
         if warning:
             _note(warning)
+
+
+def _check_token(dashboard: str, token: str | None) -> None:
+    """Only warns: the user may have the head's token, and need the ports to use it."""
+    try:
+        Dashboard(dashboard, lambda: token).session()
+    except DashboardError as error:
+        if isinstance(error, TokenRefused):
+            _note(str(error))
 
 
 def _listen(head: Head, name: PortName, asked: int | None) -> LocalPort:

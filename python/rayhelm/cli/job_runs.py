@@ -1,24 +1,22 @@
-"""Starts, reads and stops the Kubernetes Job of an entry in `jobs`."""
+"""Starts and stops the Kubernetes Job of an entry in `jobs`."""
 
 import json
 import secrets
-import time
 
 from rayhelm.cli import runs
 from rayhelm.cli.own_cluster import reference_to
+from rayhelm.cli.survey import Survey
 from rayhelm.cli.target import Target
-from rayhelm.cli.waiting import WaitingNotes
+from rayhelm.dashboard import Dashboard
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
 from rayhelm.jobs.output import Output
 from rayhelm.jobs.stoppers import stop_and_wait
-from rayhelm.kube import JOBS, PODS, ApiError, Json, Kind
-from rayhelm.kube.errors import Action
+from rayhelm.kube import JOBS, Json, Kind
 from rayhelm.leftovers import label
 from rayhelm.spec import labels
 
 CRON_JOBS = Kind("batch/v1", "CronJob", "cronjobs")
-_POLL_SECONDS = 1.0
 _POLICY = ("completionMode", "completions", "backoffLimitPerIndex", "podFailurePolicy")
 
 
@@ -64,103 +62,30 @@ def _source(target: Target, entry: str, cluster: str | None) -> Json:
     return max(found, key=lambda each: each["metadata"]["creationTimestamp"])
 
 
-def stop(target: Target, job: Json, output: Output) -> None:
+def stop(target: Target, job: Json, output: Output, patience_seconds: float) -> None:
     """Stops its attempt in Ray, which its pod does not retry. Without one, the Job must go."""
-    name, cluster = job["metadata"]["name"], label(job, names.CLUSTER_LABEL)
-    for _, link, found in runs.ray_jobs(target, cluster, output):
+    name = job["metadata"]["name"]
+    survey = Survey(target, label(job, names.CLUSTER_LABEL), output, patience_seconds)
+    for _, link, found in survey.ask(Dashboard.jobs):
         for attempt in runs.attempts_of(job, found):
             if not attempt.is_over:
-                stop_and_wait(link, attempt.id)
+                stop_and_wait(link, attempt.id, patience_seconds)
                 return
+    done = withdraw(target, job)
+    if survey.doubts:
+        raise UserError(
+            f"{name} may still run in Ray. {survey.doubts[0].why}\nThe Job is {done}, so its pod "
+            "leaves a timer that stops the attempt, if it can reach the head. Check `rayhelm jobs`."
+        )
+    output.say(f"No attempt of {name} runs in Ray, so the Job is {done}.")
+
+
+def withdraw(target: Target, job: Json) -> str:
+    """Keeps the Job from beginning an attempt, and says how."""
+    name = job["metadata"]["name"]
     if job["metadata"].get("ownerReferences"):
         target.kube.delete(JOBS, target.namespace, name, job["metadata"]["uid"])
-        output.say(f"Found no attempt of {name} in Ray, and deleted the Job.")
-    else:
-        # The next upgrade would make a deleted one again.
-        target.kube.patch(JOBS, target.namespace, name, {"spec": {"suspend": True}})
-        output.say(f"Found no attempt of {name} in Ray, and suspended the Job.")
-
-
-def print_log(target: Target, job: Json, output: Output) -> None:
-    pods = runs.pods_of(target, job)
-    if not pods:
-        raise UserError(f"{job['metadata']['name']} has no pod, and so no log.")
-    for pod in pods:
-        PodLog(target, pod["metadata"]["name"], output).copy(pod)
-
-
-def follow(target: Target, job: Json, output: Output) -> int:
-    """Copies the logs of its pods until it ends, and returns the job's exit code."""
-    name = job["metadata"]["name"]
-    waiting = WaitingNotes(target, label(job, names.CLUSTER_LABEL), output)
-    logs: dict[str, PodLog] = {}
-    told = ""
-    while True:
-        try:
-            latest = target.kube.get(JOBS, target.namespace, name)
-            if latest is None:
-                raise UserError(f"The Job {name} was deleted.")
-            pods = runs.pods_of(target, job)
-            for pod in pods:
-                pod_name = pod["metadata"]["name"]
-                logs.setdefault(pod_name, PodLog(target, pod_name, output)).copy(pod)
-            if runs.end_of(latest):
-                code = runs.run_of_job(latest, pods, []).exit_code
-                return 1 if code is None else code
-            waiting.tell()
-            news = _why_not_started(pods[-1]) if pods else ""
-        except ApiError as error:
-            if 400 <= error.status < 500:
-                raise
-            news = str(error)
-        if news and news != told:
-            output.say(told := news)
-        time.sleep(_POLL_SECONDS)
-
-
-def _why_not_started(pod: Json) -> str:
-    unscheduled = [x for x in pod["status"].get("conditions", []) if x["type"] == "PodScheduled"]
-    containers = pod["status"].get("initContainerStatuses", [])
-    states = [*(each["state"] for each in containers), runs.container_state(pod)]
-    causes = [*(each.get("waiting", {}) for each in states), *unscheduled]
-    message = next((each["message"] for each in causes if each.get("message")), None)
-    return f"Its pod waits: {message}" if message else ""
-
-
-class PodLog:
-    """Asks again and again from the last line's second, so a broken connection loses nothing."""
-
-    def __init__(self, target: Target, pod: str, output: Output) -> None:
-        self._target = target
-        self._path = f"{PODS.path(target.namespace, pod)}/log"
-        self._output = output
-        self._second = b""
-        self._lines_in_second = 0
-        self._complete = False
-
-    def copy(self, pod: Json) -> None:
-        state = runs.container_state(pod)
-        if self._complete or not ({"running", "terminated"} & state.keys()):
-            return
-        query = {"container": names.CONTAINER, "timestamps": "true"}
-        if self._second:
-            query["sinceTime"] = self._second.decode()
-        action = Action("get", "pods/log", self._target.namespace)
-        response = self._target.kube.transport.send(
-            action, self._path, query=query, tolerate=[400, 404]
-        )
-        if response.status == 200:
-            self.take(response.data)
-            self._complete = "terminated" in state
-
-    def take(self, text: bytes) -> None:
-        """Lines begin with a time such as 2026-01-02T03:04:05.123456789+01:00."""
-        new = []
-        for line in text.split(b"\n")[self._lines_in_second : -1]:
-            stamp, _, content = line.partition(b" ")
-            second = stamp[:19] + stamp[19:].lstrip(b".0123456789")
-            self._lines_in_second = self._lines_in_second + 1 if second == self._second else 1
-            self._second = second
-            new.append(content + b"\n")
-        if new:
-            self._output.write(b"".join(new))
+        return "deleted"
+    # The next upgrade would make a deleted one again.
+    target.kube.patch(JOBS, target.namespace, name, {"spec": {"suspend": True}})
+    return "suspended"

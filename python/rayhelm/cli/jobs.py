@@ -7,6 +7,7 @@ from datetime import timedelta
 from rayhelm.cli.reach import terminal
 from rayhelm.cli.runs import Run, list_runs
 from rayhelm.cli.screen import table
+from rayhelm.cli.survey import Survey
 from rayhelm.cli.target import Target, add_target_arguments
 from rayhelm.kube import Json
 from rayhelm.spec.times import timestamp
@@ -22,14 +23,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     target, output = Target.of(args), terminal()
-    runs = list_runs(target, args.name, output)
+    survey = Survey(target, args.name, output)
+    runs = list_runs(target, args.name, survey)
     if args.output == "json":
-        print(json.dumps({"runs": [_entry(each) for each in runs]}, indent=2))
+        unasked = [{"cluster": each.cluster, "reason": each.why} for each in survey.unasked]
+        print(json.dumps({"runs": list(map(_entry, runs)), "notAsked": unasked}, indent=2))
     elif runs:
-        print("\n".join(table([_COLUMNS, *map(_row, runs)])))
-    else:
+        print("\n".join(table([_COLUMNS, *map(_row, runs)])), flush=True)
+    elif not survey.unasked:
         output.say(f"Found no run in namespace {target.namespace}.")
-    return 0
+    for each in survey.unasked:
+        output.say(f"Of {each.cluster}, only Kubernetes Jobs can be listed. {each.why}")
+    return 1 if survey.doubts else 0
 
 
 def _entry(run: Run) -> Json:

@@ -2,6 +2,7 @@
 
 import argparse
 import getpass
+import math
 import os
 import secrets
 import shlex
@@ -12,11 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from rayhelm.cli import job_runs, working_dir
+from rayhelm.cli.connect import Head
+from rayhelm.cli.job_logs import Follower, NeverBegan
 from rayhelm.cli.own_cluster import own_cluster, spec_from
-from rayhelm.cli.reach import reach, terminal
+from rayhelm.cli.reach import HeadLink, add_timeout_argument, reach, terminal
+from rayhelm.cli.requirements import pip_lines
 from rayhelm.cli.target import Target, add_target_arguments
 from rayhelm.cli.waiting import WaitingNotes
-from rayhelm.dashboard import Submission
+from rayhelm.dashboard import DashboardError, Submission
+from rayhelm.demand import Shape
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
 from rayhelm.jobs.follow import LOST, STOPPED, finish_log, follow, outcome_of
@@ -25,10 +30,12 @@ from rayhelm.jobs.log import LogCopy
 from rayhelm.jobs.output import Output
 from rayhelm.jobs.package import MIB, Package
 from rayhelm.jobs.stoppers import stop_and_wait
-from rayhelm.kube.errors import Action
+from rayhelm.kube.errors import Action, ApiError
 from rayhelm.spec.quantity import parse_quantity
 
 _LEAST_LINGER_SECONDS = 10
+_FIRST_HEAD_SECONDS = 600
+_MOST_NAMED = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("name", nargs="?", metavar="NAME", help="the cluster (default: the only one)")
     add("--working-dir", type=Path, metavar="FOLDER", help="upload this folder, and run in it")
     for flag, kind, metavar, text in (
-        ("--pip", str, "PACKAGE", "install a package for the job"),
+        ("--pip", str, "PACKAGE|FILE", "install a package, or a requirements file, for the job"),
         ("--env", _variable, "NAME[=VALUE]", "set a variable, by default to its value here"),
         ("--resource", _resource, "NAME=AMOUNT", "reserve CPU, GPU, memory or a custom resource"),
         ("--values", str, "FILE", "run on a cluster that is made from this file, then removed"),
@@ -50,11 +57,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(flag, action="append", default=[], type=kind, metavar=metavar, help=f"{text}; repeats")
     add("--job", metavar="JOB", help="start this entry of the values' `jobs` now")
     add("--detach", action="store_true", help="print the run's id, and do not wait for its end")
-    for flag, default, text in (
-        ("--timeout", 600, "how long to wait for a head at first"),
-        ("--linger", 300, "how long a cluster from --values lasts without word from this command"),
-    ):
-        add(flag, type=int, default=default, metavar="SECONDS", help=f"{text} (default: {default})")
+    add_timeout_argument(parser, f"{_FIRST_HEAD_SECONDS} for a head at first, and then no limit")
+    add(
+        "--linger",
+        type=int,
+        default=300,
+        metavar="SECONDS",
+        help="how long a cluster from --values lasts without word from this command (default: 300)",
+    )
     add_target_arguments(parser)
 
 
@@ -96,10 +106,9 @@ def run(args: argparse.Namespace) -> int:
     if args.job:
         return _run_job(Target.of(args), args, output)
     spec = spec_from(args.values, args.name, output.say) if args.values else None
-    package = None
-    if args.working_dir:
-        package, count = working_dir.pack(args.working_dir)
-        output.say(f"Packed {count} files, {len(package.archive) / MIB:.1f} MiB.")
+    folder = working_dir.scan(args.working_dir) if args.working_dir else None
+    pip = pip_lines(args.pip, folder)
+    package = _pack(folder, output) if folder else None
     target = Target.of(args)
     user = _user(target)
     with ExitStack() as held:
@@ -108,21 +117,39 @@ def run(args: argparse.Namespace) -> int:
         else:
             cluster = held.enter_context(own_cluster(target, spec, user, args.linger))
             output.say(f"Made the cluster {cluster}, which goes when this command ends.")
-        link = held.enter_context(reach(target, cluster, output, args.timeout))
-        submission = submission_of(args, user)
+        patience = _FIRST_HEAD_SECONDS if args.timeout == math.inf else args.timeout
+        link = held.enter_context(reach(Head(target, cluster, patience), output, patience))
+        submission = submission_of(args, user, pip)
         if package:
             submission = _upload(link, package, submission)
-        waiting = None if args.detach else WaitingNotes(target, cluster, output)
-        return _submit(link, f"{cluster}-{secrets.token_hex(4)}", submission, output, waiting)
+        run_id, outages = f"{cluster}-{secrets.token_hex(4)}", link.outages
+        try:
+            return _submit(link, run_id, submission, output, target, args)
+        except UserError as error:
+            # At the first try, a refusal is of the submission itself.
+            is_refused = isinstance(error, DashboardError) and link.outages == outages
+            if is_refused or spec is not None:
+                raise
+            raise _left_behind(run_id, error) from error
 
 
-def submission_of(args: argparse.Namespace, user: str) -> Submission:
-    runtime_env: dict[str, Any] = {"pip": args.pip, "env_vars": dict(args.env)}
+def _pack(folder: working_dir.Folder, output: Output) -> Package:
+    for entry in folder.left_out[:_MOST_NAMED]:
+        output.say(f"Left out {entry}.")
+    if more := folder.left_out[_MOST_NAMED:]:
+        output.say(f"Left out {len(more)} more such entries.")
+    package = folder.pack()
+    output.say(f"Packed {folder.file_count} files, {len(package.archive) / MIB:.1f} MiB.")
+    return package
+
+
+def submission_of(args: argparse.Namespace, user: str, pip: list[str]) -> Submission:
+    runtime_env: dict[str, Any] = {"pip": pip, "env_vars": dict(args.env)}
     return Submission(
         shlex.join(args.after_dashes),
         {key: value for key, value in runtime_env.items() if value},
         dict(args.resource),
-        {names.USER: user},
+        {names.USER: user, names.NEEDS: str(Shape.of(dict(args.resource)))},
     )
 
 
@@ -139,22 +166,27 @@ def _upload(link: Link, package: Package, submission: Submission) -> Submission:
 
 
 def _submit(
-    link: Link, run_id: str, submission: Submission, output: Output, waiting: WaitingNotes | None
+    link: HeadLink,
+    run_id: str,
+    submission: Submission,
+    output: Output,
+    target: Target,
+    args: argparse.Namespace,
 ) -> int:
-    """Follows the job too, unless `waiting` is None."""
     log = LogCopy(link.dashboard, output.write)
 
     def stop() -> None:
-        stop_and_wait(link, run_id)
+        stop_and_wait(link, run_id, args.timeout)
         finish_log(link, link.job(run_id), log)
 
     try:
         link.submit(run_id, submission)
-        if waiting is None:
+        if args.detach:
             print(run_id)
             return 0
         output.say(f"Started {run_id}. Ctrl-C stops it.")
-        job = link.job(run_id)
+        link.head.brings_work, link.patience_seconds = False, args.timeout
+        job, waiting = link.job(run_id), WaitingNotes(target, link.head.cluster, output)
         outcome = outcome_of(link, follow(link, job, log, waiting.tell)) if job else LOST
     except KeyboardInterrupt:
         return _interrupted(run_id, stop, output)
@@ -170,9 +202,24 @@ def _run_job(target: Target, args: argparse.Namespace, output: Output) -> int:
         return 0
     try:
         output.say(f"Started {run_id}. Ctrl-C stops it.")
-        return job_runs.follow(target, job, output)
+        return Follower(target, job, output).follow(args.timeout)
     except KeyboardInterrupt:
-        return _interrupted(run_id, lambda: job_runs.stop(target, job, output), output)
+        return _interrupted(
+            run_id, lambda: job_runs.stop(target, job, output, args.timeout), output
+        )
+    except NeverBegan as error:
+        # Or it would run later, beside the run with which the caller repeats this one.
+        try:
+            done = job_runs.withdraw(target, job)
+        except ApiError as refusal:
+            raise UserError(f"{error}\n{run_id} may still run later: {refusal}") from refusal
+        raise UserError(f"{error}\nIt had not begun, and its Job is {done}.") from error
+    except UserError as error:
+        raise _left_behind(run_id, error) from error
+
+
+def _left_behind(run_id: str, error: UserError) -> UserError:
+    return UserError(f"{error}\nHow {run_id} ends is not known. Try `rayhelm logs -f {run_id}`.")
 
 
 def _interrupted(run_id: str, stop: Callable[[], None], output: Output) -> int:

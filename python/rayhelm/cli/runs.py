@@ -8,13 +8,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from rayhelm.cli.reach import reach
-from rayhelm.cli.target import Target, add_target_arguments, is_asleep, status_of
-from rayhelm.dashboard import RayJob
+from rayhelm.cli.reach import HeadLink, add_timeout_argument
+from rayhelm.cli.survey import Survey
+from rayhelm.cli.target import Target, add_target_arguments
+from rayhelm.dashboard import Dashboard, RayJob
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
-from rayhelm.jobs.link import Link
-from rayhelm.jobs.output import Output
 from rayhelm.kube import JOBS, PODS, Json
 from rayhelm.leftovers import label
 
@@ -30,7 +29,7 @@ class Run:
     state: str
     started: float
     ended: float | None
-    attempts: int
+    attempts: int | None
     exit_code: int | None
     by: str | None
 
@@ -42,62 +41,46 @@ class Run:
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="the run, as `rayhelm jobs` lists it")
     parser.add_argument("--cluster", metavar="NAME", help="where to look (default: in all)")
+    add_timeout_argument(parser)
     add_target_arguments(parser)
 
 
-def list_runs(target: Target, cluster: str | None, output: Output) -> list[Run]:
+def list_runs(target: Target, cluster: str | None, survey: Survey) -> list[Run]:
     kube, namespace = target.kube, target.namespace
     jobs = kube.list(JOBS, namespace, names.JOB_LABEL)
     pods = _oldest_first(kube.list(PODS, namespace, names.JOB_LABEL))
-    in_ray = {name: found for name, _, found in ray_jobs(target, cluster, output)}
+    in_ray = [(name, job) for name, _, found in survey.ask(Dashboard.jobs) for job in found]
+    records = [job for _, job in in_ray]
+    in_doubt = {each.cluster for each in survey.doubts}
     runs = [
         run_of_job(
             job,
             [pod for pod in pods if label(pod, _JOB_NAME) == job["metadata"]["name"]],
-            attempts_of(job, in_ray.get(label(job, names.CLUSTER_LABEL), [])),
+            attempts_of(job, records),
+            in_doubt=label(job, names.CLUSTER_LABEL) in in_doubt,
         )
         for job in jobs
         if cluster in (None, label(job, names.CLUSTER_LABEL))
     ]
     uids = {job["metadata"]["uid"] for job in jobs}
-    for name, found in in_ray.items():
-        stopped = {job.metadata.get(names.STOPS) for job in found if job.id.endswith("-stop")}
-        runs += (
-            run_in_ray(name, job, job.id in stopped)
-            for job in found
-            if names.STOPS not in job.metadata and job.metadata.get(names.RUN_UID) not in uids
-        )
+    stopped = {(name, x.metadata.get(names.STOPS)) for name, x in in_ray if x.id.endswith("-stop")}
+    runs += (
+        run_in_ray(name, job, (name, job.id) in stopped)
+        for name, job in in_ray
+        if names.STOPS not in job.metadata and job.metadata.get(names.RUN_UID) not in uids
+    )
     return sorted(runs, key=lambda run: run.started)
 
 
-def ray_jobs(
-    target: Target, only: str | None, output: Output
-) -> Iterator[tuple[str, Link, list[RayJob]]]:
-    """Those of each cluster that is up. A link lasts until the next cluster is asked for."""
-    for cluster in [target.cluster(only)] if only else target.listed():
-        name, status = cluster["metadata"]["name"], status_of(cluster)
-        if is_asleep(status):
-            output.say(f"Cluster {name} is asleep, so only its Kubernetes Jobs count.")
-            continue
-        if not status.head.ready:
-            output.say(f"Cluster {name} has no ready head, so only its Kubernetes Jobs count.")
-            continue
-        try:
-            with reach(target, name, output, 0) as link:
-                yield name, link, link.dashboard.jobs()
-        except UserError as error:
-            output.say(f"Of cluster {name} only the Kubernetes Jobs count. {error}")
-
-
 @contextmanager
-def find_in_ray(
-    target: Target, cluster: str | None, run_id: str, output: Output
-) -> Iterator[tuple[str, Link, RayJob]]:
-    for name, link, found in ray_jobs(target, cluster, output):
-        for job in found:
-            if job.id == run_id:
-                yield name, link, job
-                return
+def find_in_ray(target: Target, run_id: str, survey: Survey) -> Iterator[tuple[HeadLink, RayJob]]:
+    for _, link, found in survey.ask(lambda dashboard: dashboard.job(run_id)):
+        if found and found.id == run_id:  # Ray also takes a driver's id for its job's
+            yield link, found
+            return
+    if survey.unasked:
+        whys = (each.why for each in survey.unasked)
+        raise UserError("\n".join([f"Cannot tell what has become of {run_id}.", *whys]))
     raise UserError(
         f"Namespace {target.namespace} has no run {run_id}. `rayhelm jobs` lists them. "
         "A run that is not a Kubernetes Job goes with its head."
@@ -132,12 +115,15 @@ def container_state(pod: Json) -> Json:
     return next((each["state"] for each in statuses if each["name"] == names.CONTAINER), {})
 
 
-def run_of_job(job: Json, pods: list[Json], attempts: list[RayJob]) -> Run:
+def run_of_job(job: Json, pods: list[Json], attempts: list[RayJob], in_doubt: bool = False) -> Run:
+    """`in_doubt` where a head that may have its attempts could not be asked."""
+    is_unknown = in_doubt and not attempts
     metadata, end = job["metadata"], end_of(job)
     report = _report(pods[-1]) if pods and end else {}
     if end is None:
         running = attempts and attempts[-1].status == "RUNNING"
-        state = "Suspended" if job["spec"].get("suspend") else "Running" if running else "Pending"
+        in_ray = "Unknown" if is_unknown else "Running" if running else "Pending"
+        state = "Suspended" if job["spec"].get("suspend") else in_ray
     elif end["type"] == "Complete":
         state, report = "Succeeded", {**report, "exitCode": 0}
     else:
@@ -152,7 +138,7 @@ def run_of_job(job: Json, pods: list[Json], attempts: list[RayJob]) -> Run:
         state=state,
         started=_moment(job.get("status", {}).get("startTime", metadata["creationTimestamp"])),
         ended=_moment(end["lastTransitionTime"]) if end else None,
-        attempts=report.get("attempts", seen),
+        attempts=report.get("attempts", None if is_unknown else seen),
         exit_code=report.get("exitCode"),
         by=metadata.get("annotations", {}).get(names.STARTED_BY, usual_starter),
     )

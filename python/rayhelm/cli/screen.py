@@ -37,11 +37,18 @@ def trouble(status: ClusterStatus) -> str | None:
     return None
 
 
+def waker_of(status: ClusterStatus) -> str | None:
+    """The pod behind the head's Service: during a sleep, and for a moment before one."""
+    return status.sleep.waker if status.sleep else None
+
+
 def why_no_head(status: ClusterStatus) -> str:
     """A service may be Ready without one, while its workers answer."""
     why = trouble(status)
     if isinstance(status, ServiceStatus) and (rollout := status.serve.rollout):
         why = f"The rollout to {rollout.cluster} waits for {rollout.waiting_for}"
+    if not why and (status.phase == "Sleeping" or waker_of(status)):
+        why = "The cluster is waking."
     return " ".join((why or "No operator has reported it ready.").split())
 
 
@@ -56,6 +63,8 @@ def _summary(status: ClusterStatus) -> Iterator[str]:
         yield "It is waking: its head is starting."
     elif status.phase == "Sleeping":
         yield "It has no head until a connection or a schedule wakes it."
+    elif waker_of(status):
+        yield "It is about to sleep. A connection or a job keeps it awake."
     elif status.sleep and status.sleep.kept_awake_by:
         yield f"Kept awake by: {status.sleep.kept_awake_by}"
     if isinstance(status, ServiceStatus) and (serve := status.serve).service:
@@ -142,7 +151,8 @@ def _waiting(status: ClusterStatus) -> Iterator[str]:
             for each in status.waiting
         ]
         yield from table(rows)
-    elif status.head.ready:
+    # In error, the operator may not have looked.
+    elif status.head.ready and status.phase != "Error":
         yield "No work waits for a worker."
 
 

@@ -3,9 +3,10 @@
 import argparse
 import sys
 
-from rayhelm.cli.reach import reach, terminal
+from rayhelm.cli.reach import terminal
+from rayhelm.cli.survey import Survey
 from rayhelm.cli.suspension import add_cluster_arguments, find, is_suspended, set_suspended
-from rayhelm.cli.target import Target, is_asleep, status_of
+from rayhelm.cli.target import Target, status_of
 from rayhelm.dashboard import Dashboard
 from rayhelm.errors import UserError
 from rayhelm.spec.service_status import ServiceStatus
@@ -32,19 +33,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _work(target: Target, name: str, status: ClusterStatus) -> list[str]:
     """What would end. Work that cannot be ruled out counts."""
-    if is_asleep(status):
-        return []
     if isinstance(status, ServiceStatus) and (serve := status.serve).proxies:
         return [f"the application {each.name}" for each in serve.applications] or ["its requests"]
-    if not status.head.ready:
-        # A head that the operator cannot reach is not ready either.
-        may_work = status.workers.ready or (status.head.pod and status.phase != "Updating")
-        return ["whatever runs on it, which its head cannot be asked"] if may_work else []
-    try:
-        with reach(target, name, terminal(), 0) as link:
-            return work_in(link.dashboard)
-    except UserError as error:
-        return [f"whatever runs on it, which its head cannot be asked: {error}"]
+    survey = Survey(target, name, terminal())
+    work = [each for _, _, found in survey.ask(work_in) for each in found]
+    return [*work, *(f"whatever runs there. {each.why}" for each in survey.doubts)]
 
 
 def work_in(dashboard: Dashboard) -> list[str]:

@@ -1,8 +1,6 @@
 """What the commands that talk to Kubernetes share: kubectl's flags, and finding a cluster."""
 
 import argparse
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -33,9 +31,7 @@ class Target:
     def listed(self) -> list[Json]:
         """RayServices and RayClusters by name. A service that can be seen stands for its own."""
         clusters = self.kube.list(RAYCLUSTERS, self.namespace)
-        services: list[Json] = []
-        with _where_serve_is_allowed():
-            services = self.kube.list(RAYSERVICES, self.namespace)
+        services = self._services() or []
         names = {each["metadata"]["name"] for each in services}
         others = [each for each in clusters if service_of(each) not in names]
         return sorted([*services, *others], key=lambda each: each["metadata"]["name"])
@@ -43,35 +39,42 @@ class Target:
     def clusters(self) -> list[Json]:
         found = self.listed()
         if not found:
-            raise UserError(f"Namespace {self.namespace} has no Ray cluster. Name another with -n.")
+            lack = self._lacks("", may_read_services=self._services() is not None)
+            raise UserError(f"{lack} Name another with -n.")
         return found
 
     def cluster(self, name: str) -> Json:
         """The RayCluster or the RayService of that name."""
+        may_read_services = True
         found = self.kube.get(RAYCLUSTERS, self.namespace, name)
-        if found is None:
-            with _where_serve_is_allowed():
-                found = self.kube.get(RAYSERVICES, self.namespace, name)
+        try:
+            found = found or self.kube.get(RAYSERVICES, self.namespace, name)
+        except ApiError as error:
+            if not error.missing_right:
+                raise
+            may_read_services = False
         if found is None:
             others = [each["metadata"]["name"] for each in self.listed()]
             fix = f"It has: {', '.join(others)}." if others else "Name another with -n."
-            raise UserError(f"Namespace {self.namespace} has no Ray cluster {name}. {fix}")
+            raise UserError(f"{self._lacks(f' {name}', may_read_services)} {fix}")
         return found
 
+    def _services(self) -> list[Json] | None:
+        """None without the right to list them. Only users of `serve` need that, or their CRD."""
+        try:
+            return self.kube.list(RAYSERVICES, self.namespace)
+        except ApiError as error:
+            if error.status != 404 and not error.missing_right:
+                raise
+            return None if error.missing_right else []
 
-@contextmanager
-def _where_serve_is_allowed() -> Iterator[None]:
-    """Only those who use `serve` need the RayService's CRD, and rights on it."""
-    try:
-        yield
-    except ApiError as error:
-        if error.status != 404 and not error.missing_right:
-            raise
-
-
-def is_asleep(status: ClusterStatus) -> bool:
-    """Then it has no work, and a connection would wake it."""
-    return status.phase == "Sleeping" or bool(status.sleep and status.sleep.waker)
+    def _lacks(self, name: str, may_read_services: bool) -> str:
+        if may_read_services:
+            return f"Namespace {self.namespace} has no Ray cluster{name}."
+        return (
+            f"Namespace {self.namespace} has no RayCluster{name}, and you may not read its "
+            "RayServices."
+        )
 
 
 def status_of(cluster: Json) -> ClusterStatus:

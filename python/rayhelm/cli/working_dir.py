@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
 
 from pathspec import GitIgnoreSpec
 
@@ -16,13 +18,47 @@ _USUALLY_LEFT_OUT = GitIgnoreSpec.from_lines([".git", ".venv/", "venv/", "__pyca
 Rules = list[tuple[Path, GitIgnoreSpec]]
 
 
-def pack(folder: Path) -> tuple[Package, int]:
-    """The package, and how many files it holds."""
+@dataclass
+class Folder:
+    root: Path
+    entries: dict[str, Path] = field(default_factory=dict)
+    """By their names in the package. That of an empty folder ends in a slash."""
+    left_out: list[str] = field(default_factory=list)
+    """What no rule ignores and yet cannot go up, each with the reason."""
+
+    @property
+    def file_count(self) -> int:
+        return sum(not name.endswith("/") for name in self.entries)
+
+    def name_of(self, path: Path) -> str | None:
+        """What the job knows a file or a folder as, if it gets it."""
+        name = Path(os.path.relpath(path.parent.resolve() / path.name, self.root)).as_posix()
+        is_folder = name == "." or any(each.startswith(f"{name}/") for each in self.entries)
+        return name if is_folder or name in self.entries else None
+
+    def pack(self) -> Package:
+        with _reading():
+            return Package.of(self.entries)
+
+
+def scan(path: Path) -> Folder:
+    """Without what git would ignore, by the rules of the folder and of its repository above it."""
+    root = path.resolve()
+    top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+    above = [each for each in reversed(root.parents) if each.is_relative_to(top)]
+    folder = Folder(root)
+    with _reading():
+        rules = [(root, _USUALLY_LEFT_OUT), *(rule for each in above for rule in _rules_in(each))]
+        _walk(folder, root, rules, {root})
+    if not folder.file_count:
+        raise UserError(f"--working-dir {path} has no file that is not ignored.")
+    return folder
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        files = files_of(folder)
-        if not files:
-            raise UserError(f"--working-dir {folder} has no file that is not ignored.")
-        return Package.of(files), len(files)
+        yield
     except OSError as error:
         raise UserError(
             f"--working-dir: cannot read {error.filename}: {error.strerror}."
@@ -31,24 +67,31 @@ def pack(folder: Path) -> tuple[Package, int]:
         raise UserError(f"--working-dir: rename {error.object!r}, which is not UTF-8.") from error
 
 
-def files_of(folder: Path) -> dict[str, Path]:
-    """Without what git would ignore, by the rules of the folder and of its repository above it."""
-    root = folder.resolve()
-    top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
-    above = [each for each in reversed(root.parents) if each.is_relative_to(top)]
-    rules = [(root, _USUALLY_LEFT_OUT), *(rule for each in above for rule in _rules_in(each))]
-    return {path.relative_to(root).as_posix(): path for path in _walk(root, rules, {root})}
-
-
-def _walk(folder: Path, inherited: Rules, entered: set[Path]) -> Iterator[Path]:
-    rules = [*inherited, *_rules_in(folder)]
-    for path in folder.iterdir():
+def _walk(folder: Folder, here: Path, inherited: Rules, entered: set[Path]) -> None:
+    rules = [*inherited, *_rules_in(here)]
+    for path in sorted(here.iterdir()):
         if _is_ignored(path, rules):
             continue
-        if path.is_file():
-            yield path
-        elif path.is_dir() and (real := path.resolve()) not in entered:  # a link may lead back up
-            yield from _walk(path, rules, entered | {real})
+        name = path.relative_to(folder.root).as_posix()
+        if why := _why_left_out(path, name, entered):
+            folder.left_out.append(f"{name}, {why}")
+        elif path.is_file():
+            folder.entries[name] = path
+        else:
+            before = len(folder.entries)
+            _walk(folder, path, rules, entered | {path.resolve()})
+            if len(folder.entries) == before:
+                folder.entries[f"{name}/"] = path
+
+
+def _why_left_out(path: Path, name: str, entered: set[Path]) -> str | None:
+    if path.is_symlink() and not path.exists():
+        return f"a broken link to {path.readlink()}"
+    if "\\" in name or PureWindowsPath(name).drive:
+        return "whose name Ray takes for a Windows path, and would not unpack"
+    if path.is_dir():
+        return "a link to a folder that holds it" if path.resolve() in entered else None
+    return None if path.is_file() else "which is neither a file nor a folder"
 
 
 def _rules_in(folder: Path) -> Rules:

@@ -1,6 +1,20 @@
 """A client for the HTTP API of Ray's dashboard: jobs, their packages and logs, and Serve."""
 
-from rayhelm.dashboard.client import MOST_PACKAGE_BYTES, Dashboard, DashboardError
+from rayhelm.dashboard.client import (
+    MOST_PACKAGE_BYTES,
+    TOKEN_REFUSED,
+    Dashboard,
+    DashboardError,
+    TokenRefused,
+)
 from rayhelm.dashboard.model import RayJob, Submission
 
-__all__ = ["MOST_PACKAGE_BYTES", "Dashboard", "DashboardError", "RayJob", "Submission"]
+__all__ = [
+    "MOST_PACKAGE_BYTES",
+    "TOKEN_REFUSED",
+    "Dashboard",
+    "DashboardError",
+    "RayJob",
+    "Submission",
+    "TokenRefused",
+]

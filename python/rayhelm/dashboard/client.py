@@ -1,7 +1,7 @@
 """One HTTP call for each method. Trying again is the caller's business."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -13,6 +13,10 @@ from rayhelm.dashboard.serve import ServeState
 from rayhelm.errors import UserError
 
 MOST_PACKAGE_BYTES = 100 * 2**20
+TOKEN_REFUSED = (
+    "Ray's dashboard does not accept the token, or its absence. A head keeps the token that it "
+    "started with: if its Secret has changed since, put the old token back, or wait for a new head."
+)
 
 _CONNECT_SECONDS = 2.0
 _ANSWER_SECONDS = 20.0
@@ -21,6 +25,9 @@ _TRANSFER_SECONDS = 600
 _PIECE_BYTES = 2**18
 _SERVE_PATH = "/api/serve/applications/"
 _SERVE_START_SECONDS = 120
+_LIVE_ACTOR_STATES = ("ALIVE", "RESTARTING", "PENDING_CREATION")
+# The most that Ray lists. Its default is 100.
+_MOST_ACTORS = 10_000
 
 
 class DashboardError(UserError):
@@ -31,12 +38,27 @@ class DashboardError(UserError):
         self.status = status
 
 
-class Dashboard:
-    """Safe to share between threads. `token` is asked at each call, since a Secret may change."""
+class TokenRefused(DashboardError):
+    """The token had just been read, so reading it again will not help."""
 
-    def __init__(self, address: str, token: Callable[[], str | None]) -> None:
+
+class Dashboard:
+    """Safe to share between threads.
+
+    A head keeps its token when the Secret changes. So `token` is asked only until the head accepts
+    one, and again once that is refused. An upload fails when it stalls for `patience_seconds`.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        token: Callable[[], str | None],
+        patience_seconds: float = _TRANSFER_SECONDS,
+    ) -> None:
         self._address = address
         self._token = token
+        self._accepted: dict[str, str] | None = None
+        self._stall_seconds = max(min(patience_seconds, _TRANSFER_SECONDS), _ANSWER_SECONDS)
         self._pool = urllib3.PoolManager(maxsize=2)
         self._marks_chunks: bool | None = None
 
@@ -57,8 +79,9 @@ class Dashboard:
 
     def actors(self) -> list[str]:
         """The classes of live actors, but for Ray's own helpers."""
-        alive = "filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
-        found = self._json(self._call("GET", f"/api/v0/actors?{alive}"))["data"]["result"]["result"]
+        path = f"/api/v0/actors?limit={_MOST_ACTORS}&filter_keys=state&filter_predicates=%3D"
+        answers = (self._call("GET", f"{path}&filter_values={x}") for x in _LIVE_ACTOR_STATES)
+        found = [each for x in answers for each in self._json(x)["data"]["result"]["result"]]
         names = ((each["class_name"], each.get("ray_namespace") or "") for each in found)
         own = [name for name, space in names if "_" not in (name[:1], space[:1])]
         return [name for name in own if name != "JobSupervisor"]
@@ -110,10 +133,10 @@ class Dashboard:
 
         length = {"Content-Length": str(len(archive))}
         # A connection's time limit also bounds each write, and an uplink can be slow.
-        timeout = urllib3.Timeout(connect=_TRANSFER_SECONDS, read=_TRANSFER_SECONDS)
+        timeout = urllib3.Timeout(connect=self._stall_seconds, read=self._stall_seconds)
         self._call("PUT", path, body=pieces(), headers=length, timeout=timeout)
 
-    def log(self, job: RayJob, follow: bool = False) -> Iterator[bytes]:
+    def log(self, job: RayJob, follow: bool = False) -> Generator[bytes, None, None]:
         """A started job's log from its first byte. With `follow` it outlasts the job.
 
         The Jobs API's own routes decode the log, and fail on one that is not UTF-8.
@@ -149,15 +172,27 @@ class Dashboard:
         options.setdefault(
             "timeout", urllib3.Timeout(connect=_CONNECT_SECONDS, read=_ANSWER_SECONDS)
         )
-        if token := self._token():
-            options.setdefault("headers", {})["Authorization"] = f"Bearer {token}"
+        accepted = self._accepted
+        credentials = self._read_credentials() if accepted is None else accepted
+        options["headers"] = options.get("headers", {}) | credentials
         with self._network():
             response = self._pool.urlopen(
                 method, self._address + path, retries=False, redirect=False, **options
             )
+            if response.status in (401, 403):
+                self._accepted = None
+                response.drain_conn()
+                if accepted is None:
+                    raise TokenRefused(response.status, TOKEN_REFUSED)
+                raise DashboardError(response.status, "Ray's dashboard now has another token.")
             if response.status >= 300 and response.status not in tolerate:
                 raise _refusal(response.status, response.data)
+        self._accepted = credentials
         return response
+
+    def _read_credentials(self) -> dict[str, str]:
+        token = self._token()
+        return {"Authorization": f"Bearer {token}"} if token else {}
 
     def _json(self, response: Any) -> Any:
         try:
@@ -178,8 +213,6 @@ def _job_path(job_id: str) -> str:
 
 
 def _refusal(status: int, body: bytes) -> DashboardError:
-    if status in (401, 403):
-        return DashboardError(status, "Ray's dashboard does not accept the token, or its absence.")
     # Ray sends whole tracebacks, whose last line has the cause.
     lines = body.decode(errors="replace").strip(". \n").splitlines() or [f"status {status}"]
     return DashboardError(status, f"Ray's dashboard answered: {lines[-1][:500]}")

@@ -42,6 +42,8 @@ class RayJob:
     """Only where the entrypoint ended by itself. Negative for a signal."""
     node: str | None = None
     """Where the entrypoint runs and its log lies, once it has started."""
+    has_driver: bool = False
+    """The entrypoint has connected to Ray, and so may have tasks and actors."""
 
     @classmethod
     def of(cls, details: Mapping[str, Any]) -> "RayJob":
@@ -55,6 +57,7 @@ class RayJob:
             ended=details["end_time"] / 1000 if details.get("end_time") else None,
             exit_code=details.get("driver_exit_code"),
             node=details.get("driver_node_id"),
+            has_driver=bool(details.get("job_id")),
         )
 
     @property

@@ -152,7 +152,7 @@ class Attempts:
 
     def _follow(self, job: RayJob) -> Outcome:
         timers = Timers(self._link, job.id)
-        ended = follow(self._link, job, self.log_of(job), timers.cancel)
+        ended = follow(self._link, job, self.log_of(job), lambda _: timers.cancel())
         if ended and timers.that_ended(ended):
             self._link.check()  # a timer also keeps the run's deadline
             return _ABANDONED

@@ -1,18 +1,21 @@
 """Follows one job in Ray to its end."""
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
-from rayhelm.dashboard import RayJob
+from rayhelm.dashboard import DashboardError, RayJob
 from rayhelm.jobs.link import Link
 from rayhelm.jobs.log import LogCopy
 from rayhelm.jobs.stoppers import was_stopped
 
 State = Literal["Succeeded", "Failed", "Stopped", "TimedOut"]
 _CHORE_SECONDS = 2.0
+# Of Ray's own code. The cause, such as pip's output, follows it.
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(  .*\n)+")
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ def follow(
     link: Link,
     job: RayJob,
     log: LogCopy,
-    chore: Callable[[], object] = lambda: None,
+    chore: Callable[[RayJob], object] = lambda _: None,
 ) -> RayJob | None:
     """Copies the log and returns the job's last record, or None if the head has forgotten it.
 
@@ -50,7 +53,7 @@ def follow(
                 log.stream(job)
                 streaming = True
             if time.monotonic() >= next_chore:
-                chore()
+                chore(job)
                 next_chore = time.monotonic() + _CHORE_SECONDS
             link.pause(0.2 if time.monotonic() - began < 60 else 1)
             latest = link.job(job.id)
@@ -63,8 +66,11 @@ def follow(
 
 
 def finish_log(link: Link, job: RayJob | None, log: LogCopy) -> None:
-    if job and job.node and not log.finish(job):
-        link.say("The log may lack its end: the node that held it does not answer.")
+    try:
+        if job and job.node:
+            log.finish(job)
+    except DashboardError as error:
+        link.say(f"The log may lack its end. {error}")
 
 
 def outcome_of(link: Link, job: RayJob | None) -> Outcome:
@@ -76,5 +82,5 @@ def outcome_of(link: Link, job: RayJob | None) -> Outcome:
         return STOPPED
     if code := job.shell_code:
         return Outcome("Failed", code, f"failed with exit code {code}")
-    cause = job.message.rstrip(". \n")
+    cause = _TRACEBACK.sub("", job.message).rstrip(". \n")
     return Outcome("Failed", 1, f"failed: {cause}", vanished=bool(job.node))

@@ -7,6 +7,7 @@ from typing import TypeVar
 from rayhelm.dashboard import Dashboard, DashboardError, RayJob, Submission
 
 T = TypeVar("T")
+WAITING = "Waiting for the cluster."
 _SLICE_SECONDS = 0.25
 # Ray will say the same to the same request.
 _FINAL = (400, 413)
@@ -22,21 +23,32 @@ class Link:
         self.say = say
         self.check = check
         self.outages = 0
+        self.trouble = ""
+        """Why the latest call has not succeeded, until it does."""
 
     def call(self, request: Callable[[Dashboard], T]) -> T:
         """Repeats the request until it succeeds, so it must be safe to repeat."""
-        told = ""
+        began = time.monotonic()
         while True:
             try:
-                return request(self.dashboard)
+                answer = request(self.dashboard)
             except DashboardError as error:
                 if error.status in _FINAL:
                     raise
+                self.note_failure(error, time.monotonic() - began)
                 self.outages += 1
-                if str(error) != told:
-                    told = str(error)
-                    self.say(f"{told} Waiting for the cluster.")
+                if str(error) != self.trouble:
+                    self.trouble = str(error)
+                    self.say(f"{self.trouble} {WAITING}")
                 self.pause(_SLICE_SECONDS)
+                continue
+            if self.trouble:
+                self.trouble = ""
+                self.say("The cluster answers.")
+            return answer
+
+    def note_failure(self, error: DashboardError, seconds: float) -> None:
+        """A link that gives up raises here. A Job's pod does not: its run is still to be made."""
 
     def pause(self, seconds: float) -> None:
         end = time.monotonic() + seconds

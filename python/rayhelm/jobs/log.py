@@ -6,10 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rayhelm.dashboard import Dashboard, DashboardError, RayJob
+from rayhelm.errors import UserError
 
 _RECONNECT_SECONDS = 2.0
 # Ten seconds in all. A short job can end before the dashboard knows its new node.
 _FINAL_TRIES = 5
+# A try that took this long and brought nothing is not repeated.
+_SILENT_SECONDS = 10
 
 
 class LogCopy:
@@ -27,15 +30,21 @@ class LogCopy:
         self._reader = reader = object()
         threading.Thread(target=self._keep_reading, args=(job, reader), daemon=True).start()
 
-    def finish(self, job: RayJob) -> bool:
-        """Copies the rest. False if Ray no longer has it."""
+    def finish(self, job: RayJob) -> None:
+        """Copies the rest, or raises with the reason why Ray does not give it."""
         self._reader = reader = object()
         for tried in range(_FINAL_TRIES):
             time.sleep(tried)
-            with suppress(DashboardError):
-                self._read(job, reader, follow=False)
-                return True
-        return False
+            began, written = time.monotonic(), self._written
+            try:
+                return self._read(job, reader, follow=False)
+            except DashboardError as error:
+                failure = error
+            if self._written == written and time.monotonic() - began > _SILENT_SECONDS:
+                break
+        hint = " The node that held it may have gone." if failure.status == 500 else ""
+        part = "the rest of the log" if self._written else "the log"
+        raise DashboardError(failure.status, f"Cannot get {part} of {job.id}.{hint} {failure}")
 
     def close(self) -> None:
         with self._lock:
@@ -45,7 +54,7 @@ class LogCopy:
         # An output that has closed fails `finish` too, where the caller hears of it.
         with suppress(OSError):
             while self._reader is reader:
-                with suppress(DashboardError):
+                with suppress(UserError):
                     self._read(job, reader, follow=True)
                 time.sleep(_RECONNECT_SECONDS)
 

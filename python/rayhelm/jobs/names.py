@@ -10,6 +10,7 @@ CONTAINER = "job"
 
 # In Ray's metadata of an attempt.
 USER = "rayhelm/user"
+NEEDS = "rayhelm/needs"  # what the entrypoint reserves, which Ray's record does not tell
 RUN = "rayhelm/run"
 RUN_UID = "rayhelm/run-uid"
 RUN_BEGAN = "rayhelm/run-began"

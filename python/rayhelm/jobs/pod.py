@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from rayhelm.dashboard import Dashboard, RayJob
@@ -19,6 +19,9 @@ from rayhelm.jobs.stoppers import Timers, stop_and_wait
 # The Job's podFailurePolicy answers these two with another pod, and any other with its own end.
 LEFT_AT_WORK = 137  # also what SIGKILL gives
 LEFT_IDLE = 143
+
+# A log that lacks this line has lost its beginning.
+OPENING = "This pod follows the run"
 
 _TIMED_OUT = Outcome("TimedOut", 124, "was stopped at its timeout")
 # Within the pod's 30 seconds of grace.
@@ -53,14 +56,14 @@ class PodRun:
 
     def run(self, report: Path) -> int:
         """Returns the pod's exit code, and writes how the run ended as JSON to `report`."""
+        self._link.say(f"{OPENING} {self._pod.job_name}.")
         try:
             outcome = self._attempts.run()
         except _ToldToEnd:
             self._leave_timer()
             return LEFT_AT_WORK if self._attempts.job_id else LEFT_IDLE
         except _OutOfTime:
-            self._stop()
-            outcome = _TIMED_OUT
+            outcome = self._time_out()
         except UserError as error:
             outcome = Outcome("Failed", 1, f"was refused. {error}".rstrip("."))
         except Exception:
@@ -93,14 +96,18 @@ class PodRun:
         backoff = min(10 * 2**self._pod.earlier, 600)
         seconds = max(min(backoff + self._definition.reattach_seconds, self._seconds_left()), 0)
         link = self._link_for(_PARTING_SECONDS)
-        with suppress(_OutOfTime):
+        try:
             if self._is_running(link, job_id):
                 Timers(link, job_id).start(seconds, self._pod.earlier)
                 link.say(f"Leaving. {job_id} stops in {seconds:.0f} s unless another pod attaches.")
+        except _OutOfTime:
+            link.say(f"Leaving, with no timer to stop {job_id}, which may go on. {link.trouble}")
 
-    def _stop(self) -> None:
+    def _time_out(self) -> Outcome:
         if not (job_id := self._attempts.job_id):
-            return
+            if not self._link.trouble:
+                return _TIMED_OUT
+            return _timed_out("while it waited for the cluster", self._link.trouble)
         link = self._link_for(_STOPPING_SECONDS)
         try:
             if self._is_running(link, job_id):
@@ -108,7 +115,8 @@ class PodRun:
             if job := self._own(link, job_id):
                 finish_log(link, job, self._attempts.log_of(job))
         except _OutOfTime:
-            link.say(f"Ray has not confirmed the end of {job_id}. Check `rayhelm jobs`.")
+            return _timed_out(f"and Ray has not confirmed the end of {job_id}", link.trouble)
+        return _TIMED_OUT
 
     def _is_running(self, link: Link, job_id: str) -> bool:
         job = self._own(link, job_id)
@@ -126,3 +134,7 @@ class PodRun:
                 raise _OutOfTime
 
         return Link(self._link.dashboard, self._link.say, check)
+
+
+def _timed_out(how: str, cause: str) -> Outcome:
+    return replace(_TIMED_OUT, reason=f"timed out {how}. {cause}".rstrip(". "))

@@ -4,9 +4,12 @@ The API cannot stop a job that waits for a node. And a pod that is told to end c
 it is evicted or its Job is deleted, so it leaves a *timer*, which the next pod cancels.
 """
 
+import math
 import shlex
+import time
 
 from rayhelm.dashboard import RayJob, Submission
+from rayhelm.errors import UserError
 from rayhelm.jobs import names
 from rayhelm.jobs.link import Link
 
@@ -36,9 +39,12 @@ def stop(link: Link, job_id: str) -> None:
         link.stop(job_id)
 
 
-def stop_and_wait(link: Link, job_id: str) -> None:
+def stop_and_wait(link: Link, job_id: str, patience_seconds: float = math.inf) -> None:
     stop(link, job_id)
+    deadline = time.monotonic() + patience_seconds
     while (job := link.job(job_id)) and not job.is_over:
+        if time.monotonic() >= deadline:
+            raise UserError(f"Ray was told to stop {job_id}, which has not ended yet.")
         link.pause(0.25)
 
 
