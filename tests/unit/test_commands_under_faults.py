@@ -70,7 +70,7 @@ def test_a_refused_token_ends_the_command_at_once_with_that_cause(head, api, ray
     code, _, said = rayhelm(command)
 
     assert (code, REFUSED in said, time.monotonic() - began < 5) == (1, True, True)
-    assert not any(claim in said for claim in ("no run", "Started", "is not known"))
+    assert not any(claim in said for claim in ("no run", "no record", "Started", "is not known"))
 
 
 def test_connect_warns_of_a_refused_token(api, rayhelm, monkeypatch):
@@ -179,12 +179,16 @@ def test_a_run_that_no_head_can_tell_of_is_not_said_not_to_exist(api, rayhelm, s
 
     for command, expected in (("logs train", 1), ("stop train", 1), ("jobs", 0)):
         code, _, said = rayhelm(command)
-        assert (code, why in said, "no run" in said) == (expected, True, False)
+        assert (code, why in said, "no run" in said or "no record" in said) == (
+            expected,
+            True,
+            False,
+        )
     assert "waker" not in api.dialled
 
 
 def test_a_run_is_absent_once_every_head_has_answered(rayhelm):
-    assert "has no run train" in rayhelm("logs train")[2]
+    assert "has no record of a run train" in rayhelm("logs train")[2]
     assert rayhelm("jobs") == (0, "", "rayhelm: Found no run in namespace ml.\n")
 
 

@@ -82,8 +82,8 @@ def find_in_ray(target: Target, run_id: str, survey: Survey) -> Iterator[tuple[H
         whys = (each.why for each in survey.unasked)
         raise UserError("\n".join([f"Cannot tell what has become of {run_id}.", *whys]))
     raise UserError(
-        f"Namespace {target.namespace} has no run {run_id}. `rayhelm jobs` lists them. "
-        "A run that is not a Kubernetes Job goes with its head."
+        f"Namespace {target.namespace} has no record of a run {run_id}. `rayhelm jobs` lists "
+        "those that it has. A head forgets its runs when it sleeps or is replaced."
     )
 
 

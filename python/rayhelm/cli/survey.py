@@ -79,9 +79,8 @@ class Survey:
         if status.phase in _AT_REST and not status.head.pod:
             return True
         selector = f"{labels.CLUSTER}={cluster},{labels.ROLE} in ({labels.HEAD},{labels.WORKER})"
-        return not any(
-            map(_may_run, self._target.kube.list(PODS, self._target.namespace, selector))
-        )
+        pods = self._target.kube.list(PODS, self._target.namespace, selector)
+        return not any(map(_may_run, pods))
 
 
 def _may_run(pod: Json) -> bool:
