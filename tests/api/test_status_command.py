@@ -11,10 +11,19 @@ from contextlib import suppress
 import pytest
 
 from rayhelm.cli.main import main
-from rayhelm.kube import LEASES, RAYCLUSTERS
+from rayhelm.kube import JOBS, LEASES, PODS, RAYCLUSTERS
 from rayhelm.kube.lease import Lease
-from rayhelm.spec import labels
-from support.objects import account, admin, create_cluster, create_member, create_service, rule
+from rayhelm.spec import kueue, labels
+from support.objects import (
+    account,
+    admin,
+    create,
+    create_cluster,
+    create_member,
+    create_service,
+    pod_spec,
+    rule,
+)
 
 FAILURE = {
     "time": "2026-01-02T03:04:05Z",
@@ -123,6 +132,19 @@ def test_a_status_that_may_be_old_says_so(namespace, cluster, rayhelm, tmp_path)
     viewer = account(namespace, tmp_path, [rule("rayclusters", "get", labels.GROUP)])
     code, screen, _ = rayhelm("status", "demo", "--kubeconfig", viewer)
     assert (code, "No operator" in screen, SCREEN in screen) == (0, False, True)
+
+
+def test_a_hook_or_an_operator_that_a_queue_holds_is_named(namespace, rayhelm):
+    tags = {"app.kubernetes.io/name": "rayhelm", labels.RELEASE: "demo", kueue.QUEUE: "default"}
+    job = {"suspend": True, "template": {"spec": pod_spec(restartPolicy="Never")}}
+    create(namespace, JOBS, "preflight", tags, spec=job)
+    assert "The Job preflight waits for quota in the queue default." in rayhelm("status")[2]
+    create_cluster(namespace, "demo")
+    create(namespace, PODS, "operator", tags, spec=pod_spec(schedulingGates=[{"name": kueue.GATE}]))
+    create(namespace, PODS, "admitted", tags, spec=pod_spec())
+    screen = rayhelm("status")[1]
+    assert "The Pod operator waits for quota in the queue default." in screen
+    assert "admitted" not in screen
 
 
 def test_watch_shows_each_change_and_ends_on_ctrl_c(namespace, cluster):

@@ -31,7 +31,7 @@ applications:
     deployments:
       - {name: Model, status: UNHEALTHY, replicas: 3, targetReplicas: 4, message: "Died:\\nOOM"}
 clusters:
-  - {name: api-0a1b2, state: Headless, capacityPercent: 100}
+  - {name: api-0a1b2, state: Headless, capacityPercent: 100, waitingFor: 1 job to end}
   - {name: api-3c4d5, state: Serving, capacityPercent: 25}
 rollout: {strategy: NewCluster, cluster: api-3c4d5, percent: 25, since: noon, waitingFor: a GPU.}
 failedRollout: {generation: 2, time: ten, reason: DeployFailed, message: No module named a}
@@ -49,6 +49,7 @@ greeter/Model: Died:
 CLUSTER    STATE     CAPACITY
 api-0a1b2  Headless  100%      (active)
 api-3c4d5  Serving   25%
+api-0a1b2 waits for 1 job to end.
 Rollout to api-3c4d5: 25%, this step since noon
   Waiting for a GPU.
 Failed rollout: DeployFailed, at ten. Change the spec to try again.
@@ -75,3 +76,9 @@ def test_sleep_is_explained(phase, reason, line):
         phase=phase, conditions=[ready], sleep={"keptAwakeBy": "the actor Cache"}
     )
     assert render("demo", status, [], colour=False) == f"demo: {phase}\n{line}"
+
+
+def test_a_pod_whose_processes_are_killed_is_named():
+    row = {"pod": "demo-cpu-abcde", "kills": 4, "message": "Raise podTypes.cpu.memory"}
+    screen = render("demo", ClusterStatus(out_of_memory=[row]), [], colour=False)
+    assert screen.endswith("\n\ndemo-cpu-abcde: Raise podTypes.cpu.memory.")

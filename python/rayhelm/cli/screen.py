@@ -19,7 +19,8 @@ def render(title: str, status: ClusterStatus, notes: Sequence[str], colour: bool
     if colour and phase in _PHASE_COLOURS:
         phase = f"\x1b[{_PHASE_COLOURS[phase]}m{phase}\x1b[0m"
     lines = [*notes, *_summary(status)]
-    sections = [each(status) for each in (_types, _waiting, _queued, _outdated, _kept, _failures)]
+    parts = _types, _waiting, _queued, _outdated, _kept, _out_of_memory, _failures
+    sections = [part(status) for part in parts]
     if isinstance(status, ServiceStatus):
         sections = [_applications(status.serve), _rollout(status), *sections]
     for section in sections:
@@ -112,6 +113,7 @@ def _rollout(status: ServiceStatus) -> Iterator[str]:
             mark = "(active)" if each.name == serve.active_cluster else ""
             rows.append([each.name, each.state, f"{each.capacity_percent}%", mark])
         yield from table(rows)
+    yield from (f"{x.name} waits for {x.waiting_for}." for x in serve.clusters if x.waiting_for)
     if rollout := serve.rollout:
         where = "in place on" if rollout.strategy == "InPlace" else "to"
         progress = f"{rollout.percent}%, this step since {rollout.since}"
@@ -178,6 +180,10 @@ def _kept(status: ClusterStatus) -> Iterator[str]:
     if status.kept:
         yield "Idle workers that stay:"
         yield from table([[f"  {each.pod}", each.reason] for each in status.kept])
+
+
+def _out_of_memory(status: ClusterStatus) -> Iterator[str]:
+    return (f"{each.pod}: {each.message}." for each in status.out_of_memory or ())
 
 
 def _failures(status: ClusterStatus) -> Iterator[str]:

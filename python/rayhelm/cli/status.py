@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from rayhelm.cli.queued import queued_notes
 from rayhelm.cli.screen import render
 from rayhelm.cli.target import Target, add_target_arguments, status_of
 from rayhelm.errors import UserError
@@ -55,13 +56,18 @@ def _watch(target: Target, args: argparse.Namespace, report: str) -> None:
 
 
 def _report(target: Target, args: argparse.Namespace) -> str:
-    clusters = [target.cluster(args.name)] if args.name else target.clusters()
+    queued = list(queued_notes(target))
+    try:
+        clusters = [target.cluster(args.name)] if args.name else target.clusters()
+    except UserError as error:
+        # A preflight that waits is why there is no cluster yet.
+        raise UserError(" ".join([str(error), *queued])) from error
     unserved = {kind: is_unserved(target, kind) for kind in {each["kind"] for each in clusters}}
     views = [
         (
             cluster["metadata"]["name"],
             status_of(cluster),
-            _notes(cluster, unserved[cluster["kind"]]),
+            [*_notes(cluster, unserved[cluster["kind"]]), *queued],
         )
         for cluster in clusters
     ]

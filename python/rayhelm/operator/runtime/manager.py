@@ -100,7 +100,7 @@ class Manager:
             for server in servers:
                 server.check_watches()
         # Whatever else is wrong, or a replica that cannot list would keep its share.
-        of_replica = self._replica and self._check_membership(self._replica, servers, now)
+        of_replica = self._check_membership(self._replica, servers, now) if self._replica else None
         trouble = self._crash or self._blindness(servers, now) or of_replica
         steps = (loop.busy_since for server in servers for loop in server.loops.values())
         oldest = min((since for since in steps if since is not None), default=now)
