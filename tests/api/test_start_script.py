@@ -1,7 +1,6 @@
 """How the start script runs commands, on the Ray image's own bash and profiles. No Ray starts."""
 
 import secrets
-from importlib.resources import files
 
 import pytest
 from hypothesis import given, settings
@@ -127,33 +126,3 @@ def test_a_commands_text_reaches_the_shell_unchanged(run_setup, text):
 
     assert done.returncode == 9
     assert done.stdout.startswith(f"{text}\nrayhelm: setup command 1 failed")
-
-
-# Signals at random moments, with pauses so short that some come just as one ends.
-SIGNALS = """
-import collections, random, subprocess, sys, time
-script = sys.stdin.read() + '''
-leave() {
-  for _ in {1..6}; do : $(sleep 0.005); read -r </proc/1/stat; done
-  pause 0.01; echo left; exit
-}
-echo ready
-for _ in {1..1000}; do pause 0.01; done'''
-ends, moments = collections.Counter(), random.Random(1)
-for _ in range(150):
-    with subprocess.Popen(["bash", "-c", script], stdout=subprocess.PIPE, text=True) as shell:
-        shell.stdout.readline()
-        time.sleep(moments.uniform(0.005, 0.03))
-        shell.terminate()
-        ends[shell.stdout.read().strip()] += 1
-print(dict(ends))
-"""
-
-
-@pytest.mark.usefixtures("run_setup")
-def test_a_deleted_pod_leaves_in_order_whenever_the_signal_comes(module_namespace):
-    pause = files("rayhelm.pods").joinpath("pause.sh.j2").read_text()
-
-    done = module_namespace.exec("ray", "python", "-c", SIGNALS, input=pause)
-
-    assert done.stdout == "{'left': 150}\n"

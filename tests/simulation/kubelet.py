@@ -7,6 +7,7 @@ from rayhelm.spec import labels
 from rayhelm.spec.times import timestamp
 from simulation.api_server import owner_of, with_metadata
 from simulation.waker import Waker
+from support.start_script import plan_of
 
 MISSING_IMAGE, TYPO = "missing:1", "typo"
 
@@ -196,7 +197,7 @@ class Kubelet:
     def _start_ray(self, pod, tries=0):
         if not pod.is_running or pod.deadline:
             return
-        if f"'setup command 1' {TYPO}" in pod.notes[labels.START_SCRIPT]:
+        if plan_of(pod.notes).setup_commands[:1] == [[TYPO, TYPO]]:
             self.end(pod, 127, "rayhelm: setup command 1 failed with exit code 127")
         elif self._lacks_a_peer(pod):
             self.world.later(1, self._start_ray, pod, tries)

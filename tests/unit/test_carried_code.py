@@ -172,7 +172,7 @@ for name in {modules}:
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("package", ["grpc", "pydantic", "jinja2"])
+@pytest.mark.parametrize("package", ["grpc", "pydantic", "prometheus_client"])
 def test_a_missing_package_is_one_line_that_names_the_way_out(tmp_path, package):
     packed = (CHART / FOLDER / "operator.tar.xz").read_bytes()
     done = launch(tmp_path, packed, "rayhelm", "operator", "--help", without=[package])

@@ -11,6 +11,7 @@ from rayhelm.pods.ipv6 import for_ipv6
 from rayhelm.spec import labels
 from rayhelm.spec.cluster import resolve
 from rayhelm.spec.model import ClusterSpec
+from support.start_script import plan_of
 
 
 def cluster_of(**spec):
@@ -30,8 +31,8 @@ def env_of(pod):
     return {each["name"]: each.get("value", each.get("valueFrom")) for each in variables}
 
 
-def script_of(pod):
-    return pod["metadata"]["annotations"][labels.START_SCRIPT]
+def start_of(pod):
+    return plan_of(pod["metadata"]["annotations"]).start_commands[-1][1]
 
 
 def ports_of(service):
@@ -73,23 +74,23 @@ def test_a_moved_port_is_followed_by_the_service_the_probes_and_the_workers():
     assert ports_of(service)["client"] == (10001, 50051)
     assert ports_of(service)["client-50051"] == (50051, 50051)
     assert head["spec"]["containers"][0]["livenessProbe"]["grpc"] == {"port": 7000}
-    assert " --no-monitor --head --port=7000" in script_of(head)
-    assert '--address="$RAY_HEAD_IP:7000"' in script_of(pod)
+    assert " --no-monitor --head --port=7000" in start_of(head)
+    assert '--address="$RAY_HEAD_IP:7000"' in start_of(pod)
 
 
 def test_the_agents_get_fixed_ports_unless_the_user_may_need_them():
     sidecar = {"containers": [{}, {"name": "web", "ports": [{"containerPort": 8080}]}]}
-    assert "--metrics-export-port=8080" in script_of(worker())
-    assert "--runtime-env-agent-port=29366" in script_of(worker())
-    assert "--metrics-export-port" not in script_of(worker(podConfig={"spec": sidecar}))
-    on_host = script_of(worker(podConfig={"spec": {"hostNetwork": True}}))
+    assert "--metrics-export-port=8080" in start_of(worker())
+    assert "--runtime-env-agent-port=29366" in start_of(worker())
+    assert "--metrics-export-port" not in start_of(worker(podConfig={"spec": sidecar}))
+    on_host = start_of(worker(podConfig={"spec": {"hostNetwork": True}}))
     assert set(re.findall(r"-port=(\d+)", on_host)) == {"0"}
-    assert "=29366" not in script_of(worker(rayStartParams={"runtime-env-agent-port": 7}))
+    assert "=29366" not in start_of(worker(rayStartParams={"runtime-env-agent-port": 7}))
 
 
 def test_a_port_in_the_range_of_rays_workers_moves_them_out_of_its_way():
     def script(**params):
-        return script_of(worker(rayStartParams=params))
+        return start_of(worker(rayStartParams=params))
 
     assert "--min-worker-port=0 --max-worker-port=0" in script(**{"node-manager-port": 12346})
     assert "worker-port=0" not in script(**{"node-manager-port": 8077})
@@ -181,7 +182,7 @@ def test_a_larger_cluster_reports_demand_less_often(of_each_type, in_all, period
     ],
 )
 def test_the_agents_keep_their_ports_outside_the_users_range_for_workers(params, fixed):
-    script = script_of(worker(rayStartParams=params))
+    script = start_of(worker(rayStartParams=params))
     assert [port for port in (8080, 29365, 52365) if f"-port={port} " in script] == fixed
 
 
@@ -199,8 +200,7 @@ def test_the_agents_keep_their_ports_outside_the_users_range_for_workers(params,
     ],
 )
 def test_the_heads_script_blocks_in_place_of_ray_where_that_changes_nothing_else(command, stays):
-    script = script_of(built(headStartRayCommands=[command])[1])
-    assert ("--block" in script[script.index("--no-monitor") :]) == stays
+    assert ("--block" in start_of(built(headStartRayCommands=[command])[1])) == stays
 
 
 @pytest.mark.parametrize(

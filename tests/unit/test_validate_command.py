@@ -146,7 +146,7 @@ def test_validate_imports_no_client_library():
     done = run(sys.executable, "-X", "importtime", "-m", "rayhelm", "validate", "-", input="{}")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pydantic" in imported
-    assert not imported & {"kubernetes", "grpc", "jinja2"}
+    assert not imported & {"kubernetes", "grpc"}
 
 
 @pytest.mark.parametrize("argv", [[], ["nonsense"], ["validate"], ["validate", "-", "-o", "xml"]])

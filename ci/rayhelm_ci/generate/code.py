@@ -25,13 +25,14 @@ _XZ = [{"id": lzma.FILTER_LZMA2, "preset": 9 | lzma.PRESET_EXTREME, "dict_size":
 def programs() -> dict[str, dict[str, bytes]]:
     """The files of each program."""
     sources = Sources(_SOURCES)
+    in_ray_pods = ["rayhelm.in_pod.supervisor.main", "rayhelm.in_pod.proxy_hook"]
     entry_points = {
         # The command imports a subcommand by its name, and pods are given the others' text.
         "operator": [
             *("rayhelm.__main__", "rayhelm.cli.operator"),
-            *("rayhelm.pods.proxy_hook", "rayhelm.pods.waker_program"),
+            *(*in_ray_pods, "rayhelm.in_pod.waker_program"),
         ],
-        "preflight": ["rayhelm_hooks.preflight", "rayhelm.pods.proxy_hook"],
+        "preflight": ["rayhelm_hooks.preflight", *in_ray_pods],
         "cleanup": ["rayhelm_hooks.cleanup"],
         "jobs": sources.runnable("rayhelm.jobs"),
     }

@@ -1,12 +1,15 @@
 """The script that a Ray container runs, and the `ray start` inside it."""
 
+import base64
+import json
 import re
 import shlex
 import textwrap
+import zlib
 from functools import cache
+from importlib.resources import files
 
-import jinja2
-
+from rayhelm.in_pod.supervisor.plan import Plan
 from rayhelm.pods.host_network import host_network_flags
 from rayhelm.pods.ipv6 import for_ipv6
 from rayhelm.pods.serving import HOOK_MODULE, SCRIPT_FOLDER, grace_seconds
@@ -14,6 +17,10 @@ from rayhelm.spec.capacity import RAY_MEMORY_SHARE
 from rayhelm.spec.cluster import Cluster, ResolvedType, is_port
 from rayhelm.spec.commands import SWITCHES, ray_start_flags, with_start_flags
 
+_SUPERVISOR = "rayhelm.in_pod.supervisor"
+# A pod loads them in this order, so each may import only those before it.
+_MODULES = ("plan", "processes", "dashboard", "node", "shortcuts", "commands", "leaving", "main")
+_COMMENT = re.compile(r"^ *#.*", re.MULTILINE)
 # Left to choose these, a raylet waits for its agents to start and name them, and crashes if that
 # takes 15 s, as it does on a busy node. None is in the range of Ray's workers.
 _AGENT_PORTS = {
@@ -37,31 +44,42 @@ _FINAL_BLOCK = re.compile(
 
 
 def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
+    return script_for(supervisor_plan(cluster, pod_type))
+
+
+def script_for(plan: Plan) -> str:
+    """A few lines of shell, then the plan and the supervisor's code as two comments."""
+    shell, code = _supervisor()
+    return f"{shell}#{json.dumps(plan._asdict(), ensure_ascii=False)}\n#{code}\n"
+
+
+def supervisor_plan(cluster: Cluster, pod_type: ResolvedType) -> Plan:
     agents = agent_ports(pod_type)
     start_commands = _start_commands(cluster, pod_type)
 
     def forms(command: str) -> list[str]:
-        return list(dict.fromkeys([command, for_ipv6(command, is_head=pod_type.is_head)]))
+        brief = textwrap.shorten(command, 120, placeholder=" ...")
+        return [brief, *dict.fromkeys([command, for_ipv6(command, is_head=pod_type.is_head)])]
 
-    return _template().render(
+    return Plan(
+        setup_commands=list(map(forms, pod_type.setup_commands)),
+        start_commands=list(map(forms, start_commands)),
+        is_default_start=not pod_type.start_commands,
+        blocks="block" in (ray_start_flags(start_commands) or {}),
         is_head=pod_type.is_head,
         has_peers=pod_type.hosts > 1,
-        setup_commands=map(forms, pod_type.setup_commands),
-        start_commands=map(forms, start_commands),
-        blocks="block" in (ray_start_flags(start_commands) or {}),
-        ports=cluster.ports,
+        has_redis=cluster.spec.fault_tolerance.redis is not None,
+        usage_stats=cluster.spec.usage_stats,
+        grace_seconds=grace_seconds(cluster, pod_type),
+        gcs_port=cluster.ports.gcs,
+        client_port=cluster.ports.client,
         runtime_env_port=agents.get("runtime-env-agent-port"),
         agent_http_port=agents.get("dashboard-agent-listen-port"),
         # A raylet that does not know all of its agents' ports waits for them.
-        defers_agent=not pod_type.is_head and agents == _AGENT_PORTS,
-        grace_seconds=grace_seconds(cluster, pod_type),
-        serves=cluster.spec.serving is not None,
-        has_redis=cluster.spec.fault_tolerance.redis is not None,
-        busy_file=_BUSY_FILE,
-        hook_module=HOOK_MODULE,
-        script_folder=SCRIPT_FOLDER,
-        usage_stats=cluster.spec.usage_stats,
+        may_pause_agent=not pod_type.is_head and agents == _AGENT_PORTS,
         started_file=STARTED_FILE,
+        busy_file=_BUSY_FILE,
+        hook_path=f"{SCRIPT_FOLDER}/{HOOK_MODULE}.py" if cluster.spec.serving else None,
     )
 
 
@@ -103,7 +121,7 @@ def _start_commands(cluster: Cluster, pod_type: ResolvedType) -> list[str]:
         if not pod_type.is_head and not pod_type.start_flags.keys() & _WORKER_PORT_FLAGS:
             needed |= _ANY_WORKER_PORTS
     if pod_type.is_head:
-        # It would end all of Ray when only the dashboard has ended. Our script blocks in its place.
+        # It would end all of Ray when only the dashboard has ended. The supervisor blocks instead.
         commands[-1] = _FINAL_BLOCK.sub(r"\1", commands[-1])
         # Ray's own autoscaler would overwrite the operator's reports.
         needed["no-monitor"] = "--no-monitor"
@@ -139,16 +157,12 @@ def _default_start(cluster: Cluster, pod_type: ResolvedType) -> str:
 
 
 @cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("rayhelm.pods", "."),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        # Bash writes a length as ${#name}.
-        comment_start_string="{##",
-    )
-    environment.filters["quote"] = shlex.quote
-    environment.filters["brief"] = lambda text: textwrap.shorten(text, 120, placeholder=" ...")
-    return environment.get_template("start.sh.j2")
+def _supervisor() -> tuple[str, str]:
+    """Every pod carries it, so it is made small."""
+
+    def read(name: str) -> str:
+        return _COMMENT.sub("", files(_SUPERVISOR).joinpath(name).read_text("utf-8"))
+
+    modules = {f"{_SUPERVISOR}.{name}": read(f"{name}.py") for name in _MODULES}
+    code = zlib.compress(json.dumps([read("login.sh"), modules]).encode(), 9)
+    return read("start.sh"), base64.b64encode(code).decode()

@@ -79,4 +79,4 @@ def add_metadata(serving: Serving, metadata: Json) -> None:
 
 @cache
 def _hook() -> str:
-    return files("rayhelm.pods").joinpath("proxy_hook.py").read_text("utf-8")
+    return files("rayhelm.in_pod").joinpath("proxy_hook.py").read_text("utf-8")

@@ -75,4 +75,4 @@ def _waker_spec(cluster: Cluster) -> Json:
 
 @cache
 def _program() -> str:
-    return files("rayhelm.pods").joinpath("waker_program.py").read_text("utf-8")
+    return files("rayhelm.in_pod").joinpath("waker_program.py").read_text("utf-8")

@@ -4,7 +4,6 @@
 # ruff: noqa: E501
 
 import json
-import re
 
 import pytest
 import yaml
@@ -12,11 +11,11 @@ import yaml
 from rayhelm.cli.files import load
 from rayhelm.planner.catalog import ACCELERATORS, node_types
 from rayhelm.pods import manifests
-from rayhelm.spec import labels
 from rayhelm.spec.check_values import check_values
 from rayhelm.spec.rules.start_flags import FLAGS, NUMBERS
 from rayhelm.spec.source import read_documents
 from support.release import CASES, ROOT
+from support.start_script import plan_of
 
 W = "podTypes.w"
 POD = f"{W}.podConfig.spec"
@@ -47,8 +46,8 @@ def ray_env(manifest):
     return {each.pop("name"): each for each in manifest["spec"]["containers"][0]["env"]}
 
 
-def script(manifest):
-    return manifest["metadata"]["annotations"][labels.START_SCRIPT]
+def start_command(manifest):
+    return plan_of(manifest["metadata"]["annotations"]).start_commands[-1][1]
 
 
 def test_the_short_keys_add_to_the_defaults():
@@ -90,7 +89,7 @@ def test_a_types_cpu_wins_over_the_default_resources():
 def test_the_redis_user_reaches_the_heads_start():
     head = objects("faultTolerance: {redis: {address: 'r:6379', username: ray}}")[1]
     assert ray_env(head)["REDIS_USERNAME"] == {"value": "ray"}
-    assert '--redis-username="$REDIS_USERNAME"' in script(head)
+    assert '--redis-username="$REDIS_USERNAME"' in start_command(head)
 
 
 # fmt: off
@@ -205,11 +204,9 @@ def test_workers_on_the_hosts_network_take_free_ports_and_the_clusters_dns():
 
     assert {head["spec"]["dnsPolicy"], made["spec"]["dnsPolicy"]} == {"ClusterFirstWithHostNet"}
     for flag in ("dashboard-agent-listen-port", "min-worker-port", "max-worker-port"):
-        assert f"--{flag}=0" in script(made)
-        assert f"--{flag}" not in script(head)
-    starts = re.findall(r"'ray start [^']*--head'", script(head))
-    assert starts
-    assert all("--node-ip-address=$RAY_HEAD_IP" in each for each in starts)
+        assert f"--{flag}=0" in start_command(made)
+        assert f"--{flag}" not in start_command(head)
+    assert "--node-ip-address=$RAY_HEAD_IP" in start_command(head)
 
 
 def test_a_fixed_port_on_the_hosts_network_is_declared_and_a_dns_policy_stays():

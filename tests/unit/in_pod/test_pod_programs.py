@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from rayhelm.pods import proxy_hook, waker_program
+from rayhelm.in_pod import proxy_hook, waker_program
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 SETTINGS, ACK = b"\0\0\6\4\0\0\0\0\0\0\4\0\1\0\0", b"\0\0\0\4\1\0\0\0\0"

@@ -1,0 +1,88 @@
+import psutil
+import pytest
+
+PORT_FILE = "own-temp-dir/dashboard_agent_listen_port_abc"
+
+
+def is_stopped(process):
+    return process.status() == psutil.STATUS_STOPPED
+
+
+def start_and_drain(pod):
+    """The way of each, and what the pod said of it."""
+    start = pod.start(start=["ray stop", "ray start"]).wait_for("ray start")
+    pod.wait(lambda: (pod.home / PORT_FILE).exists() or "plain way" in str(pod.lines))
+    pod.supervisor.terminate()
+    ways = [line.split()[0] for line in (start, pod.wait_for("ray drain-node"))]
+    return ways, [line for line in pod.lines if "plain way" in line]
+
+
+def test_a_tested_ray_takes_the_shortcuts(pod):
+    assert start_and_drain(pod) == (["quick", "quick"], [])
+    assert (pod.home / PORT_FILE).read_text() == str(pod.agent.getsockname()[1])
+
+
+@pytest.mark.parametrize("place", ["pod", "profile"])
+def test_a_plain_start_can_be_asked_for_and_holds_for_the_drain(pod, place):
+    if place == "pod":
+        pod.environment["RAYHELM_PLAIN_START"] = "1"
+    else:
+        pod.write(".bashrc", "export RAYHELM_PLAIN_START=1")
+
+    assert start_and_drain(pod) == (["plain", "plain"], [])
+    assert not is_stopped(pod.find("agent.py"))
+
+
+def test_another_ray_starts_the_plain_way_and_says_so_once(pod):
+    pod.write("ray/_version.py", 'version = "2.99.0"')
+
+    said = "Ray starts the plain way, since rayhelm's shortcuts were not tested on Ray 2.99.0."
+    assert start_and_drain(pod) == (["plain", "plain"], [said])
+    assert not (pod.home / PORT_FILE).exists()
+
+
+def test_a_ray_that_needs_what_is_hidden_starts_the_plain_way_and_says_so_once(pod):
+    pod.environment["NEEDS_SERVE"] = "1"
+
+    ways, [said] = start_and_drain(pod)
+
+    assert ways == ["plain", "plain"]
+    assert "failed with ModuleNotFoundError" in said
+
+
+def test_a_port_file_that_cannot_be_written_is_no_fault(pod):
+    (pod.home / "own-temp-dir/rayhelm-port").mkdir(parents=True)
+
+    assert "failed with IsADirectoryError" in pod.start().wait_for("plain way")
+    assert pod.is_running
+    assert not is_stopped(pod.find("agent.py"))
+
+
+def paused_agent(pod):
+    agent = pod.wait(lambda: pod.find("agent.py"))
+    pod.wait(lambda: is_stopped(agent))
+    return agent
+
+
+@pytest.mark.parametrize("workers_end", [True, False])
+def test_the_agent_waits_for_the_first_workers_but_not_for_ever(pod, workers_end):
+    agent = paused_agent(pod.start())
+
+    if workers_end:
+        pod.find("default_worker.py").kill()
+
+    pod.wait(lambda: not is_stopped(agent))
+
+
+def test_a_job_ends_the_agents_pause_and_waits_until_the_agent_listens(pod):
+    job = "until [[ -e ~/submitted ]]; do sleep 0.02; done; RAY_worker_niceness=0 exec python3 -c"
+    job += " 'import signal; signal.alarm(60); signal.pause()' /job/workers/default_worker.py"
+    agent = paused_agent(pod.start("bash", "-c", f"{job} # of a job"))
+
+    pod.write("submitted", "")
+    job = pod.wait(lambda: pod.find("/job/workers/default_worker.py"))
+    pod.wait(lambda: is_stopped(job))
+    assert not is_stopped(agent)
+
+    pod.agent.listen()
+    pod.wait(lambda: not is_stopped(job))
