@@ -99,3 +99,4 @@ def test_a_dead_dashboard_starts_again_as_it_was_and_a_running_job_goes_on(
     assert changes[-2:] == [("False", "DashboardDown"), ("True", "HeadReady")]
     assert "takes no jobs" in cluster.wait_told("DashboardDown")["message"]
     assert namespace.logs(name_of(head)).count("dashboard has ended") == 1
+    assert "plain way" not in namespace.logs(name_of(head)), "this Ray is listed for the shortcuts"

@@ -38,7 +38,9 @@ def test_a_commands_text_reaches_the_shell_unchanged(pod):
 
 
 @pytest.mark.parametrize(
-    ("command", "code"), [("kill -KILL $$; exit", 137), (":" * 140_000, 126)], ids=["killed", "long"]
+    ("command", "code"),
+    [("kill -KILL $$; exit", 137), (":" * 140_000, 126)],
+    ids=["killed", "long"],
 )
 def test_a_command_that_cannot_finish_has_a_shells_exit_code(pod, command, code):
     assert pod.start(start=[f"{command}; ray start"]).exit_code() == code

@@ -3,8 +3,6 @@
 The operator shows the last line that starts with "rayhelm:", and the output before it.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 import time

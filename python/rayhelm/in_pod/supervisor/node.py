@@ -49,9 +49,8 @@ class Node:
     def search_log(self, name: str, pattern: str) -> list[str]:
         """The last two matches."""
         with suppress(OSError), Path(self._logs, f"{name}.out").open(errors="replace") as log:
-            return [
-                match[0] for match in deque(filter(None, map(re.compile(pattern).search, log)), 2)
-            ]
+            matches = filter(None, map(re.compile(pattern).search, log))
+            return [match[0] for match in deque(matches, maxlen=2)]
         return []
 
     def last_errors(self, name: str) -> list[str]:

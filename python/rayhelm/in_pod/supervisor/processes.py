@@ -61,7 +61,8 @@ class Init:
     def __init__(self) -> None:
         self._children: dict[int, subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
-        reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        reader, writer = os.pipe()
+        os.set_blocking(writer, False)
         self._signals = [reader]
         signal.set_wakeup_fd(writer)
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -76,7 +77,7 @@ class Init:
     def pause(self, seconds: float) -> None:
         """Raises `PodDeleted` as soon as that is so, and only once."""
         with self._lock, suppress(ChildProcessError):
-            while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):  # type: ignore[attr-defined, unused-ignore]
                 if child := self._children.pop(ended.si_pid, None):
                     child.wait()
                 else:
