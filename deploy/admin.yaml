@@ -1,4 +1,4 @@
-# Written by ci/generate from python/rayhelm/spec/.
+# Written by ci/generate from python/rayhelm/api/.
 # An administrator applies this once, and again with each new version:
 #   kubectl apply --server-side --force-conflicts -f deploy/admin.yaml
 # A namespace's admin can then install the chart with --skip-crds.

@@ -4,7 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
-from rayhelm.kube import (
+from rayhelm.api import labels
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.keys import Keys, value_at
+from rayhelm.api.serve import RayServiceSpec
+from rayhelm.api.values import cluster_specs
+from rayhelm.clients.kube import (
     DEPLOYMENTS,
     PODS,
     RAYCLUSTERS,
@@ -18,16 +23,11 @@ from rayhelm.kube import (
     Kind,
     Kube,
 )
-from rayhelm.leftovers import label
-from rayhelm.owners import Owners
-from rayhelm.pods import manifests
-from rayhelm.pods.serve import member_spec
-from rayhelm.spec import labels
-from rayhelm.spec.cluster import Cluster
-from rayhelm.spec.findings import Finding, error, path_text, warning
-from rayhelm.spec.keys import Keys, value_at
-from rayhelm.spec.serve import RayServiceSpec
-from rayhelm.spec.values import cluster_specs
+from rayhelm.manifests import manifests
+from rayhelm.manifests.ray_service import member_spec
+from rayhelm.sdk.leftovers import label
+from rayhelm.sdk.owners import Owners
+from rayhelm.validation.findings import Finding, error, path_text, warning
 from rayhelm_hooks.rehearsal import judge, rehearse
 from rayhelm_hooks.running import Running
 

@@ -6,8 +6,8 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from rayhelm.errors import UserError
-from rayhelm.kube import (
+from rayhelm.api import labels
+from rayhelm.clients.kube import (
     CONFIGMAPS,
     DISRUPTION_BUDGETS,
     JOBS,
@@ -22,7 +22,9 @@ from rayhelm.kube import (
     Kind,
     Kube,
 )
-from rayhelm.leftovers import (
+from rayhelm.errors import UserError
+from rayhelm.redis_keys import Record, State, sweep_all
+from rayhelm.sdk.leftovers import (
     OPERATOR_LEASES,
     PART,
     Leftover,
@@ -33,9 +35,7 @@ from rayhelm.leftovers import (
     remove,
     wait_for_pods,
 )
-from rayhelm.owners import Owners
-from rayhelm.redis_keys import Record, State, sweep_all
-from rayhelm.spec import labels
+from rayhelm.sdk.owners import Owners
 
 # Argo CD starts the Job together with its RoleBinding, so the first calls may be refused.
 _RETRY_SECONDS = 45.0

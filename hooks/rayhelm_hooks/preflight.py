@@ -5,11 +5,11 @@ import os
 import sys
 from pathlib import Path
 
+from rayhelm.clients.kube import ApiError, Json, Kube
 from rayhelm.errors import UserError
-from rayhelm.kube import ApiError, Json, Kube
-from rayhelm.pods.size import oversized_in_values
-from rayhelm.spec.check_values import check_values
-from rayhelm.spec.findings import Finding
+from rayhelm.manifests.size import oversized_in_values
+from rayhelm.validation.check_values import check_values
+from rayhelm.validation.findings import Finding
 from rayhelm_hooks.checks import Checks
 
 

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from copy import deepcopy
 from decimal import Decimal
 
-from rayhelm.kube import PODS, ApiError, Json, Kind, Kube
-from rayhelm.leftovers import label
-from rayhelm.pods.pod import START_COMMAND
-from rayhelm.spec import kueue, labels
-from rayhelm.spec.findings import Finding, error, warning
-from rayhelm.spec.keys import Keys
-from rayhelm.spec.quantity import parse_quantity
-from rayhelm.spec.rules.sizes import SMALLEST_HEAD_CPU_LIMIT, SMALLEST_HEAD_MEMORY
+from rayhelm.api import kueue, labels
+from rayhelm.api.keys import Keys
+from rayhelm.api.quantity import parse_quantity
+from rayhelm.clients.kube import PODS, ApiError, Json, Kind, Kube
+from rayhelm.manifests.pod import START_COMMAND
+from rayhelm.sdk.leftovers import label
+from rayhelm.validation.findings import Finding, error, warning
+from rayhelm.validation.rules.sizes import SMALLEST_HEAD_CPU_LIMIT, SMALLEST_HEAD_MEMORY
 
 _NO_ACCOUNT = re.compile(r'serviceaccount ".*" not found')
 _NOT_THERE_YET = re.compile(

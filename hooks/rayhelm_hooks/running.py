@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from rayhelm.kube import RAYCLUSTERS, RAYSERVICES, Json, Kind
-from rayhelm.leftovers import label
-from rayhelm.owners import Owners, service_of
-from rayhelm.spec import labels
-from rayhelm.spec.findings import Finding, error, warning
-from rayhelm.spec.keys import Keys
+from rayhelm.api import labels
+from rayhelm.api.keys import Keys
+from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Json, Kind
+from rayhelm.sdk.leftovers import label
+from rayhelm.sdk.owners import Owners, service_of
+from rayhelm.validation.findings import Finding, error, warning
 
 
 class Running:

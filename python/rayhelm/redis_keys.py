@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from rayhelm.kube.client import Kube
-from rayhelm.kube.errors import ApiError
-from rayhelm.kube.kinds import JOBS, PODS, RAYCLUSTERS, Json
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.clients.kube.client import Kube
+from rayhelm.clients.kube.errors import ApiError
+from rayhelm.clients.kube.kinds import JOBS, PODS, RAYCLUSTERS, Json
 
 _POLL_SECONDS = 0.5
 # Kubernetes adds these to a Job's template, and the Job would end a pod that had them.

@@ -4,12 +4,21 @@ import threading
 
 import pytest
 
+from rayhelm.api import labels
 from rayhelm.cli.main import main
-from rayhelm.kube import DISRUPTION_BUDGETS, JOBS, LEASES, PODS, SECRETS, SERVICES, ApiError, Kube
-from rayhelm.kube.errors import Action
-from rayhelm.kube.lease import Lease
-from rayhelm.leftovers import PART
-from rayhelm.spec import labels
+from rayhelm.clients.kube import (
+    DISRUPTION_BUDGETS,
+    JOBS,
+    LEASES,
+    PODS,
+    SECRETS,
+    SERVICES,
+    ApiError,
+    Kube,
+)
+from rayhelm.clients.kube.errors import Action
+from rayhelm.clients.kube.lease import Lease
+from rayhelm.sdk.leftovers import PART
 from rayhelm_hooks.cleanup import Cleanup
 from support.objects import (
     account,

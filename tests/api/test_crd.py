@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from rayhelm.spec.status import ClusterStatus
+from rayhelm.api.status import ClusterStatus
 from support.chart import documents
 from support.ray_cluster import RESOURCE
 from support.release import CASES

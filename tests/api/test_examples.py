@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from rayhelm.pods import manifests
-from rayhelm.spec.check import check_cluster
-from rayhelm.spec.check_values import check_values
+from rayhelm.manifests import manifests
+from rayhelm.validation.check import check_cluster
+from rayhelm.validation.check_values import check_values
 from support.chart import EXAMPLES, WITH_IMAGE, as_list, of_kind, render
 from support.release import merged
 

@@ -5,7 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rayhelm.kube import CONFIGMAPS, PODS, RAYCLUSTERS, SECRETS, ApiError, Kind, Kube, client
+from rayhelm.clients.kube import (
+    CONFIGMAPS,
+    PODS,
+    RAYCLUSTERS,
+    SECRETS,
+    ApiError,
+    Kind,
+    Kube,
+    client,
+)
 from support.api_proxy import ApiProxy
 from support.objects import account, admin, create, create_cluster, kubeconfig, pod_spec, rule
 from support.shell import run, wait_until

@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from rayhelm.kube import LEASES, Kube
-from rayhelm.kube.lease import Lease
+from rayhelm.clients.kube import LEASES, Kube
+from rayhelm.clients.kube.lease import Lease
 from support.api_proxy import ApiProxy
 from support.objects import account, admin, create
 from support.shell import wait_until

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from rayhelm.kube import PODS, RAYCLUSTERS, Kube, client
-from rayhelm.kube.watcher import Watcher
+from rayhelm.clients.kube import PODS, RAYCLUSTERS, Kube, client
+from rayhelm.clients.kube.watcher import Watcher
 from support.api_proxy import ApiProxy
 from support.objects import account, admin, create, grant, pod_spec, rule
 from support.shell import wait_until

@@ -8,12 +8,12 @@ import subprocess
 
 import pytest
 
-from rayhelm.kube import PODS, RAYCLUSTERS, SERVICES, Kube
-from rayhelm.leftovers import label
-from rayhelm.pods.head import noted_cluster
-from rayhelm.spec import labels
-from rayhelm.spec.check_values import check_values
-from rayhelm.spec.values import cluster_specs
+from rayhelm.api import labels
+from rayhelm.api.values import cluster_specs
+from rayhelm.clients.kube import PODS, RAYCLUSTERS, SERVICES, Kube
+from rayhelm.manifests.head import noted_cluster
+from rayhelm.sdk.leftovers import label
+from rayhelm.validation.check_values import check_values
 from rayhelm_hooks import checks
 from support.api_proxy import ApiProxy
 from support.faults import patch_spec, wait_new_head

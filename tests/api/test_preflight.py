@@ -8,7 +8,8 @@ import secrets
 import pytest
 import yaml
 
-from rayhelm.kube import (
+from rayhelm.api import labels
+from rayhelm.clients.kube import (
     DEPLOYMENTS,
     PODS,
     RAYCLUSTERS,
@@ -18,8 +19,7 @@ from rayhelm.kube import (
     ApiError,
     Kind,
 )
-from rayhelm.leftovers import PART
-from rayhelm.spec import labels
+from rayhelm.sdk.leftovers import PART
 from rayhelm_hooks import checks, preflight
 from support.api_proxy import ApiProxy
 from support.namespace import Namespace

@@ -4,12 +4,12 @@ import uuid
 
 import pytest
 
+from rayhelm.api import labels
 from rayhelm.cli.main import main
-from rayhelm.kube import JOBS, PODS, SECRETS, Kube
-from rayhelm.pods import Owner, session_of
-from rayhelm.pods.redis_record import redis_record
-from rayhelm.spec import labels
-from rayhelm.spec.check import check_cluster
+from rayhelm.clients.kube import JOBS, PODS, SECRETS, Kube
+from rayhelm.manifests import Owner, session_of
+from rayhelm.manifests.redis_record import redis_record
+from rayhelm.validation.check import check_cluster
 from rayhelm_hooks.cleanup import Cleanup
 from support.images import image
 from support.objects import account, admin, create, create_cluster, hook_rules, pod_spec

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from rayhelm.cli import connect
+from rayhelm.cli.commands import connect
 from rayhelm.cli.main import main
-from rayhelm.kube import PODS, RAYCLUSTERS
+from rayhelm.clients.kube import PODS, RAYCLUSTERS
 from support.argocd import Application
 from support.objects import admin, create, create_cluster, create_member, create_service, pod_spec
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayhelm.pods.script import start_script
-from rayhelm.spec.cluster import resolve
-from rayhelm.spec.model import ClusterSpec
+from rayhelm.api.cluster import resolve
+from rayhelm.api.model import ClusterSpec
+from rayhelm.manifests.script import start_script
 
 CONDA = "/home/ray/anaconda3/bin"
 SYSTEM = "/usr/bin:/bin"

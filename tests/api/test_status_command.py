@@ -10,10 +10,10 @@ from contextlib import suppress
 
 import pytest
 
+from rayhelm.api import kueue, labels
 from rayhelm.cli.main import main
-from rayhelm.kube import JOBS, LEASES, PODS, RAYCLUSTERS
-from rayhelm.kube.lease import Lease
-from rayhelm.spec import kueue, labels
+from rayhelm.clients.kube import JOBS, LEASES, PODS, RAYCLUSTERS
+from rayhelm.clients.kube.lease import Lease
 from support.objects import (
     account,
     admin,

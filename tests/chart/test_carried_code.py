@@ -8,8 +8,8 @@ import tarfile
 
 import pytest
 
-from rayhelm.spec.check_values import check_values
-from rayhelm.spec.model import DEFAULT_IMAGE
+from rayhelm.api.model import DEFAULT_IMAGE
+from rayhelm.validation.check_values import check_values
 from rayhelm_ci.generate.code import FOLDER
 from support.chart import HELMS, hook_of, of_kind, render, template
 from support.release import CHART

@@ -2,8 +2,8 @@
 
 import pytest
 
-from rayhelm.spec.source import read_documents
-from rayhelm.spec.values import cluster_specs
+from rayhelm.api.values import cluster_specs
+from rayhelm.validation.source import read_documents
 from support.chart import HELMS, of_kind
 from support.converting import IMAGE, SAMPLES, Converted
 from support.release import CHART

@@ -1,6 +1,6 @@
 import pytest
 
-from rayhelm.spec.check_values import check_values
+from rayhelm.validation.check_values import check_values
 from support.argocd import health
 from support.chart import DEPLOY, documents, of_kind, render
 from support.release import ROOT, SOURCE_CHART

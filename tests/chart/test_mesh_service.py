@@ -2,9 +2,9 @@
 
 import pytest
 
-from rayhelm.pods.script import agent_ports
-from rayhelm.pods.waker import CONTROL_PORT
-from rayhelm.spec.check_values import check_values
+from rayhelm.manifests.script import agent_ports
+from rayhelm.manifests.waker import CONTROL_PORT
+from rayhelm.validation.check_values import check_values
 from support.chart import HELMS, of_kind, render
 
 FIXED = {"node-manager-port": 6380, "--object-manager-port": "6381", "max-worker-port": 10004}

@@ -8,15 +8,15 @@ import pytest
 import yaml
 from prometheus_client import REGISTRY
 
-from rayhelm.operator.cluster import metrics
+from rayhelm.api.bill import Rate
+from rayhelm.api.service_status import ServiceStatus
+from rayhelm.api.status import ClusterStatus, PodTypeStatus
+from rayhelm.manifests import Owner, ray_pod
+from rayhelm.manifests.pod import HeadLink
+from rayhelm.operator.cluster.status import metrics
 from rayhelm.operator.runtime import metrics as runtime
 from rayhelm.operator.service import metrics as service_metrics
-from rayhelm.pods import Owner, ray_pod
-from rayhelm.pods.pod import HeadLink
-from rayhelm.spec.bill import Rate
-from rayhelm.spec.check import check_cluster
-from rayhelm.spec.service_status import ServiceStatus
-from rayhelm.spec.status import ClusterStatus, PodTypeStatus
+from rayhelm.validation.check import check_cluster
 from support.chart import of_kind, render
 from support.shell import run
 

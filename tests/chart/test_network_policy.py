@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from rayhelm.cli.own_cluster import spec_from
+from rayhelm.sdk.own_cluster import spec_from
 from support.chart import of_kind, render
 
 TEAM = {"namespaceSelector": {"matchLabels": {"tier": 1}}}

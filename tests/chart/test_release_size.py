@@ -9,9 +9,9 @@ import typing
 import pytest
 
 from rayhelm.cli.main import main
-from rayhelm.spec.check_values import check_values
-from rayhelm.spec.findings import has_errors
-from rayhelm.spec.rules import release_size
+from rayhelm.validation.check_values import check_values
+from rayhelm.validation.findings import has_errors
+from rayhelm.validation.rules import release_size
 from rayhelm_ci.generate.chart_sizes import chart_sizes
 from support.chart import HELMS, WITH_IMAGE
 from support.objects import SERVE

@@ -7,9 +7,9 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rayhelm.pods import manifests
-from rayhelm.spec.check_values import check_values
-from rayhelm.spec.release import Values
+from rayhelm.api.release import Values
+from rayhelm.manifests import manifests
+from rayhelm.validation.check_values import check_values
 from support.chart import HELMS, WITH_IMAGE, documents, hook_of, of_kind, render, template
 from support.release import CHART, ROOT, merged
 from support.shell import run

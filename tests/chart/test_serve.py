@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from rayhelm.pods import manifests
-from rayhelm.spec import labels
-from rayhelm.spec.check import check_cluster
-from rayhelm.spec.serve import ServeConfig
-from rayhelm.spec.values import cluster_specs
+from rayhelm.api import labels
+from rayhelm.api.serve import ServeConfig
+from rayhelm.api.values import cluster_specs
+from rayhelm.manifests import manifests
+from rayhelm.validation.check import check_cluster
 from support.chart import HELMS, of_kind, render, template
 
 MAP = {

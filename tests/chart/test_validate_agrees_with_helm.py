@@ -7,11 +7,11 @@ import json
 import pytest
 import yaml
 
-from rayhelm.spec.check import check_cluster
-from rayhelm.spec.check_values import check_values
-from rayhelm.spec.findings import has_errors
-from rayhelm.spec.source import SourceError, read_documents
-from rayhelm.spec.values import cluster_specs, merge_values
+from rayhelm.api.values import cluster_specs, merge_values
+from rayhelm.validation.check import check_cluster
+from rayhelm.validation.check_values import check_values
+from rayhelm.validation.findings import has_errors
+from rayhelm.validation.source import SourceError, read_documents
 from support.random_values import careless_values, sound_values
 from support.release import CHART
 from support.shell import run

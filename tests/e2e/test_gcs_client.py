@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayhelm.gcs import GcsError, GcsTokenRefused, Owned, RayNodeStatus
+from rayhelm.clients.gcs import GcsError, GcsTokenRefused, Owned, RayNodeStatus
 from rayhelm.planner import Demand, Gang, plan
 from support.faults import send_signal
 from support.gcs import GcsInPod

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayhelm.spec import kueue
+from rayhelm.api import kueue
 from support import queues
 from support.faults import QUICK_HEAD, patch_spec, send_signal
 from support.pods import is_leaving, name_of

@@ -2,9 +2,9 @@
 
 import pytest
 
-from rayhelm.kube import CONFIGMAPS, PODS, SECRETS, SERVICES
-from rayhelm.leftovers import PART
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.clients.kube import CONFIGMAPS, PODS, SECRETS, SERVICES
+from rayhelm.sdk.leftovers import PART
 from support.chart import hook_of, render
 from support.objects import admin, create, pod_spec
 from support.pods import name_of

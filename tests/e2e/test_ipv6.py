@@ -4,10 +4,10 @@ The local cluster hands out only IPv4. So the containers of a head and of a work
 whose loopback device is given an IPv6 address that stands in for the head's `status.podIP`.
 """
 
-from rayhelm.pods import manifests
-from rayhelm.pods.script import STARTED_FILE
-from rayhelm.spec import labels
-from rayhelm.spec.check import check_cluster
+from rayhelm.api import labels
+from rayhelm.manifests import manifests
+from rayhelm.manifests.script import STARTED_FILE
+from rayhelm.validation.check import check_cluster
 from support.pods import is_ready
 from support.script import Script
 from support.shell import wait_until

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from rayhelm.spec.quantity import parse_quantity
+from rayhelm.api.quantity import parse_quantity
 from support.images import image
 from support.pods import name_of, type_of
 from support.release import CASES

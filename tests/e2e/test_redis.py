@@ -1,6 +1,6 @@
 """With the user's Redis, workers and detached actors outlive the head, and no key its use."""
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from support.chart import remains
 from support.faults import COUNT, QUICK_HEAD, upgrade, wait_joined, wait_new_head
 from support.images import image

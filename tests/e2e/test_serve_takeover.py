@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from rayhelm.spec import labels
-from rayhelm.spec.times import seconds_of
+from rayhelm.api import labels
+from rayhelm.api.times import seconds_of
 from rayhelm_ci.bench.serve.load import CODE, WITH_CODE
 from support.images import image
 from support.pods import is_ready, name_of

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from support.pods import name_of, type_of
 from support.shell import wait_until
 

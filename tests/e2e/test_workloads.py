@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from rayhelm.pods.waker import CONTROL_PORT
+from rayhelm.manifests.waker import CONTROL_PORT
 from support.jobs import Job, rayhelm
 from support.pods import name_of
 from support.serving import PATIENT_SERVE

@@ -3,8 +3,8 @@
 import base64
 import itertools
 
-from rayhelm.spec import labels
-from rayhelm.spec.times import timestamp
+from rayhelm.api import labels
+from rayhelm.api.times import timestamp
 
 ANNOTATION_BYTES = 256 * 2**10
 OUR_KINDS = ("rayclusters", "rayservices")

@@ -6,9 +6,9 @@ import json
 import logging
 import re
 
-from rayhelm.pods import template_hash
-from rayhelm.spec import labels
-from rayhelm.spec.check import check_cluster
+from rayhelm.api import labels
+from rayhelm.manifests import template_hash
+from rayhelm.validation.check import check_cluster
 from simulation.api_server import owner_of
 
 _OVERDUE_SECONDS = 30

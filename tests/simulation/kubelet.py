@@ -3,8 +3,8 @@
 import base64
 import json
 
-from rayhelm.spec import labels
-from rayhelm.spec.times import timestamp
+from rayhelm.api import labels
+from rayhelm.api.times import timestamp
 from simulation.api_server import owner_of, with_metadata
 from simulation.waker import Waker
 from support.start_script import plan_of

@@ -2,7 +2,7 @@
 
 import math
 
-from rayhelm.spec import kueue
+from rayhelm.api import kueue
 from simulation.api_server import with_metadata
 
 

@@ -5,9 +5,9 @@ import math
 from types import SimpleNamespace
 from weakref import WeakKeyDictionary
 
-from rayhelm.gcs import GcsError, GcsTokenRefused, Owned, RayletUnreachable
-from rayhelm.gcs.use import Use
-from rayhelm.kube import ApiError
+from rayhelm.clients.gcs import GcsError, GcsTokenRefused, Owned, RayletUnreachable
+from rayhelm.clients.gcs.use import Use
+from rayhelm.clients.kube import ApiError
 from simulation.api_server import RefusalError
 from simulation.serve import Dashboard
 

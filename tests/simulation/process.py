@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import greenlet
 
-from rayhelm.kube import Kube
-from rayhelm.kube.membership import Membership
+from rayhelm.clients.kube import Kube
+from rayhelm.clients.kube.membership import Membership
 from rayhelm.operator.app import run_controllers
 from rayhelm.operator.cluster.controller import ClusterController
 from rayhelm.operator.runtime.environment import Environment

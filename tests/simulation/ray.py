@@ -5,8 +5,8 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from rayhelm.demand import Demand, Shape
-from rayhelm.gcs import RayNode, RayNodeStatus, RayState
+from rayhelm.api.demand import Demand, Shape
+from rayhelm.clients.gcs import RayNode, RayNodeStatus, RayState
 
 
 @dataclass(eq=False)

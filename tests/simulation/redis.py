@@ -1,7 +1,7 @@
 """A STAND-IN for Redis, and for the pods that run our real choice of keys against it."""
 
-from rayhelm.pods.redis_program import is_key_of
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.in_pod.redis_program import is_key_of
 from simulation.api_server import RefusalError, with_metadata
 
 

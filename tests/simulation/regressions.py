@@ -8,13 +8,14 @@ import math
 from contextlib import ExitStack, contextmanager, suppress
 from unittest import mock
 
-from rayhelm.kube import PODS, ApiError
+from rayhelm.api.times import seconds_of
+from rayhelm.clients.kube import PODS, ApiError
+from rayhelm.manifests import head
 from rayhelm.operator.cluster import apply, controller, observe
-from rayhelm.operator.cluster.decide import retirement, spec, workers
+from rayhelm.operator.cluster.decide import retirement, workers
 from rayhelm.operator.cluster.decide.steps import Removal
-from rayhelm.operator.runtime import api, lanes, leadership, namespace, status
-from rayhelm.pods import head
-from rayhelm.spec.times import seconds_of
+from rayhelm.operator.runtime import api, leadership, namespace, status, thread_pools
+from rayhelm.operator.shared import spec
 from simulation.loop import OWNER
 
 REGRESSIONS = {}
@@ -68,10 +69,13 @@ def an_unlisted_worker_goes_undrained(patch):
 @_regression
 def plans_and_renewals_share_threads(patch):
     def shared(self, env):
-        self.leases, self.calls = lanes.ThreadLane(env, width=6), lanes.ThreadLane(env, width=24)
+        self.leases, self.calls = (
+            thread_pools.ThreadLane(env, width=6),
+            thread_pools.ThreadLane(env, width=24),
+        )
         self.decisions = lambda *_, **__: self.leases
 
-    patch(lanes.Lanes, "__init__", shared)
+    patch(thread_pools.Lanes, "__init__", shared)
 
 
 @_regression

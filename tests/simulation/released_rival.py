@@ -6,8 +6,8 @@ Whatever another operator writes in the namespace while this holds the Lease bre
 import functools
 from types import SimpleNamespace
 
-from rayhelm.kube import Kube
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.clients.kube import Kube
 from rayhelm_ci.common import ROOT, run
 from rayhelm_ci.released import COMMIT
 from simulation.network import Transport

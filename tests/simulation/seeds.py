@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 
+from rayhelm.api import kueue, labels
 from rayhelm.operator.cluster.controller import Periods
-from rayhelm.spec import kueue, labels
 from simulation.api_server import owner_of, with_metadata
 from simulation.checks import resolved
 from simulation.kubelet import MISSING_IMAGE, TYPO

@@ -7,10 +7,15 @@ a replica before it starts the next unless it is told to surge. Without its head
 import math
 from dataclasses import dataclass
 
-from rayhelm.dashboard import DashboardError
-from rayhelm.dashboard.serve import ServeApplication, ServeDeployment, ServeReplica, ServeState
-from rayhelm.demand import Shape
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.api.demand import Shape
+from rayhelm.clients.dashboard import DashboardError
+from rayhelm.clients.dashboard.serve import (
+    ServeApplication,
+    ServeDeployment,
+    ServeReplica,
+    ServeState,
+)
 from simulation.ray import Task
 
 OLD_IMAGE = "ray:old"

@@ -3,8 +3,8 @@
 import json
 import math
 
-from rayhelm.spec import labels
-from rayhelm.spec.service_status import ServiceStatus
+from rayhelm.api import labels
+from rayhelm.api.service_status import ServiceStatus
 from simulation.api_server import owner_of, with_metadata
 from simulation.serve import TICK_SECONDS
 

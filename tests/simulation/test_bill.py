@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from prometheus_client import REGISTRY
 
-from rayhelm.cli.cost import statement
+from rayhelm.cli.commands.cost import statement
 from simulation.service import Service
 
 # One a second.

@@ -1,7 +1,7 @@
 """The status gives the true cause."""
 
-from rayhelm.gcs.kills import Kills
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.clients.gcs.kills import Kills
 
 SMALL = {"name": "small", "CPU": 1, "maxWorkers": 4}
 

@@ -7,8 +7,8 @@ from unittest import mock
 
 import pytest
 
+from rayhelm.api import labels
 from rayhelm.operator.cluster.decide import scaling
-from rayhelm.spec import labels
 from simulation.process import Fate
 from simulation.regressions import REGRESSIONS, put_back
 from simulation.world import World

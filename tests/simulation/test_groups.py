@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from simulation.kubelet import MISSING_IMAGE
 from simulation.process import Fate
 

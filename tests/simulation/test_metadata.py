@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from simulation.service import Service, config
 
 EVICTION = "cluster-autoscaler.kubernetes.io/safe-to-evict"

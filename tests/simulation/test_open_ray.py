@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayhelm.pods.network_policy import selects
+from rayhelm.manifests.network_policy import selects
 from simulation.network import RAY_WITHOUT_AUTH
 from simulation.service import Service
 from simulation.test_sleep import wait_asleep

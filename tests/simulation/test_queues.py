@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayhelm.spec.times import timestamp
+from rayhelm.api.times import timestamp
 
 QUEUED = {"name": "queued", "CPU": 1, "cost": 1, "maxWorkers": 6, "queue": "research"}
 OTHER = {"name": "other", "CPU": 1, "cost": 9, "maxWorkers": 3}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from simulation.api_server import with_metadata
 from simulation.service import Service
 

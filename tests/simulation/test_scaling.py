@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from simulation.kubelet import TYPO
 
 SPOT = {"name": "spot", "cost": 1, "maxWorkers": 9}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from simulation.kubelet import MISSING_IMAGE
 from simulation.serve import BROKEN_IMAGE, OLD_IMAGE
 from simulation.service import Service, config, serving

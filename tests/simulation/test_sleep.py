@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from rayhelm.demand import Shape
+from rayhelm.api import labels
+from rayhelm.api.demand import Shape
 from rayhelm.operator.cluster.controller import Periods
-from rayhelm.spec import labels
 from simulation.kubelet import MISSING_IMAGE
 from simulation.ray import Task
 from simulation.seeds import PERIODS, Story

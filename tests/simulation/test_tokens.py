@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 
 SMALL = {"name": "small", "CPU": 1, "maxWorkers": 4}
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from rayhelm.demand import Shape
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.api.demand import Shape
 from simulation.kubelet import MISSING_IMAGE, TYPO
 from simulation.ray import Task
 from simulation.waker import through_the_service

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 
 
 class Waker:

@@ -3,10 +3,10 @@
 import logging
 import random
 
-from rayhelm.demand import Shape
+from rayhelm.api import labels
+from rayhelm.api.demand import Shape
+from rayhelm.api.status import ClusterStatus
 from rayhelm.operator.cluster.controller import Periods
-from rayhelm.spec import labels
-from rayhelm.spec.status import ClusterStatus
 from simulation.api_server import ApiServer, with_metadata
 from simulation.checks import Checks
 from simulation.kubelet import Kubelet

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from support.pods import is_leaving, is_ready, name_of
 from support.shell import wait_until
 

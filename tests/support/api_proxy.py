@@ -19,7 +19,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import urllib3
 from kubernetes.client.rest import RESTClientObject
 
-from rayhelm.kube import Kube
+from rayhelm.clients.kube import Kube
 
 
 @dataclass(frozen=True)

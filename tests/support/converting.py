@@ -5,8 +5,8 @@ import json
 import yaml
 
 from rayhelm.convert import translate
-from rayhelm.spec.check_values import check_values
-from rayhelm.spec.source import read_documents
+from rayhelm.validation.check_values import check_values
+from rayhelm.validation.source import read_documents
 from support.release import CASES
 
 IMAGE = "rayproject/ray:2.61.0-py311"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from rayhelm.kube import RAYCLUSTERS, RAYSERVICES, Kube
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Kube
 from support.release import CHART
 from support.shell import run, wait_until
 

@@ -3,7 +3,7 @@
 import json
 import threading
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from support import api
 
 

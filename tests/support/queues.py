@@ -4,7 +4,7 @@ import json
 import threading
 from contextlib import contextmanager
 
-from rayhelm.spec import kueue
+from rayhelm.api import kueue
 from support.images import image
 from support.pods import is_leaving, name_of
 from support.shell import kubectl, run, wait_until

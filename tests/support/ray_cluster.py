@@ -2,7 +2,7 @@
 
 import sys
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from support import api
 from support.pods import is_leaving, is_ready, name_of, ray_labels
 from support.script import Script

@@ -2,7 +2,7 @@
 
 import time
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from rayhelm_ci.bench.serve import load
 from support.images import image
 from support.pods import is_leaving, name_of

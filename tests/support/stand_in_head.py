@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
-from rayhelm.kube.errors import Action
+from rayhelm.clients.kube.errors import Action
 
 READY = {"phase": "Running", "head": {"pod": "head", "ready": True}}
 

@@ -2,8 +2,8 @@
 
 import json
 
+from rayhelm.api import labels
 from rayhelm.in_pod.supervisor.plan import Plan
-from rayhelm.spec import labels
 
 
 def plan_of(annotations):

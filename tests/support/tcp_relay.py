@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
-from rayhelm.kube.forward import LocalPort
+from rayhelm.clients.kube.forward import LocalPort
 from support.shell import kubectl_json
 
 

@@ -1,6 +1,6 @@
 """Training on a group of two hosts, which reach each other by name."""
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from support.pods import name_of
 from support.shell import wait_until
 

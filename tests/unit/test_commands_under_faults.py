@@ -6,10 +6,11 @@ import time
 
 import pytest
 
-from rayhelm.cli import connect, job_runs
+from rayhelm.cli.commands import connect
 from rayhelm.cli.main import main
-from rayhelm.cli.target import Target
-from rayhelm.dashboard import TOKEN_REFUSED, Dashboard
+from rayhelm.clients.dashboard import TOKEN_REFUSED, Dashboard
+from rayhelm.sdk import chart_jobs
+from rayhelm.sdk.target import Target
 from support.stand_in_head import READY, StandInApi, StandInHead
 
 pytestmark = pytest.mark.timeout(30)

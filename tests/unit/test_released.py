@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from rayhelm.pods import Owner, manifests, session_of
-from rayhelm.spec import labels
-from rayhelm.spec.check_values import check_values
+from rayhelm.api import labels
+from rayhelm.manifests import Owner, manifests, session_of
+from rayhelm.validation.check_values import check_values
 from rayhelm_ci import released
 from support.release import CASES
 

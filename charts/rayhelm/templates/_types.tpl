@@ -5,7 +5,7 @@
 {{- (printf `{"value":%s}` $json | fromJson).value | toYaml -}}
 {{- end -}}
 
-{{/* (list TABLE FORM VALUE). It follows `typed` in python/rayhelm/spec/api_types. */}}
+{{/* (list TABLE FORM VALUE). It follows `typed` in python/rayhelm/api/api_types. */}}
 {{- define "rayhelm.typedJson" -}}
 {{- $table := first . -}}
 {{- $form := index . 1 -}}

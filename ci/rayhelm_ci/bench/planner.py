@@ -11,8 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from rayhelm.cli.files import load
 from rayhelm.planner import Demand, Node, NodeState, NodeType, Shape, node_types, plan, why_not
+from rayhelm.sdk.files import load
 from rayhelm_ci.common import ROOT, ScriptError
 
 TARGET_SPEEDUP = 50

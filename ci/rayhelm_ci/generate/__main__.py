@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_IMAGE
+from rayhelm.api.model import DEFAULT_HEAD_TYPE, DEFAULT_IMAGE
 from rayhelm_ci.common import ROOT
 from rayhelm_ci.generate import chart_sizes
 from rayhelm_ci.generate.admin import tenant_roles
@@ -30,7 +30,7 @@ _ADMIN_NOTICE = """\
 
 
 def generated_files() -> dict[Path, str]:
-    from_models = _NOTICE.format("python/rayhelm/spec/")
+    from_models = _NOTICE.format("python/rayhelm/api/")
     smoke = "hooks/rayhelm_hooks/smoke.py"
     return {
         CHART / "crds/rayclusters.yaml": from_models + _yaml(crd()),
@@ -44,7 +44,7 @@ def generated_files() -> dict[Path, str]:
         + _ADMIN_NOTICE
         + _yaml(*tenant_roles(), crd(), service_crd()),
         CHART / "files/api-types.json": api_types(IN_TEMPLATES),
-        ROOT / "python/rayhelm/spec/api_types/table.json": api_types(IN_RULES),
+        ROOT / "python/rayhelm/api/api_types/table.json": api_types(IN_RULES),
         ROOT / "docs/values.md": reference(),
         **message_classes(),
     }

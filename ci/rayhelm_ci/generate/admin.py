@@ -1,6 +1,6 @@
 """What an administrator grants once, so that a namespace's admin can install the chart."""
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from rayhelm_ci.generate.shapes import Json
 
 _READ = ["get", "list", "watch"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from rayhelm_ci.common import ROOT
 from rayhelm_ci.generate.code import FOLDER
 
-MODULE = ROOT / "python/rayhelm/spec/rules/chart_sizes.py"
+MODULE = ROOT / "python/rayhelm/validation/rules/chart_sizes.py"
 _NOT_STORED = ("charts", "tests")
 
 

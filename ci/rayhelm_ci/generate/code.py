@@ -29,8 +29,8 @@ def programs() -> dict[str, dict[str, bytes]]:
     entry_points = {
         # The command imports a subcommand by its name, and pods are given the others' text.
         "operator": [
-            *("rayhelm.__main__", "rayhelm.cli.operator"),
-            *(*in_ray_pods, "rayhelm.in_pod.waker_program", "rayhelm.pods.redis_program"),
+            *("rayhelm.__main__", "rayhelm.cli.commands.operator"),
+            *(*in_ray_pods, "rayhelm.in_pod.waker_program", "rayhelm.in_pod.redis_program"),
         ],
         "preflight": ["rayhelm_hooks.preflight", *in_ray_pods],
         "cleanup": ["rayhelm_hooks.cleanup"],

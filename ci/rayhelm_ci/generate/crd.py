@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from rayhelm.spec import labels
-from rayhelm.spec.model import ClusterSpec
-from rayhelm.spec.serve import RayServiceSpec
-from rayhelm.spec.service_status import ServiceStatus
-from rayhelm.spec.status import ClusterStatus
+from rayhelm.api import labels
+from rayhelm.api.model import ClusterSpec
+from rayhelm.api.serve import RayServiceSpec
+from rayhelm.api.service_status import ServiceStatus
+from rayhelm.api.status import ClusterStatus
 from rayhelm_ci.generate.shapes import Json, Shape, shape_of
 
 _OPEN = {"x-kubernetes-preserve-unknown-fields": True}

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from rayhelm.spec.jobs import Job
-from rayhelm.spec.model import ClusterSettings, PodSettings
-from rayhelm.spec.release import ClusterValues, Values
+from rayhelm.api.jobs import Job
+from rayhelm.api.model import ClusterSettings, PodSettings
+from rayhelm.api.release import ClusterValues, Values
 from rayhelm_ci.generate.shapes import Shape, shape_of
 
 # Kubernetes documents these, but for the last two, which have a table of their own.
@@ -27,7 +27,7 @@ _TYPE_NAMES = {
     ("object", "string"): "map or string",
 }
 _PAGE = """\
-<!-- Written by ci/generate from python/rayhelm/spec/. -->
+<!-- Written by ci/generate from python/rayhelm/api/. -->
 # Values
 
 Every key of a values file. [values-examples/](../values-examples) has whole files, and

@@ -4,7 +4,7 @@ Helm stops at the schema, before the preflight hook can report every finding wit
 schema tells maps, lists, booleans and other scalars apart, and leaves the rest to the hook.
 """
 
-from rayhelm.spec.release import Values
+from rayhelm.api.release import Values
 from rayhelm_ci.generate.shapes import Json, Shape, shape_of
 
 _NESTED = {"object", "array"}

@@ -3,11 +3,11 @@
 import json
 import re
 
+from rayhelm.api.labels import RAY_CONTAINER
+from rayhelm.api.status import Ports
 from rayhelm.convert.draft import pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import NEEDLESS
-from rayhelm.spec.labels import RAY_CONTAINER
-from rayhelm.spec.status import Ports
 
 _SHARED_MEMORY = {"emptyDir": {"medium": "Memory"}}
 _KEEP_ALIVE = re.compile(

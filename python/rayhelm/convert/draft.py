@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from rayhelm.api.cluster import Cluster, resolve
+from rayhelm.api.merge import Json, without_nulls
+from rayhelm.api.model import DEFAULT_HEAD_TYPE
+from rayhelm.api.serve import RayServiceSpec
+from rayhelm.api.values import CLUSTER_KEYS
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import Place
-from rayhelm.spec.cluster import Cluster, resolve
-from rayhelm.spec.merge import Json, without_nulls
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE
-from rayhelm.spec.serve import RayServiceSpec
-from rayhelm.spec.values import CLUSTER_KEYS
 
 
 @dataclass

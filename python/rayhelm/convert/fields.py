@@ -6,11 +6,11 @@ here at the end is named by `note_rest`, so a key that no reader knows cannot va
 
 from typing import Any
 
+from rayhelm.api.keys import Keys, value_at
 from rayhelm.convert.report import NEEDLESS, Place, Report
-from rayhelm.spec.findings import error, quoted
-from rayhelm.spec.keys import Keys, value_at
-from rayhelm.spec.rules.placeholders import placeholder
-from rayhelm.spec.source import Document
+from rayhelm.validation.findings import error, quoted
+from rayhelm.validation.rules.placeholders import placeholder
+from rayhelm.validation.source import Document
 
 NOT_CARRIED = "Not carried: rayhelm has no such setting."
 

@@ -2,12 +2,12 @@
 
 import re
 
+from rayhelm.api.cluster import DEFAULT_HEAD_MEMORY, ResolvedType
+from rayhelm.api.images import Image
+from rayhelm.api.quantity import parse_quantity
 from rayhelm.convert.draft import Draft, pod_spec, ray_container
 from rayhelm.convert.start_commands import update_flags
-from rayhelm.spec.cluster import DEFAULT_HEAD_MEMORY, ResolvedType
-from rayhelm.spec.images import Image
-from rayhelm.spec.quantity import parse_quantity
-from rayhelm.spec.rules.sizes import SMALLEST_HEAD_MEMORY
+from rayhelm.validation.rules.sizes import SMALLEST_HEAD_MEMORY
 
 _INSTALLS_RAY = re.compile(r"\binstall\b.*(\bray(\[.*\])?['\"]?([=<>~ ]|$)|/ray-\d)")
 _SMALLEST_MEANT = 2**20

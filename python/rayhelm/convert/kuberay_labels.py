@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from rayhelm.api import labels
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.selectors import rewrite_selectors
-from rayhelm.spec import labels
 
 CLUSTER, GROUP, ROLE = "ray.io/cluster", "ray.io/group", "ray.io/node-type"
 HEAD_GROUP = "headgroup"

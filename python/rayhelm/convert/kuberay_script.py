@@ -4,10 +4,10 @@ import re
 import shlex
 from collections.abc import Container
 
-from rayhelm.spec.capacity import Size
-from rayhelm.spec.labels import GROUP
-from rayhelm.spec.merge import Json
-from rayhelm.spec.serve import ServeConfig
+from rayhelm.api.capacity import Size
+from rayhelm.api.labels import GROUP
+from rayhelm.api.merge import Json
+from rayhelm.api.serve import ServeConfig
 
 CARRIED = f"{GROUP}/carried"
 """An annotation with what KubeRay cannot express, so that converting back loses nothing."""

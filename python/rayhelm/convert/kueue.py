@@ -1,9 +1,9 @@
 """Kueue admits a cluster of KubeRay's whole, and ours pod by pod or group by group."""
 
+from rayhelm.api import kueue
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.merge import Json
 from rayhelm.convert.draft import Draft
-from rayhelm.spec import kueue
-from rayhelm.spec.cluster import Cluster
-from rayhelm.spec.merge import Json
 
 _ELASTIC = "kueue.x-k8s.io/elastic-job"
 _PRIORITY = "kueue.x-k8s.io/priority-class"

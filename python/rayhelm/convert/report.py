@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from rayhelm.api.keys import Keys
 from rayhelm.errors import UserError
-from rayhelm.spec.findings import Finding, error, path_text
-from rayhelm.spec.keys import Keys
+from rayhelm.validation.findings import Finding, error, path_text
 
 NEEDLESS = "Left out as empty, or as what rayhelm does anyway."
 

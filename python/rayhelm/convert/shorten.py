@@ -3,16 +3,16 @@
 import json
 import re
 
+from rayhelm.api.cluster import DEFAULT_HEAD_MEMORY, DEFAULT_MAX_WORKERS, DEFAULT_WORKER_MEMORY
+from rayhelm.api.fields import Model
+from rayhelm.api.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE, PodSettings
+from rayhelm.api.quantity import parse_quantity, scalar_text
+from rayhelm.api.release import ClusterValues, Values
+from rayhelm.api.serve import Serve
 from rayhelm.convert.boilerplate import strip_boilerplate
 from rayhelm.convert.draft import Draft, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import NEEDLESS
-from rayhelm.spec.cluster import DEFAULT_HEAD_MEMORY, DEFAULT_MAX_WORKERS, DEFAULT_WORKER_MEMORY
-from rayhelm.spec.fields import Model
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE, PodSettings
-from rayhelm.spec.quantity import parse_quantity, scalar_text
-from rayhelm.spec.release import ClusterValues, Values
-from rayhelm.spec.serve import Serve
 
 _SIZES = {"CPU": "cpu", "memory": "memory", "GPU": "nvidia.com/gpu"}
 _BOUNDS = ("requests", "limits")

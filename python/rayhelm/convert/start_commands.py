@@ -2,9 +2,9 @@
 
 import re
 
+from rayhelm.api.commands import ray_start_flags, with_start_flags
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.fields import Fields
-from rayhelm.spec.commands import ray_start_flags, with_start_flags
 
 HEAD_KEY, WORKER_KEY = "headStartRayCommands", "workerStartRayCommands"
 _RAY_START = re.compile(r"\bray\s+(?:--\S+\s+)*start\b")

@@ -9,7 +9,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from rayhelm.spec.images import Version
+from rayhelm.api.images import Version
 
 FIRST_RAY_THAT_QUOTES: Version = (2, 56)
 """An older `ray job submit` quotes only words with a space, and those with double quotes."""

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from rayhelm.api.labels import kebab
+from rayhelm.api.merge import Json
+from rayhelm.api.values import CLUSTER_KEYS
 from rayhelm.convert import verify
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.image import move_to_image, raise_small_head
@@ -18,11 +21,8 @@ from rayhelm.convert.writers.pods import write_pods
 from rayhelm.convert.writers.raycluster import write_raycluster
 from rayhelm.convert.writers.values import write_jobs, write_values
 from rayhelm.convert.writers.yaml_text import yaml_text
-from rayhelm.spec.labels import kebab
-from rayhelm.spec.merge import Json
-from rayhelm.spec.rules.placeholders import placeholder
-from rayhelm.spec.source import Document
-from rayhelm.spec.values import CLUSTER_KEYS
+from rayhelm.validation.rules.placeholders import placeholder
+from rayhelm.validation.source import Document
 
 FORMATS = ("values", "raycluster", "pods", "kuberay")
 _DEFAULT_NAME = "ray"

@@ -2,17 +2,17 @@
 
 import re
 
+from rayhelm.api.keys import value_at
+from rayhelm.api.merge import without_nulls
+from rayhelm.api.release import ClusterValues, Values
 from rayhelm.convert.draft import Draft, JobDraft
 from rayhelm.convert.fields import Fields
-from rayhelm.spec.check_values import check_values
-from rayhelm.spec.findings import Finding, quoted
-from rayhelm.spec.keys import value_at
-from rayhelm.spec.merge import without_nulls
-from rayhelm.spec.parsing import parse
-from rayhelm.spec.release import ClusterValues, Values
-from rayhelm.spec.rules.placeholders import placeholder
-from rayhelm.spec.rules.serve import CONFIG
-from rayhelm.spec.rules.syntax import CLUSTER_NAME, DNS_LABEL
+from rayhelm.validation.check_values import check_values
+from rayhelm.validation.findings import Finding, quoted
+from rayhelm.validation.parsing import parse
+from rayhelm.validation.rules.placeholders import placeholder
+from rayhelm.validation.rules.serve import CONFIG
+from rayhelm.validation.rules.syntax import CLUSTER_NAME, DNS_LABEL
 
 # The translation is right all the same, and the file's owner may have their own way to mend them.
 _CAN_WAIT = (

@@ -13,7 +13,7 @@ def main() -> int:
     signals: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
 
-    from rayhelm.dashboard import Dashboard
+    from rayhelm.clients.dashboard import Dashboard
     from rayhelm.jobs.attempts import Pod
     from rayhelm.jobs.definition import Definition
     from rayhelm.jobs.output import Output

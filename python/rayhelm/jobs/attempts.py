@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from rayhelm.dashboard import Dashboard, RayJob, Submission
+from rayhelm.clients.dashboard import Dashboard, RayJob, Submission
 from rayhelm.jobs import names
 from rayhelm.jobs.definition import Definition
 from rayhelm.jobs.follow import LOST, Outcome, follow, outcome_of

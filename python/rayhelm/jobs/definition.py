@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rayhelm.dashboard import Submission
+from rayhelm.api.quantity import parse_quantity, scalar_text
+from rayhelm.clients.dashboard import Submission
 from rayhelm.jobs.package import ON_A_NODE, Package
-from rayhelm.spec.quantity import parse_quantity, scalar_text
 
 _INCLUDE = re.compile(r"(-[rc]|--requirement|--constraint)[\s=]*(?:\./)?(\S+)")
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
-from rayhelm.dashboard import DashboardError, RayJob
+from rayhelm.clients.dashboard import DashboardError, RayJob
 from rayhelm.jobs.link import Link
 from rayhelm.jobs.log import LogCopy
 from rayhelm.jobs.stoppers import was_stopped

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from rayhelm.dashboard import Dashboard, DashboardError, RayJob, Submission
+from rayhelm.clients.dashboard import Dashboard, DashboardError, RayJob, Submission
 
 T = TypeVar("T")
 WAITING = "Waiting for the cluster."

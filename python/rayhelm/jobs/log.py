@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from rayhelm.dashboard import Dashboard, DashboardError, RayJob
+from rayhelm.clients.dashboard import Dashboard, DashboardError, RayJob
 from rayhelm.errors import UserError
 
 _RECONNECT_SECONDS = 2.0

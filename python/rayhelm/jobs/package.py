@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rayhelm.dashboard import MOST_PACKAGE_BYTES, Dashboard, Submission
+from rayhelm.clients.dashboard import MOST_PACKAGE_BYTES, Dashboard, Submission
 from rayhelm.errors import UserError
 
 MIB = 2**20

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from rayhelm.dashboard import Dashboard, RayJob
+from rayhelm.clients.dashboard import Dashboard, RayJob
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
 from rayhelm.jobs.attempts import Attempts, Pod

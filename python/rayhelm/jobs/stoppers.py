@@ -8,7 +8,7 @@ import math
 import shlex
 import time
 
-from rayhelm.dashboard import RayJob, Submission
+from rayhelm.clients.dashboard import RayJob, Submission
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
 from rayhelm.jobs.link import Link

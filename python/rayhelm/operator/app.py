@@ -8,17 +8,17 @@ import signal
 from contextlib import suppress
 from functools import cache, partial
 
-from rayhelm.kube import PODS, RAYSERVICES, ApiError, Json, Kind, Kube
-from rayhelm.kube.membership import Membership
+from rayhelm.api import labels
+from rayhelm.clients.kube import PODS, RAYSERVICES, ApiError, Json, Kind, Kube
+from rayhelm.clients.kube.membership import Membership
 from rayhelm.operator.cluster.controller import ClusterController
-from rayhelm.operator.cluster.head_watch import RayConnections
+from rayhelm.operator.cluster.head.gcs_watch import RayConnections
 from rayhelm.operator.runtime.controller import Controller
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.health import Heartbeat
 from rayhelm.operator.runtime.manager import Manager
 from rayhelm.operator.runtime.replica import Replica
 from rayhelm.operator.service.controller import ServiceController
-from rayhelm.spec import labels
 
 log = logging.getLogger("rayhelm.operator")
 _CRD_SECONDS = 15

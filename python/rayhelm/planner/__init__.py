@@ -11,7 +11,7 @@ Its own terms, from the outside in:
 - bin, pattern, fill: in the solver, a supply, the contents of one pod, and pods filled alike.
 """
 
-from rayhelm.demand import Demand, Gang, LabelRule, Shape, Unmet
+from rayhelm.api.demand import Demand, Gang, LabelRule, Shape, Unmet
 from rayhelm.planner.catalog import node_types
 from rayhelm.planner.losers import why_not
 from rayhelm.planner.model import Node, NodeState, NodeType, Plan

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from rayhelm.demand import Demand, Gang, Shape
+from rayhelm.api.demand import Demand, Gang, Shape
 from rayhelm.planner import catalog
 from rayhelm.planner.limits import Limits, affordable, cost_left
 from rayhelm.planner.model import Node, NodeState, NodeType, Plan

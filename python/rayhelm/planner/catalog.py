@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from rayhelm.demand import Labels, Resources, Shape
+from rayhelm.api import tpu
+from rayhelm.api.cluster import Cluster, ResolvedType
+from rayhelm.api.demand import Labels, Resources, Shape
+from rayhelm.api.labels import HOST_GROUP, HOST_INDEX, HOSTS
 from rayhelm.planner.model import Node, NodeState, NodeType
-from rayhelm.spec import tpu
-from rayhelm.spec.cluster import Cluster, ResolvedType
-from rayhelm.spec.labels import HOST_GROUP, HOST_INDEX, HOSTS
 
 NODE_GROUP_LABEL = "ray.io/node-group"
 NODE_ID_LABEL = "ray.io/node-id"

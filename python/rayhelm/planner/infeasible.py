@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from rayhelm.demand import BYTE_RESOURCES, Shape, amount_text
+from rayhelm.api.demand import BYTE_RESOURCES, Shape, amount_text
 from rayhelm.planner import catalog
 from rayhelm.planner.model import NodeType
 

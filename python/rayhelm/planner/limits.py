@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from rayhelm.demand import Resources
+from rayhelm.api.demand import Resources
 from rayhelm.planner.model import Node, NodeState, NodeType
 
 NO_LIMIT = 10**15

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from rayhelm.demand import Demand, Shape, amount_text
+from rayhelm.api.demand import Demand, Shape, amount_text
 from rayhelm.planner import catalog
 from rayhelm.planner.limits import NO_LIMIT
 from rayhelm.planner.model import Node, NodeType, Plan

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from enum import Enum
 
-from rayhelm.demand import Labels, Resources, Shape, Unmet
+from rayhelm.api.demand import Labels, Resources, Shape, Unmet
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from rayhelm.demand import Demand
+from rayhelm.api.demand import Demand
 from rayhelm.planner import catalog
 from rayhelm.planner.budget import within_cost
 from rayhelm.planner.choosing import Chooser, Cover, Pods

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from rayhelm.demand import Unmet
+from rayhelm.api.demand import Unmet
 from rayhelm.planner import catalog
 from rayhelm.planner.choosing import Cover
 from rayhelm.planner.fleet import Fleet

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from rayhelm.demand import Bundles, Demand, Gang, LabelRule, Shape, Unmet
+from rayhelm.api.demand import Bundles, Demand, Gang, LabelRule, Shape, Unmet
 from rayhelm.planner import catalog
 from rayhelm.planner.limits import STATE_ORDER, Limits, cost_left, free_room, is_busy
 from rayhelm.planner.model import Node, NodeState, NodeType, Plan

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rayhelm.demand import Demand
+from rayhelm.api.demand import Demand
 from rayhelm.planner import planning
 from rayhelm.planner.catalog import new_pods
 from rayhelm.planner.limits import Limits, cost_left, is_busy

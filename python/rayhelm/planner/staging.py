@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from rayhelm.demand import Demand, Shape
+from rayhelm.api.demand import Demand, Shape
 from rayhelm.planner import catalog, planning
 from rayhelm.planner.limits import Limits, cost_left, free_room
 from rayhelm.planner.model import Node, NodeState, NodeType, Plan

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from rayhelm.demand import Demand, Gang, Shape, Unmet
+from rayhelm.api.demand import Demand, Gang, Shape, Unmet
 from rayhelm.planner import catalog
 from rayhelm.planner.limits import NO_LIMIT, Limits
 from rayhelm.planner.model import Node, NodeState, NodeType, Plan

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from rayhelm.demand import Demand, Gang
+from rayhelm.api.demand import Demand, Gang
 from rayhelm.planner import catalog
 from rayhelm.planner.limits import Limits
 from rayhelm.planner.model import Node, NodeType, Plan

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from rayhelm.demand import Bundles, Gang, Labels, Resources, Shape, Unmet
+from rayhelm.api.demand import Bundles, Gang, Labels, Resources, Shape, Unmet
 from rayhelm.planner import catalog
 from rayhelm.planner.infeasible import why_infeasible
 from rayhelm.planner.model import Node, NodeType

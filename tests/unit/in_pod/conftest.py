@@ -14,8 +14,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rayhelm.pods.script import script_for, supervisor_plan
-from rayhelm.spec.check import check_cluster
+from rayhelm.manifests.script import script_for, supervisor_plan
+from rayhelm.validation.check import check_cluster
 from support.shell import wait_until
 
 UNSHARE = ["unshare", "--map-current-user", "--pid", "--fork", "--mount-proc", "--kill-child"]

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from rayhelm.pods import manifests
-from rayhelm.spec import labels
-from rayhelm.spec.check import check_cluster
+from rayhelm.api import labels
+from rayhelm.manifests import manifests
+from rayhelm.validation.check import check_cluster
 
 # What `conda init` and the official image's Dockerfile come to.
 BASHRC = """

@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from rayhelm.clients.kube import Kube
 from rayhelm.errors import UserError
-from rayhelm.kube import Kube
 from rayhelm_ci import common, image
 from rayhelm_ci.bench.bill import spare
 from rayhelm_ci.bench.bill.host import Host

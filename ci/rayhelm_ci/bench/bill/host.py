@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from rayhelm.kube import PODS, Json
-from rayhelm.kube.watcher import Watcher
+from rayhelm.clients.kube import PODS, Json
+from rayhelm.clients.kube.watcher import Watcher
 from rayhelm_ci.bench.bill.meter import CLIENT_POD, Meter
 from rayhelm_ci.bench.bill.workloads import Session
 from rayhelm_ci.bench.operator import peer

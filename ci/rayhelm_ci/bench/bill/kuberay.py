@@ -2,7 +2,7 @@
 
 import json
 
-from rayhelm.kube import Json
+from rayhelm.clients.kube import Json
 from rayhelm_ci.bench.bill import menu
 from rayhelm_ci.bench.bill.host import Host
 from rayhelm_ci.bench.operator import peer

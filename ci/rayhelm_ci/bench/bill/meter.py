@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from rayhelm.kube import Json
-from rayhelm.spec import labels
-from rayhelm.spec.quantity import parse_quantity
+from rayhelm.api import labels
+from rayhelm.api.quantity import parse_quantity
+from rayhelm.clients.kube import Json
 from rayhelm_ci.bench.bill import menu
 
 CLIENT_POD = "client"

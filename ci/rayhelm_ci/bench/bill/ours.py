@@ -1,7 +1,7 @@
 """rayhelm hosts the work, from one release."""
 
-from rayhelm.kube import Json
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.clients.kube import Json
 from rayhelm_ci.bench.bill import menu
 from rayhelm_ci.bench.bill.host import Host
 from rayhelm_ci.bench.operator.contenders import CLUSTER, HEAD_SIZE, WORKER_SIZE

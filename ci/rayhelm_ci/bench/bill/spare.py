@@ -2,7 +2,7 @@
 
 import time
 
-from rayhelm.kube import PODS, Json
+from rayhelm.clients.kube import PODS, Json
 from rayhelm_ci.bench.bill import menu
 from rayhelm_ci.bench.bill.ours import Rayhelm, pod_type
 from rayhelm_ci.bench.bill.report import FROM_ZERO, ON_SPARE

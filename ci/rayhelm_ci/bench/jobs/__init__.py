@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from rayhelm.kube import Kube
+from rayhelm.clients.kube import Kube
 from rayhelm_ci import common, image
 from rayhelm_ci.bench.inside import is_inside, run_inside
 from rayhelm_ci.bench.jobs.kuberay import MODES, KubeRay

@@ -4,7 +4,7 @@ import json
 import shlex
 from collections.abc import Sequence
 
-from rayhelm.kube import Json, Kind
+from rayhelm.clients.kube import Json, Kind
 from rayhelm_ci.bench.jobs.runner import KEPT, LEAST_WORKERS, SCALED, Runner, entrypoint
 from rayhelm_ci.bench.operator import peer
 from rayhelm_ci.bench.operator.contenders import CLUSTER

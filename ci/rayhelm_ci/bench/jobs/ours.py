@@ -5,8 +5,8 @@ import shlex
 import sys
 import tempfile
 
+from rayhelm.clients.kube import JOBS, Json
 from rayhelm.jobs.names import JOB_LABEL
-from rayhelm.kube import JOBS, Json
 from rayhelm_ci.bench.jobs.runner import KEPT, LEAST_WORKERS, SCALED, Runner, entrypoint
 from rayhelm_ci.bench.operator.contenders import CLUSTER, HEAD_SIZE, IDLE_SECONDS, WORKER_SIZE
 from rayhelm_ci.bench.operator.figures import OURS

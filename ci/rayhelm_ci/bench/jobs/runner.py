@@ -4,7 +4,7 @@ import itertools
 import json
 from abc import abstractmethod
 
-from rayhelm.kube import PODS, Json
+from rayhelm.clients.kube import PODS, Json
 from rayhelm_ci.bench.operator.contenders import CLUSTER, Contender
 from rayhelm_ci.bench.operator.lab import Lab
 from rayhelm_ci.common import run

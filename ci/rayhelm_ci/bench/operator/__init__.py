@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from rayhelm.clients.kube import Kube
 from rayhelm.errors import UserError
-from rayhelm.kube import Kube
 from rayhelm_ci import common, image
 from rayhelm_ci.bench.inside import is_inside, run_inside
 from rayhelm_ci.bench.operator import figures, peer, platform, real, scale, validate

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from kubernetes.client.rest import RESTClientObject
 
-from rayhelm.kube import PODS, Kube
-from rayhelm.pods import HeadLink, Owner, ray_pod
-from rayhelm.spec.cluster import resolve
-from rayhelm.spec.model import ClusterSpec
+from rayhelm.api.cluster import resolve
+from rayhelm.api.model import ClusterSpec
+from rayhelm.clients.kube import PODS, Kube
+from rayhelm.manifests import HeadLink, Owner, ray_pod
 from rayhelm_ci.bench.operator.fleet import cluster_spec
 from rayhelm_ci.bench.operator.pod_log import PodLog
 from rayhelm_ci.bench.operator.stand_in_gcs import ADDRESS, Ports

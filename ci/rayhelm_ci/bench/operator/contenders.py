@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from rayhelm.kube import PODS, SECRETS, Json
-from rayhelm.pods import HeadLink, Owner, ray_pod, token_secret
-from rayhelm.spec import labels
-from rayhelm.spec.cluster import resolve
-from rayhelm.spec.merge import overlay
-from rayhelm.spec.model import ClusterSpec
+from rayhelm.api import labels
+from rayhelm.api.cluster import resolve
+from rayhelm.api.merge import overlay
+from rayhelm.api.model import ClusterSpec
+from rayhelm.clients.kube import PODS, SECRETS, Json
+from rayhelm.manifests import HeadLink, Owner, ray_pod, token_secret
 from rayhelm_ci.bench.operator.driver import Driver
 from rayhelm_ci.bench.operator.lab import Lab, wait_until
 from rayhelm_ci.bench.operator.pod_log import Pod, watching

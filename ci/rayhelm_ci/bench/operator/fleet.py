@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from rayhelm.kube import RAYCLUSTERS, SECRETS, Json, Kube
-from rayhelm.pods import Owner, token_secret
-from rayhelm.spec import labels
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE
+from rayhelm.api import labels
+from rayhelm.api.model import DEFAULT_HEAD_TYPE
+from rayhelm.clients.kube import RAYCLUSTERS, SECRETS, Json, Kube
+from rayhelm.manifests import Owner, token_secret
 from rayhelm_ci.bench.operator import stand_in_gcs
 from rayhelm_ci.bench.operator.lab import Lab, samples_of, wait_until
 from rayhelm_ci.bench.operator.operator_process import OperatorProcess

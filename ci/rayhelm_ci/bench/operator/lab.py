@@ -12,7 +12,7 @@ from typing import TypeVar
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
-from rayhelm.kube import SERVICE_ACCOUNTS, Kind, Kube
+from rayhelm.clients.kube import SERVICE_ACCOUNTS, Kind, Kube
 from rayhelm_ci.common import ScriptError, run, step
 
 T = TypeVar("T")

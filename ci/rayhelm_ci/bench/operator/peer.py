@@ -5,9 +5,9 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from rayhelm.kube import Json
-from rayhelm.pods.environment import LOCAL_RETRIES
-from rayhelm.spec.template import literal_env
+from rayhelm.api.template import literal_env
+from rayhelm.clients.kube import Json
+from rayhelm.manifests.environment import LOCAL_RETRIES
 from rayhelm_ci.bench.operator.contenders import (
     CLUSTER,
     HEAD_SIZE,

@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-from rayhelm.kube import PODS, SERVICES
-from rayhelm.pods import Owner, head_service
-from rayhelm.pods.waker import waker_pod
-from rayhelm.spec import labels
-from rayhelm.spec.cluster import resolve
-from rayhelm.spec.model import ClusterSpec
+from rayhelm.api import labels
+from rayhelm.api.cluster import resolve
+from rayhelm.api.model import ClusterSpec
+from rayhelm.clients.kube import PODS, SERVICES
+from rayhelm.manifests import Owner, head_service
+from rayhelm.manifests.waker import waker_pod
 from rayhelm_ci.bench.operator import stand_in_gcs, stand_in_waker, usage
 from rayhelm_ci.bench.operator.figures import OURS
 from rayhelm_ci.bench.operator.fleet import cluster_spec, create_cluster

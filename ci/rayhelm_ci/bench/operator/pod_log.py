@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from rayhelm.kube import PODS, Json, Kube
-from rayhelm.kube.watcher import Watcher
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.clients.kube import PODS, Json, Kube
+from rayhelm.clients.kube.watcher import Watcher
 from rayhelm_ci.bench.operator.lab import WAIT_SECONDS
 from rayhelm_ci.common import ScriptError
 

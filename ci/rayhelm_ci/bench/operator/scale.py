@@ -5,7 +5,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from rayhelm.kube import RAYCLUSTERS
+from rayhelm.clients.kube import RAYCLUSTERS
 from rayhelm_ci.bench.operator import usage
 from rayhelm_ci.bench.operator.bare_loop import BareLoop
 from rayhelm_ci.bench.operator.fleet import Fleet, stand_in_fleet

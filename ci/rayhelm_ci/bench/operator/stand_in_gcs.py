@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 import grpc
 from google.protobuf.message import Message
 
-from rayhelm.gcs import messages_pb2 as pb
-from rayhelm.gcs import rpc
-from rayhelm.gcs.state import HEAD_RESOURCE
+from rayhelm.clients.gcs import messages_pb2 as pb
+from rayhelm.clients.gcs import rpc
+from rayhelm.clients.gcs.state import HEAD_RESOURCE
 
 ADDRESS = "127.0.0.1"
 _DEAD_NODES_KEPT = 1000  # Ray's maximum_gcs_dead_node_cached_count

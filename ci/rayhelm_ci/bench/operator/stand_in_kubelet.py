@@ -3,10 +3,10 @@
 from concurrent.futures import Executor
 from datetime import UTC, datetime
 
-from rayhelm.kube import PODS, Kube
-from rayhelm.kube.errors import Action
-from rayhelm.spec import labels
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE
+from rayhelm.api import labels
+from rayhelm.api.model import DEFAULT_HEAD_TYPE
+from rayhelm.clients.kube import PODS, Kube
+from rayhelm.clients.kube.errors import Action
 from rayhelm_ci.bench.operator.pod_log import Pod
 from rayhelm_ci.bench.operator.stand_in_gcs import ADDRESS, Head
 from rayhelm_ci.bench.operator.stand_in_waker import Wakers

@@ -6,7 +6,7 @@ import ipaddress
 import threading
 from collections.abc import Iterator
 
-from rayhelm.pods.waker import CONTROL_PORT
+from rayhelm.manifests.waker import CONTROL_PORT
 
 _FIRST_ADDRESS = ipaddress.ip_address("127.1.0.1")
 

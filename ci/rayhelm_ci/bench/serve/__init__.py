@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from rayhelm.kube import Kube
+from rayhelm.clients.kube import Kube
 from rayhelm_ci import common, image
 from rayhelm_ci.bench.inside import is_inside, run_inside
 from rayhelm_ci.bench.operator import figures, peer

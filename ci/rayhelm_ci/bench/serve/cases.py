@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rayhelm.spec import labels
+from rayhelm.api import labels
 from rayhelm_ci import image
 from rayhelm_ci.bench.serve.server import Server
 

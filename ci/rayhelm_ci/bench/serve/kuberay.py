@@ -2,7 +2,7 @@
 
 import json
 
-from rayhelm.kube import PODS, Json
+from rayhelm.clients.kube import PODS, Json
 from rayhelm_ci import image
 from rayhelm_ci.bench.operator import peer
 from rayhelm_ci.bench.operator.contenders import CLUSTER

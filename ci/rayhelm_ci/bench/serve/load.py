@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from rayhelm.kube import Json
+from rayhelm.clients.kube import Json
 
 # Each request takes long enough that some are always under way.
 _APPLICATION = """

@@ -1,6 +1,6 @@
 """rayhelm serves the application, from one release."""
 
-from rayhelm.kube import Json
+from rayhelm.clients.kube import Json
 from rayhelm_ci.bench.operator.contenders import CLUSTER, HEAD_SIZE, IDLE_SECONDS, WORKER_SIZE
 from rayhelm_ci.bench.operator.figures import OURS
 from rayhelm_ci.bench.serve import load

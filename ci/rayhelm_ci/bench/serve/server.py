@@ -6,8 +6,8 @@ from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rayhelm.kube import CONFIGMAPS, PODS, Json, Kind
-from rayhelm.spec import labels
+from rayhelm.api import labels
+from rayhelm.clients.kube import CONFIGMAPS, PODS, Json, Kind
 from rayhelm_ci.bench.operator.contenders import CLUSTER, Contender
 from rayhelm_ci.bench.operator.lab import Lab, wait_until
 from rayhelm_ci.bench.operator.pod_log import Pod, watching

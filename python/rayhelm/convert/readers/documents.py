@@ -3,6 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from rayhelm.api import labels
+from rayhelm.api.keys import value_at
+from rayhelm.api.merge import Json, without_nulls
+from rayhelm.api.release import Values
 from rayhelm.convert.draft import Draft, JobDraft
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.readers.known_keys import keys_of
@@ -16,11 +20,7 @@ from rayhelm.convert.readers.metadata import read_metadata
 from rayhelm.convert.readers.raycluster import read_raycluster
 from rayhelm.convert.readers.values import read_jobs, read_values
 from rayhelm.convert.report import Place, Report
-from rayhelm.spec import labels
-from rayhelm.spec.keys import value_at
-from rayhelm.spec.merge import Json, without_nulls
-from rayhelm.spec.release import Values
-from rayhelm.spec.source import Document, read_documents
+from rayhelm.validation.source import Document, read_documents
 
 _VALUES_SIGNS = {"podDefaults", "headPodType", "operatorImage", "operatorOnly"}
 _KUBERAY_CHART_SIGNS = ("head", "worker", "additionalWorkerGroups")

@@ -2,11 +2,11 @@
 
 from pydantic import BaseModel
 
+from rayhelm.api.fields import types_by_key
+from rayhelm.api.model import PodSettings
 from rayhelm.convert.draft import pod_spec, ray_container
 from rayhelm.convert.fields import Fields
-from rayhelm.spec.fields import types_by_key
-from rayhelm.spec.model import PodSettings
-from rayhelm.spec.unknown_keys import unknown_keys
+from rayhelm.validation.unknown_keys import unknown_keys
 
 _FORKED = "Not a key of the 1.x chart. Carried to `podConfig`, as Kubernetes means it."
 _POD_KEYS = ("affinity", "serviceAccountName", "priorityClassName", "runtimeClassName")

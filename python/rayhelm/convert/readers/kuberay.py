@@ -2,6 +2,9 @@
 
 import shlex
 
+from rayhelm.api.commands import ray_start_flags
+from rayhelm.api.model import DEFAULT_HEAD_TYPE
+from rayhelm.api.release import ClusterValues
 from rayhelm.convert.draft import Draft, KubeRayOrigin, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_labels import HEAD_GROUP
@@ -15,9 +18,6 @@ from rayhelm.convert.readers.kuberay_start import read_start, start_from_params
 from rayhelm.convert.readers.pod_types import add_pod_type, note_missing_size
 from rayhelm.convert.readers.services import add_service_port, read_head_service
 from rayhelm.convert.start_commands import HEAD_KEY, WORKER_KEY
-from rayhelm.spec.commands import ray_start_flags
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE
-from rayhelm.spec.release import ClusterValues
 
 _NO_LIMIT = 2**31 - 1
 _DEFAULT_IDLE_SECONDS = 60

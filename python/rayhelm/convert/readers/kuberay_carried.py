@@ -4,11 +4,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from rayhelm.api.cluster import DEFAULT_HEAD_MEMORY, DEFAULT_WORKER_MEMORY
 from rayhelm.convert.draft import pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_script import CARRIED
-from rayhelm.spec.cluster import DEFAULT_HEAD_MEMORY, DEFAULT_WORKER_MEMORY
-from rayhelm.spec.source import Document
+from rayhelm.validation.source import Document
 
 
 class _Commands(BaseModel):

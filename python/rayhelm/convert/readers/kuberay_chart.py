@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
+from rayhelm.api.quantity import parse_quantity
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.readers.known_keys import image_of
 from rayhelm.convert.readers.kuberay import read_kuberay_spec
-from rayhelm.spec.quantity import parse_quantity
 
 # The chart's defaults, as of its version 1.7.
 _TAG = "2.52.0"

@@ -3,10 +3,10 @@
 import json
 import re
 
+from rayhelm.api.keys import value_at
 from rayhelm.convert import kuberay_labels
 from rayhelm.convert.draft import pod_spec, ray_container
 from rayhelm.convert.fields import Fields
-from rayhelm.spec.keys import value_at
 
 _ADDED_CONTAINERS = ("autoscaler", "wait-gcs-ready")
 _ADDED_VOLUMES = {"ray-logs": ("/tmp/ray", {}), "shared-mem": ("/dev/shm", {"medium": "Memory"})}

@@ -2,17 +2,17 @@
 
 import json
 
+from rayhelm.api.merge import without_nulls
+from rayhelm.api.serve import Serve, ServeConfig
 from rayhelm.convert.draft import Draft, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_script import serve_ports
 from rayhelm.convert.readers.kuberay import read_kuberay_spec
 from rayhelm.convert.readers.kuberay_serve_v1 import read_serve_v1
 from rayhelm.convert.readers.metadata import read_metadata
-from rayhelm.spec.findings import has_errors
-from rayhelm.spec.merge import without_nulls
-from rayhelm.spec.rules import serve_keys
-from rayhelm.spec.serve import Serve, ServeConfig
-from rayhelm.spec.source import SourceError
+from rayhelm.validation.findings import has_errors
+from rayhelm.validation.rules import serve_keys
+from rayhelm.validation.source import SourceError
 
 _DEFAULTS = {"managedBy": "ray.io/kuberay-operator", "excludeHeadPodFromServeSvc": False}
 _UNUSED = "Left out: KubeRay no longer reads it. `serve.deadlineMinutes` limits an upgrade."

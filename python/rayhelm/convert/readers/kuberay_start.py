@@ -6,6 +6,10 @@ import re
 import shlex
 from contextlib import suppress
 
+from rayhelm.api.capacity import Size
+from rayhelm.api.commands import ray_start_flags
+from rayhelm.api.merge import Json
+from rayhelm.api.quantity import parse_quantity
 from rayhelm.convert.draft import pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_script import (
@@ -15,10 +19,6 @@ from rayhelm.convert.kuberay_script import (
     for_shell,
 )
 from rayhelm.convert.start_commands import is_bare_start
-from rayhelm.spec.capacity import Size
-from rayhelm.spec.commands import ray_start_flags
-from rayhelm.spec.merge import Json
-from rayhelm.spec.quantity import parse_quantity
 
 _GENERATED = re.compile(r"(?:eval )?(\"?)\$\{?KUBERAY_GEN_RAY_START_CMD\}?\1")
 _HEAD_ADDRESS = re.compile(r"\$(?:FQ_)?RAY_IP\b|\$\{(?:FQ_)?RAY_IP\}")

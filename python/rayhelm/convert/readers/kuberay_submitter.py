@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from rayhelm.api.images import Image, Version, version_text
+from rayhelm.api.merge import Json
 from rayhelm.convert.draft import ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_script import for_shell
 from rayhelm.convert.readers.kuberay_start import take_script
 from rayhelm.convert.submitter_shell import FIRST_RAY_THAT_QUOTES, Token, expansions, tokens
-from rayhelm.spec.images import Image, Version, version_text
-from rayhelm.spec.merge import Json
 
 _SUBMITS = ["ray", "job", "submit"]
 _KEYS_OF_THE_DEFAULT_COMMAND = (

@@ -1,15 +1,15 @@
 """Files for `ray up` with `provider.type: kubernetes`, in both dialects."""
 
+from rayhelm.api.capacity import resources_in_flags
+from rayhelm.api.commands import ray_start_flags
+from rayhelm.api.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE
 from rayhelm.convert.draft import Draft, pod_spec
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.readers.pod_types import note_missing_size
 from rayhelm.convert.readers.raycluster import NO_DEFAULT_TYPE
 from rayhelm.convert.readers.services import read_head_service
 from rayhelm.convert.readers.setup_commands import hand_out_setup
-from rayhelm.spec.capacity import resources_in_flags
-from rayhelm.spec.commands import ray_start_flags
-from rayhelm.spec.findings import quoted
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE
+from rayhelm.validation.findings import quoted
 
 _DEFAULT_MAX_WORKERS = 2
 _RENAMED = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import Place
-from rayhelm.spec.source import Document, SourceError, read_documents
+from rayhelm.validation.source import Document, SourceError, read_documents
 
 
 def take_map(spec: Fields, key: str, decode: Callable[[str], bytes] = str.encode) -> Fields | None:

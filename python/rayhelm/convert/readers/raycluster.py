@@ -1,12 +1,12 @@
 """The `cluster.ray.io/v1` RayCluster, of Ray 1.x or of rayhelm, and rayhelm's RayService."""
 
+from rayhelm.api.model import ClusterSettings
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.readers.known_keys import move_known, read_pod_type
 from rayhelm.convert.readers.metadata import read_metadata
 from rayhelm.convert.readers.pod_types import add_pod_type
 from rayhelm.convert.readers.setup_commands import hand_out_setup
-from rayhelm.spec.model import ClusterSettings
 
 NO_DEFAULT_TYPE = "Left out: work goes to the cheapest type that fits. `priority` names a default."
 

@@ -1,8 +1,8 @@
 """Hands setup commands that are written for a whole cluster to the pod types of each role."""
 
+from rayhelm.api.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.fields import Fields
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE
 
 
 def hand_out_setup(draft: Draft, common: list[str], head: list[str], worker: list[str]) -> None:

@@ -1,11 +1,11 @@
 """Values of the Ray 1.x chart, of its forks, and of rayhelm's own."""
 
+from rayhelm.api.jobs import Job
+from rayhelm.api.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE
+from rayhelm.api.release import ClusterValues, Values
 from rayhelm.convert.draft import Draft, JobDraft
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.readers.known_keys import keys_of, move_known, read_pod_type
-from rayhelm.spec.jobs import Job
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE
-from rayhelm.spec.release import ClusterValues, Values
 
 
 def read_values(source: Fields, release: Fields) -> list[Draft]:

@@ -3,6 +3,12 @@
 import json
 import re
 
+from rayhelm.api import kueue
+from rayhelm.api.cluster import Cluster, ResolvedType
+from rayhelm.api.images import FIRST_RAY_WITH_AUTH, Image, version_text
+from rayhelm.api.labels import kebab
+from rayhelm.api.merge import Json
+from rayhelm.api.model import DEFAULT_HEAD_TYPE
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.kuberay_labels import HEAD_GROUP, follow_kuberays_labels
 from rayhelm.convert.kuberay_script import CARRIED, TOKEN_KEY, derived_resources
@@ -10,13 +16,7 @@ from rayhelm.convert.kueue import shared_queue, write_queue
 from rayhelm.convert.writers.kuberay_group import write_group
 from rayhelm.convert.writers.kuberay_service import carried_serve_keys
 from rayhelm.convert.writers.raycluster import metadata_of
-from rayhelm.pods import Owner, head_service
-from rayhelm.spec import kueue
-from rayhelm.spec.cluster import Cluster, ResolvedType
-from rayhelm.spec.images import FIRST_RAY_WITH_AUTH, Image, version_text
-from rayhelm.spec.labels import kebab
-from rayhelm.spec.merge import Json
-from rayhelm.spec.model import DEFAULT_HEAD_TYPE
+from rayhelm.manifests import Owner, head_service
 
 _MOST = 2**31 - 1
 _USUAL_PORTS = (6379, 8000, 8265, 10001)

@@ -4,11 +4,11 @@ import copy
 import json
 import shlex
 
+from rayhelm.api.cluster import Cluster, ResolvedType
+from rayhelm.api.commands import with_start_flags
+from rayhelm.api.merge import Json
+from rayhelm.api.serve import HTTP_PORT, ServeConfig
 from rayhelm.convert.kuberay_script import OVERWRITE, container_command, escaped, serve_ports
-from rayhelm.spec.cluster import Cluster, ResolvedType
-from rayhelm.spec.commands import with_start_flags
-from rayhelm.spec.merge import Json
-from rayhelm.spec.serve import HTTP_PORT, ServeConfig
 
 _FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory"}
 

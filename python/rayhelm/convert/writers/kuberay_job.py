@@ -4,15 +4,15 @@ import json
 import math
 import shlex
 
+from rayhelm.api.jobs import Job
+from rayhelm.api.merge import Json, without_nulls
+from rayhelm.api.model import DEFAULT_IMAGE
+from rayhelm.api.quantity import parse_quantity, scalar_text
 from rayhelm.convert.draft import Draft, JobDraft
 from rayhelm.convert.kuberay_script import CARRIED, CLUSTER_SELECTOR
 from rayhelm.convert.submitter_shell import expansions, survives_the_submitter
 from rayhelm.convert.writers.yaml_text import yaml_text
-from rayhelm.spec.jobs import Job
-from rayhelm.spec.merge import Json, without_nulls
-from rayhelm.spec.model import DEFAULT_IMAGE
-from rayhelm.spec.quantity import parse_quantity, scalar_text
-from rayhelm.spec.source import read_documents
+from rayhelm.validation.source import read_documents
 
 _FOLDER = "/mnt/job"
 _LONGEST_NAMES = {"RayJob": 47, "RayCronJob": 36}

@@ -1,10 +1,10 @@
 """A `ray.io/v1` RayService, for KubeRay 1.7."""
 
+from rayhelm.api.merge import Json
+from rayhelm.api.serve import Serve, ServeConfig
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.writers.yaml_text import yaml_text
-from rayhelm.spec.merge import Json
-from rayhelm.spec.serve import Serve, ServeConfig
 
 _LONGEST_NAME = 47
 _CANNOT = {

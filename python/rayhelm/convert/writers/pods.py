@@ -1,8 +1,8 @@
 """The Service and one pod of each type, as the operator would create them."""
 
+from rayhelm.api.merge import Json
 from rayhelm.convert.draft import Draft
-from rayhelm.pods import manifests
-from rayhelm.spec.merge import Json
+from rayhelm.manifests import manifests
 
 
 def write_pods(draft: Draft) -> list[Json]:

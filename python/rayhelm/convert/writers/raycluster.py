@@ -1,10 +1,10 @@
 """rayhelm's own RayCluster or RayService, for an operator that is already installed."""
 
+from rayhelm.api import labels
+from rayhelm.api.merge import Json
+from rayhelm.api.values import CLUSTER_KEYS
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.writers.values import in_order
-from rayhelm.spec import labels
-from rayhelm.spec.merge import Json
-from rayhelm.spec.values import CLUSTER_KEYS
 
 
 def write_raycluster(draft: Draft) -> Json:

@@ -1,12 +1,12 @@
 """Values for rayhelm's chart."""
 
+from rayhelm.api.jobs import Job
+from rayhelm.api.merge import Json
+from rayhelm.api.model import PodSettings
+from rayhelm.api.release import ClusterValues, Values
 from rayhelm.convert.draft import Draft, JobDraft
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.readers.known_keys import keys_of
-from rayhelm.spec.jobs import Job
-from rayhelm.spec.merge import Json
-from rayhelm.spec.model import PodSettings
-from rayhelm.spec.release import ClusterValues, Values
 
 _LONG_KEYS = ("podDefaults", "podTypes", "headStartRayCommands", "workerStartRayCommands", "serve")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from rayhelm.spec.merge import Json, without_nulls
-from rayhelm.spec.scalars import plain_scalar
+from rayhelm.api.merge import Json, without_nulls
+from rayhelm.validation.scalars import plain_scalar
 
 _TEXT = "tag:yaml.org,2002:str"
 _QUANTITY = re.compile(r"\d+(\.\d+)?(m|k|[KMGTP]i?)", re.ASCII)

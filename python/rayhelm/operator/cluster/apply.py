@@ -5,23 +5,23 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from functools import partial
 
-from rayhelm.kube import PODS, SECRETS, SERVICES, ApiError, Json
+from rayhelm.api.cluster import Cluster
+from rayhelm.clients.kube import PODS, SECRETS, SERVICES, ApiError, Json
+from rayhelm.manifests import Owner, token_secret
 from rayhelm.operator.cluster.creation import Creator
 from rayhelm.operator.cluster.decide.outcome import Outcome
-from rayhelm.operator.cluster.decide.pod import Fault, Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Steps
-from rayhelm.operator.cluster.head_watch import HeadWatch
+from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
 from rayhelm.operator.cluster.pod_cache import PodCache
-from rayhelm.operator.cluster.removal import Remover
-from rayhelm.operator.cluster.sleep_watch import WakerLink
-from rayhelm.operator.cluster.tokens import Tokens
+from rayhelm.operator.cluster.removal.remover import Remover
+from rayhelm.operator.cluster.sleep.waker_watch import WakerLink
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.waiting import wait_at_most
 from rayhelm.operator.runtime.work_queue import Work, WorkQueue
-from rayhelm.pods import Owner, token_secret
-from rayhelm.spec.cluster import Cluster
+from rayhelm.operator.shared.pod import Fault, Pod
+from rayhelm.operator.shared.tokens import Tokens
 
 CREATIONS_AT_ONCE = 6
 # A removal spends much of its time with Ray, and the API server should not wait meanwhile.

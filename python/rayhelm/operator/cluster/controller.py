@@ -6,24 +6,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from rayhelm.kube import RAYCLUSTERS
+from rayhelm.api.cluster import Cluster
+from rayhelm.clients.kube import RAYCLUSTERS
 from rayhelm.operator.cluster.apply import Applier
 from rayhelm.operator.cluster.decide import decide
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import Fault
 from rayhelm.operator.cluster.decide.seen import Seen
-from rayhelm.operator.cluster.decide.status import memory_from
 from rayhelm.operator.cluster.decide.steps import Steps
-from rayhelm.operator.cluster.head_watch import RayConnections
+from rayhelm.operator.cluster.head.gcs_watch import RayConnections
 from rayhelm.operator.cluster.observe import Observer, Retained
 from rayhelm.operator.cluster.open_ray import OpenRayGuard, PolicyCache
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
-from rayhelm.operator.cluster.redis_records import RedisRecorder
-from rayhelm.operator.cluster.redis_sweeper import RedisSweeper
-from rayhelm.operator.cluster.report import Reporter
+from rayhelm.operator.cluster.redis.records import RedisRecorder
+from rayhelm.operator.cluster.redis.sweeper import RedisSweeper
+from rayhelm.operator.cluster.status.fields import memory_from
+from rayhelm.operator.cluster.status.report import Reporter
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.environment import Environment
-from rayhelm.spec.cluster import Cluster
+from rayhelm.operator.shared.pod import Fault
 
 # After a decision that took longer, the next ones take the slow lane.
 _QUICK_SECONDS, _SLOW_FOR_SECONDS = 0.05, 60

@@ -5,27 +5,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from rayhelm.kube import PODS, ApiError, Json
+from rayhelm.api import labels
+from rayhelm.api.cluster import Cluster
+from rayhelm.clients.kube import PODS, ApiError, Json
+from rayhelm.manifests import HeadLink, head_pod, ray_pod
+from rayhelm.manifests.group import Host
+from rayhelm.manifests.head import image_check_pod
+from rayhelm.manifests.waker import waker_pod
 from rayhelm.operator.cluster.decide.outcome import Creation, Outcome
-from rayhelm.operator.cluster.decide.pod import (
-    CREATE_FAILED,
-    QUOTA_EXCEEDED,
-    REFUSED,
-    Fault,
-    read_pod,
-)
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Steps
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, PodCache
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.work_queue import Work
-from rayhelm.pods import HeadLink, head_pod, ray_pod
-from rayhelm.pods.group import Host
-from rayhelm.pods.head import image_check_pod
-from rayhelm.pods.waker import waker_pod
-from rayhelm.spec import labels
-from rayhelm.spec.cluster import Cluster
+from rayhelm.operator.shared.pod import CREATE_FAILED, QUOTA_EXCEEDED, REFUSED, Fault, read_pod
 
 # Kubernetes' own alphabet for names: no vowels, so no words.
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"

@@ -6,26 +6,26 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from rayhelm.gcs import GcsError, RayNode, RayNodeStatus
-from rayhelm.kube import PODS, SERVICES, ApiError, Json
-from rayhelm.operator.cluster.dashboard_watch import DashboardWatch
+from rayhelm.api import labels
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.minimums import in_force
+from rayhelm.clients.gcs import GcsError, RayNode, RayNodeStatus
+from rayhelm.clients.kube import PODS, SERVICES, ApiError, Json
+from rayhelm.manifests import Owner
+from rayhelm.manifests.head import noted_cluster
 from rayhelm.operator.cluster.decide.outcome import Outcome
-from rayhelm.operator.cluster.decide.pod import Fault, Pod
 from rayhelm.operator.cluster.decide.seen import Seen, busy_node, live_head, nodes_by_pod
-from rayhelm.operator.cluster.decide.spec import read_spec
-from rayhelm.operator.cluster.decide.target import Target, target_of
-from rayhelm.operator.cluster.head_watch import HeadWatch, RayConnections
+from rayhelm.operator.cluster.head.dashboard_watch import DashboardWatch
+from rayhelm.operator.cluster.head.gcs_watch import HeadWatch, RayConnections
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
-from rayhelm.operator.cluster.pod_secrets import PodSecrets
-from rayhelm.operator.cluster.sleep_watch import SleepWatch
-from rayhelm.operator.cluster.tokens import Reading, Tokens
+from rayhelm.operator.cluster.sleep.waker_watch import SleepWatch
+from rayhelm.operator.cluster.target import Target, target_of
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
-from rayhelm.pods import Owner
-from rayhelm.pods.head import noted_cluster
-from rayhelm.spec import labels
-from rayhelm.spec.cluster import Cluster
-from rayhelm.spec.minimums import in_force
+from rayhelm.operator.shared.pod import Fault, Pod
+from rayhelm.operator.shared.pod_secrets import PodSecrets
+from rayhelm.operator.shared.spec import read_spec
+from rayhelm.operator.shared.tokens import Reading, Tokens
 
 # The head's script starts the dashboard again well within this, unless it is too old to.
 _DASHBOARD_LOST_SECONDS = 180

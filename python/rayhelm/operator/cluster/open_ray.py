@@ -9,24 +9,24 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from rayhelm.api import labels
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.images import FIRST_RAY_WITH_AUTH, Image, Version, version_text
+from rayhelm.api.status import AUTHENTICATED, ClusterStatus, Condition
+from rayhelm.clients.kube import NETWORK_POLICIES, Json
 from rayhelm.errors import UserError
-from rayhelm.kube import NETWORK_POLICIES, Json
-from rayhelm.operator.cluster.decide.pod import Fault, owner_uid
-from rayhelm.operator.cluster.decide.status import condition
-from rayhelm.operator.cluster.decide.target import Target
-from rayhelm.operator.cluster.head_watch import HeadWatch
+from rayhelm.manifests import HeadLink, ray_pod
+from rayhelm.manifests.network_policy import default_policy, selects
+from rayhelm.manifests.waker import waker_pod
+from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
+from rayhelm.operator.cluster.status.fields import condition
+from rayhelm.operator.cluster.target import Target
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.informer import Informer, Watch, without_managed_fields
 from rayhelm.operator.runtime.retry import Retry
-from rayhelm.pods import HeadLink, ray_pod
-from rayhelm.pods.network_policy import default_policy, selects
-from rayhelm.pods.waker import waker_pod
-from rayhelm.spec import labels
-from rayhelm.spec.cluster import Cluster
-from rayhelm.spec.images import FIRST_RAY_WITH_AUTH, Image, Version, version_text
-from rayhelm.spec.status import AUTHENTICATED, ClusterStatus, Condition
+from rayhelm.operator.shared.pod import Fault, owner_uid
 
 _FIRST_LIST_SECONDS = 0.25
 _OPEN = "Whoever reaches its head can run code in it."

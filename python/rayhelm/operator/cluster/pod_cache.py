@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from rayhelm.kube import PODS, SERVICES
-from rayhelm.operator.cluster.decide.pod import Pod, owner_uid, read_pod
+from rayhelm.api import labels
+from rayhelm.clients.kube import PODS, SERVICES
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
-from rayhelm.spec import labels
+from rayhelm.operator.shared.pod import Pod, owner_uid, read_pod
 
 # Only the owner reference makes an object ours. Anyone can copy a label.
 OWN_PODS = Watch(PODS, labels.CLUSTER, read_pod, owner_uid)

@@ -2,13 +2,13 @@
 
 from dataclasses import fields
 
+from rayhelm.api.cluster import Cluster
 from rayhelm.operator.cluster import decide as current
 from rayhelm.operator.cluster.decide.head import decide_head
 from rayhelm.operator.cluster.decide.memory import Memory
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Removal, Steps
 from rayhelm.operator.cluster.decide.workers import decide_workers
-from rayhelm.spec.cluster import Cluster
 
 __all__ = [
     "Cluster",

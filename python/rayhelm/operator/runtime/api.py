@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from rayhelm.clients.kube import ApiError, Json, Kind, Kube
 from rayhelm.errors import UserError
-from rayhelm.kube import ApiError, Json, Kind, Kube
-from rayhelm.operator.runtime.lanes import ThreadLane
 from rayhelm.operator.runtime.leadership import Term
+from rayhelm.operator.runtime.thread_pools import ThreadLane
 
 T = TypeVar("T")
 

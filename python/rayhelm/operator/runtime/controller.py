@@ -7,18 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from rayhelm.clients.kube import Json, Kind
 from rayhelm.errors import UserError
-from rayhelm.kube import Json, Kind
 from rayhelm.operator.runtime import metrics
 from rayhelm.operator.runtime.api import Api, is_transient
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.events import EventRecorder
 from rayhelm.operator.runtime.informer import Informer, Watch
-from rayhelm.operator.runtime.lanes import Lanes
 from rayhelm.operator.runtime.leadership import LeadershipLostError
 from rayhelm.operator.runtime.redaction import Redactor
 from rayhelm.operator.runtime.right_of_way import RightOfWay
 from rayhelm.operator.runtime.status import StatusWriter
+from rayhelm.operator.runtime.thread_pools import Lanes
 from rayhelm.operator.runtime.waiting import wait_at_most
 
 T = TypeVar("T")

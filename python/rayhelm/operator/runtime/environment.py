@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
-from rayhelm.kube import Json, Kind, Kube
-from rayhelm.kube.watcher import Watcher
+from rayhelm.clients.kube import Json, Kind, Kube
+from rayhelm.clients.kube.watcher import Watcher
 
 T = TypeVar("T")
 # Only a bound: threads start as they are needed, and each `ThreadLane` limits its own.

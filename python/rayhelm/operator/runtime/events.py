@@ -4,13 +4,13 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from rayhelm.kube import EVENTS, ApiError, Json
+from rayhelm.api import labels
+from rayhelm.api.times import timestamp
+from rayhelm.clients.kube import EVENTS, ApiError, Json
 from rayhelm.operator.runtime.api import Api
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.leadership import LeadershipLostError
 from rayhelm.operator.runtime.redaction import Redactor
-from rayhelm.spec import labels
-from rayhelm.spec.times import timestamp
 
 log = logging.getLogger("rayhelm.operator")
 _LONGEST_MESSAGE = 1024

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from rayhelm.clients.kube import Json, Kind
 from rayhelm.errors import UserError
-from rayhelm.kube import Json, Kind
 from rayhelm.operator.runtime.api import Api
 from rayhelm.operator.runtime.environment import Environment
 

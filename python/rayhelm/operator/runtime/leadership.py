@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from rayhelm.kube import ApiError
-from rayhelm.kube.lease import Lease
-from rayhelm.kube.membership import MemberLease
+from rayhelm.clients.kube import ApiError
+from rayhelm.clients.kube.lease import Lease
+from rayhelm.clients.kube.membership import MemberLease
 from rayhelm.operator.runtime.environment import Environment
-from rayhelm.operator.runtime.lanes import ThreadLane
 from rayhelm.operator.runtime.replica import Replica
+from rayhelm.operator.runtime.thread_pools import ThreadLane
 
 log = logging.getLogger("rayhelm.operator")
 LEASE_SECONDS = 15

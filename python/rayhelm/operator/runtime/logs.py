@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 
-from rayhelm.spec.times import timestamp
+from rayhelm.api.times import timestamp
 
 _CONTEXT = ("namespace", "cluster", "reason")
 

@@ -7,20 +7,20 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from rayhelm.kube import ApiError, Json, Kind
-from rayhelm.kube.lease import Lease
-from rayhelm.kube.membership import MemberLease
+from rayhelm.api import labels
+from rayhelm.clients.kube import ApiError, Json, Kind
+from rayhelm.clients.kube.lease import Lease
+from rayhelm.clients.kube.membership import MemberLease
 from rayhelm.operator.runtime import metrics
 from rayhelm.operator.runtime.controller import Controller
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.health import Heartbeat
 from rayhelm.operator.runtime.informer import Informer, Watch, without_managed_fields
-from rayhelm.operator.runtime.lanes import Lanes
 from rayhelm.operator.runtime.leadership import LEASE_SECONDS, Leadership
 from rayhelm.operator.runtime.namespace import BLIND_SECONDS, NamespaceServer, Shared
 from rayhelm.operator.runtime.replica import Replica
 from rayhelm.operator.runtime.right_of_way import RightOfWay
-from rayhelm.spec import labels
+from rayhelm.operator.runtime.thread_pools import Lanes
 
 log = logging.getLogger("rayhelm.operator")
 _REFUSED_SECONDS = 30

@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from rayhelm.kube import ApiError
+from rayhelm.clients.kube import ApiError
 
 UP = Gauge("rayhelm_operator_up", "1 while an operator runs, leading or standing by.")
 RECONCILES = Counter("rayhelm_reconciles", "Reconciles.", ("kind",))

@@ -6,18 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from rayhelm.clients.kube import Json, Kind
 from rayhelm.errors import UserError
-from rayhelm.kube import Json, Kind
 from rayhelm.operator.runtime.api import Api
 from rayhelm.operator.runtime.controller import Context, Controller, Loop
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.events import EventRecorder
 from rayhelm.operator.runtime.informer import Informer, Watch
-from rayhelm.operator.runtime.lanes import Lanes
 from rayhelm.operator.runtime.leadership import Leadership, Term
 from rayhelm.operator.runtime.redaction import Redactor
 from rayhelm.operator.runtime.right_of_way import RightOfWay
 from rayhelm.operator.runtime.status import StatusWriter
+from rayhelm.operator.runtime.thread_pools import Lanes
 
 log = logging.getLogger("rayhelm.operator")
 # An operator that reaches its lease but for this long cannot list makes way for one that can.

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from rayhelm.kube import ApiError
-from rayhelm.kube.membership import LONGEST_SECONDS, SECONDS, Membership
+from rayhelm.clients.kube import ApiError
+from rayhelm.clients.kube.membership import LONGEST_SECONDS, SECONDS, Membership
 from rayhelm.operator.runtime.environment import Environment
-from rayhelm.operator.runtime.lanes import ThreadLane
+from rayhelm.operator.runtime.thread_pools import ThreadLane
 
 _LOOK_SECONDS = 0.5
 _REFUSED_SECONDS = 30

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rayhelm.kube import ApiError
+from rayhelm.clients.kube import ApiError
 
 _LONGEST_PAUSE_SECONDS = 600
 

@@ -2,8 +2,8 @@
 
 import math
 
-from rayhelm.kube import ApiError, Json, Kind
-from rayhelm.kube.outage import Outage
+from rayhelm.clients.kube import ApiError, Json, Kind
+from rayhelm.clients.kube.outage import Outage
 from rayhelm.operator.runtime.api import Api
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.redaction import Redactor

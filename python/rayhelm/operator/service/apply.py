@@ -3,16 +3,24 @@
 import asyncio
 from collections.abc import Awaitable, Mapping
 
-from rayhelm.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SECRETS, SERVICES, ApiError, Json
-from rayhelm.operator.cluster.decide.pod import Fault, Pod
-from rayhelm.operator.cluster.tokens import Tokens
+from rayhelm.api import labels
+from rayhelm.clients.kube import (
+    DISRUPTION_BUDGETS,
+    PODS,
+    RAYCLUSTERS,
+    SECRETS,
+    SERVICES,
+    ApiError,
+    Json,
+)
+from rayhelm.manifests import token_secret
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.service.decide.seen import Outcome, Seen
 from rayhelm.operator.service.decide.steps import Steps, Write
 from rayhelm.operator.service.observe import HeadLink
-from rayhelm.pods import token_secret
-from rayhelm.spec import labels
+from rayhelm.operator.shared.pod import Fault, Pod
+from rayhelm.operator.shared.tokens import Tokens
 
 _KINDS = {kind.name: kind for kind in (RAYCLUSTERS, SERVICES, DISRUPTION_BUDGETS)}
 # The rest follow with the next decision, which these very writes bring about.

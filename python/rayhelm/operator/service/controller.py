@@ -1,9 +1,7 @@
 """One RayService's reconcile: observe, decide, apply, report."""
 
-from rayhelm.kube import RAYSERVICES
-from rayhelm.operator.cluster.decide.pod import Fault
-from rayhelm.operator.cluster.head_watch import RayConnections
-from rayhelm.operator.cluster.tokens import Tokens
+from rayhelm.clients.kube import RAYSERVICES
+from rayhelm.operator.cluster.head.gcs_watch import RayConnections
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.service import observe
 from rayhelm.operator.service.apply import Applier
@@ -11,6 +9,8 @@ from rayhelm.operator.service.decide import decide
 from rayhelm.operator.service.decide.seen import Outcome
 from rayhelm.operator.service.decide.status import memory_from
 from rayhelm.operator.service.report import Reporter
+from rayhelm.operator.shared.pod import Fault
+from rayhelm.operator.shared.tokens import Tokens
 
 _BUSY_SECONDS, _AT_REST_SECONDS = 1, 10
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from rayhelm.gcs import GcsClient, GcsError, GcsTokenRefused
+from rayhelm.clients.gcs import GcsClient, GcsError, GcsTokenRefused
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.service.decide.seen import Work
 from rayhelm.operator.service.head_token import HeadToken

@@ -6,8 +6,8 @@ from prometheus_client import REGISTRY
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from rayhelm.pods import Owner
-from rayhelm.spec.service_status import ServiceStatus
+from rayhelm.api.service_status import ServiceStatus
+from rayhelm.manifests import Owner
 
 _SERVICE = ("namespace", "service")
 _DEPLOYMENT = (*_SERVICE, "application", "deployment")

@@ -3,14 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from rayhelm.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES, ApiError, Json
-from rayhelm.operator.cluster.decide.pod import Fault, read_pod
+from rayhelm.api import labels
+from rayhelm.api.cluster import Cluster
+from rayhelm.clients.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES, ApiError, Json
 from rayhelm.operator.cluster.decide.seen import live_head
-from rayhelm.operator.cluster.decide.spec import read_spec
-from rayhelm.operator.cluster.head_watch import RayConnections
+from rayhelm.operator.cluster.head.gcs_watch import RayConnections
 from rayhelm.operator.cluster.observe import owner_of
-from rayhelm.operator.cluster.pod_secrets import PodSecrets
-from rayhelm.operator.cluster.tokens import Tokens
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
@@ -21,8 +19,10 @@ from rayhelm.operator.service.decide.version import Version, version_of
 from rayhelm.operator.service.head_token import HeadToken
 from rayhelm.operator.service.job_watch import JobWatch
 from rayhelm.operator.service.serve_watch import ServeWatch
-from rayhelm.spec import labels
-from rayhelm.spec.cluster import Cluster
+from rayhelm.operator.shared.pod import Fault, read_pod
+from rayhelm.operator.shared.pod_secrets import PodSecrets
+from rayhelm.operator.shared.spec import read_spec
+from rayhelm.operator.shared.tokens import Tokens
 
 
 def _service_of_pod(pod: Json) -> str:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from rayhelm.dashboard import Dashboard, DashboardError
-from rayhelm.dashboard.serve import ServeState
-from rayhelm.kube import Json
+from rayhelm.clients.dashboard import Dashboard, DashboardError
+from rayhelm.clients.dashboard.serve import ServeState
+from rayhelm.clients.kube import Json
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.leadership import LeadershipLostError
 from rayhelm.operator.runtime.waiting import wait_at_most

@@ -1,5 +1,6 @@
 """What to do about one cluster, given what was seen of it. No I/O and no clock."""
 
+from rayhelm.api.cluster import Cluster
 from rayhelm.operator.cluster.decide.entrance import decide_entrance
 from rayhelm.operator.cluster.decide.head import decide_head
 from rayhelm.operator.cluster.decide.learning import learn
@@ -12,7 +13,6 @@ from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.service import decide_session, decide_upkeep
 from rayhelm.operator.cluster.decide.steps import Removal, Steps
 from rayhelm.operator.cluster.decide.workers import decide_workers
-from rayhelm.spec.cluster import Cluster
 
 
 def decide(cluster: Cluster, seen: Seen, memory: Memory, now: float) -> tuple[Steps, Memory]:

@@ -4,8 +4,8 @@ It closes a while before the head goes, to sleep or to be replaced. Work that is
 shows either in Ray or at the waker, which holds it for whichever head comes next.
 """
 
+from rayhelm.api import labels
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.sleep import is_time_to_sleep, sleeps_on, why_awake
 from rayhelm.operator.cluster.decide.steps import Steps
@@ -16,7 +16,7 @@ from rayhelm.operator.cluster.decide.wakers import (
     release_wakers,
     unspent_wakers,
 )
-from rayhelm.spec import labels
+from rayhelm.operator.shared.pod import Pod
 
 # After that a head is replaced behind a Service that leads nowhere. A refusal loses no work.
 _WAKER_SECONDS = 15

@@ -1,9 +1,9 @@
 """Tells a pod that has failed, or is stuck, from one that is only slow."""
 
-from rayhelm.gcs.state import RayNodeStatus
+from rayhelm.clients.gcs.state import RayNodeStatus
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import QUEUED, UNSCHEDULABLE, Fault, Pod
 from rayhelm.operator.cluster.decide.seen import Seen
+from rayhelm.operator.shared.pod import QUEUED, UNSCHEDULABLE, Fault, Pod
 
 
 def fatal_fault(pod: Pod, seen: Seen, now: float) -> Fault | None:

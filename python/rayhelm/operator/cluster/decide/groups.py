@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from rayhelm.api import labels
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import PARTLY_STARTED, Fault, Pod, by_group
 from rayhelm.operator.cluster.decide.retirement import (
     is_past_deadline,
     may_remove,
@@ -14,7 +14,7 @@ from rayhelm.operator.cluster.decide.retirement import (
 )
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Removal, Steps
-from rayhelm.spec import labels
+from rayhelm.operator.shared.pod import PARTLY_STARTED, Fault, Pod, by_group
 
 # By then Ray's state shows every drain that it had accepted.
 _DRAIN_SHOWS_SECONDS = 60

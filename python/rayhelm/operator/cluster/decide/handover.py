@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rayhelm.demand import Demand
+from rayhelm.api.demand import Demand
 from rayhelm.operator.cluster.decide.memory import Backoff, Handover, Memory
-from rayhelm.operator.cluster.decide.pod import QUOTA_EXCEEDED, Fault, Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Removal, Steps
+from rayhelm.operator.shared.pod import QUOTA_EXCEEDED, Fault, Pod
 from rayhelm.planner import Node, NodeType, plan
 from rayhelm.planner.limits import cost_left
 

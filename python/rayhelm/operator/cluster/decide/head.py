@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from rayhelm.api.cluster import Cluster
 from rayhelm.operator.cluster.decide.faults import fatal_fault, stuck_fault
 from rayhelm.operator.cluster.decide.head_upgrade import decide_image_checks, decide_upgrade
 from rayhelm.operator.cluster.decide.memory import PROVEN_SECONDS, Backoff, Memory
-from rayhelm.operator.cluster.decide.pod import Fault, Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Failure, Removal, Steps
-from rayhelm.spec.cluster import Cluster
+from rayhelm.operator.shared.pod import Fault, Pod
 
 
 def decide_head(cluster: Cluster, seen: Seen, memory: Memory, now: float, steps: Steps) -> None:

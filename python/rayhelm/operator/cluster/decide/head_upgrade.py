@@ -1,12 +1,12 @@
 """Replaces a head that must go: once the next is known to start, and Ray is idle."""
 
-from rayhelm.gcs.state import RayNodeStatus
+from rayhelm.clients.gcs.state import RayNodeStatus
 from rayhelm.operator.cluster.decide.faults import stuck_fault
 from rayhelm.operator.cluster.decide.memory import FIRST_RETRY_SECONDS, Backoff, Memory
-from rayhelm.operator.cluster.decide.pod import REFUSED, Fault, Pod
 from rayhelm.operator.cluster.decide.retirement import is_past_deadline, may_try_drain
 from rayhelm.operator.cluster.decide.seen import Seen, activity_text, busy_node
 from rayhelm.operator.cluster.decide.steps import Failure, Removal, Steps
+from rayhelm.operator.shared.pod import REFUSED, Fault, Pod
 
 # Time for a job that has just ended to be asked for its outcome, or followed by the next.
 _QUIET_SECONDS = 10

@@ -9,9 +9,9 @@ from rayhelm.operator.cluster.decide.memory import (
     UpkeepFailure,
 )
 from rayhelm.operator.cluster.decide.outcome import Creation, RemovalAttempt
-from rayhelm.operator.cluster.decide.pod import CREATE_FAILED
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Failure, Steps
+from rayhelm.operator.shared.pod import CREATE_FAILED
 
 _DRAIN_RETRY_SECONDS, _OWNER_RETRY_SECONDS = 3, 10
 _LONGEST_DELETE_RETRY_SECONDS = 30

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rayhelm.demand import Gang, Shape
-from rayhelm.operator.cluster.decide.pod import CREATE_FAILED, PARTLY_STARTED, Fault
+from rayhelm.api.demand import Gang, Shape
+from rayhelm.api.merge import Json
 from rayhelm.operator.cluster.decide.steps import Failure
-from rayhelm.operator.cluster.decide.usage import Usage
+from rayhelm.operator.cluster.scale_up.usage import Usage
+from rayhelm.operator.shared.pod import CREATE_FAILED, PARTLY_STARTED, Fault
 from rayhelm.planner import Plan
-from rayhelm.spec.merge import Json
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 5, 300
 # Learning that a type is unschedulable takes minutes, so it is tried again less often.

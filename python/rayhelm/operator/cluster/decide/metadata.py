@@ -1,12 +1,12 @@
 """Patches changed labels and annotations onto running pods."""
 
+from rayhelm.api import labels
+from rayhelm.api.merge import Json
+from rayhelm.manifests.metadata import PARTS, Metadata, noted_keys
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Steps
-from rayhelm.pods.metadata import PARTS, Metadata, noted_keys
-from rayhelm.spec import labels
-from rayhelm.spec.merge import Json
+from rayhelm.operator.shared.pod import Pod
 
 
 def decide_metadata(seen: Seen, memory: Memory, now: float, steps: Steps) -> None:

@@ -1,11 +1,11 @@
 """Tells of pods whose processes keep being killed for memory, while the pods themselves run on."""
 
-from rayhelm.gcs.kills import Kills
+from rayhelm.api import status as api
+from rayhelm.clients.gcs.kills import Kills
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import Fault, Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Failure, Steps
-from rayhelm.spec import status as api
+from rayhelm.operator.shared.pod import Fault, Pod
 
 # Ray retries, so one kill may do no harm.
 _FEWEST_KILLS = 2

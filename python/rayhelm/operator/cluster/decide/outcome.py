@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rayhelm.operator.cluster.decide.pod import Fault
+from rayhelm.api.merge import Json
 from rayhelm.operator.cluster.decide.steps import Removal
-from rayhelm.spec.merge import Json
+from rayhelm.operator.shared.pod import Fault
 
 UNKNOWN_OWNINGS = "an unknown number of objects and actors (its raylet does not answer)"
 

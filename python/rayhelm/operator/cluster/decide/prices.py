@@ -1,7 +1,7 @@
 """What the bill charges for an hour of each pod."""
 
-from rayhelm.spec.bill import Prices
-from rayhelm.spec.cluster import Cluster
+from rayhelm.api.bill import Prices
+from rayhelm.api.cluster import Cluster
 
 
 def head_price(cluster: Cluster) -> tuple[float, Prices]:

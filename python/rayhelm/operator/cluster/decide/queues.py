@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from rayhelm.api import kueue
+from rayhelm.api import status as api
+from rayhelm.api.times import timestamp
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import PREEMPTED, Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Failure, Steps
-from rayhelm.spec import kueue
-from rayhelm.spec import status as api
-from rayhelm.spec.times import timestamp
+from rayhelm.operator.shared.pod import PREEMPTED, Pod
 
 # Time for Kueue to lift it by itself.
 _FINALIZER_SECONDS = 3

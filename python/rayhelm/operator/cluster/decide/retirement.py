@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from rayhelm.gcs.state import RayNode, RayNodeStatus
+from rayhelm.api import labels
+from rayhelm.clients.gcs.state import RayNode, RayNodeStatus
 from rayhelm.operator.cluster.decide.memory import Memory
 from rayhelm.operator.cluster.decide.metadata import needs_old_spec
-from rayhelm.operator.cluster.decide.pod import Pod, noted_outdated_since, outdated_note
 from rayhelm.operator.cluster.decide.seen import Seen, activity_text
 from rayhelm.operator.cluster.decide.steps import Removal, Steps
-from rayhelm.spec import labels
+from rayhelm.operator.shared.pod import Pod, noted_outdated_since, outdated_note
 
 
 def retire(

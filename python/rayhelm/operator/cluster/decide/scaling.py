@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from rayhelm.gcs.state import RayNode, RayNodeStatus
-from rayhelm.operator.cluster.decide.downsizing import downsize
+from rayhelm.api.model import ClusterSpec
+from rayhelm.clients.gcs.state import RayNode, RayNodeStatus
 from rayhelm.operator.cluster.decide.handover import hand_over
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import Fault, Pod
 from rayhelm.operator.cluster.decide.retirement import may_try_drain
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.spares import kept_spares, lacks_quota
 from rayhelm.operator.cluster.decide.steps import Removal, Steps
+from rayhelm.operator.cluster.scale_up.downsizing import downsize
+from rayhelm.operator.shared.pod import Fault, Pod
 from rayhelm.planner import (
     OLD_MINUTES,
     Demand,
@@ -27,7 +28,6 @@ from rayhelm.planner import (
     with_spares,
 )
 from rayhelm.planner.catalog import new_pods
-from rayhelm.spec.model import ClusterSpec
 
 # Ray shows work as waiting for up to a second, and one report, after it has landed on a node.
 _SETTLE_SECONDS = 1.4

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
-from rayhelm.gcs.kills import Kills
-from rayhelm.gcs.state import RayNode, RayNodeStatus, RayState
-from rayhelm.gcs.use import Use
+from rayhelm.api import labels
+from rayhelm.api.merge import Json
+from rayhelm.clients.gcs.kills import Kills
+from rayhelm.clients.gcs.state import RayNode, RayNodeStatus, RayState
+from rayhelm.clients.gcs.use import Use
 from rayhelm.operator.cluster.decide.outcome import Outcome
-from rayhelm.operator.cluster.decide.pod import Fault, Pod, by_group
-from rayhelm.operator.cluster.decide.target import Target
-from rayhelm.spec import labels
-from rayhelm.spec.merge import Json
+from rayhelm.operator.cluster.target import Target
+from rayhelm.operator.shared.pod import Fault, Pod, by_group
 
 _ALIVE = (RayNodeStatus.IDLE, RayNodeStatus.RUNNING)
 

@@ -1,13 +1,13 @@
 """Keeps the token's Secret and the Services, and leaves alone what others add to those."""
 
+from rayhelm.api import labels
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.merge import Json
+from rayhelm.manifests.identity import next_session
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import Fault, owner_uid
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import ServiceWrite, Steps
-from rayhelm.pods.identity import next_session
-from rayhelm.spec import labels
-from rayhelm.spec.cluster import Cluster
-from rayhelm.spec.merge import Json
+from rayhelm.operator.shared.pod import Fault, owner_uid
 
 _RETRY_SECONDS = 2
 # A hiccup of the API server is not worth a cluster's `Ready`.

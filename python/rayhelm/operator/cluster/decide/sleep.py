@@ -1,10 +1,10 @@
 """Removes a head that nobody uses. A cluster sleeps for as long as it is closed and has no head."""
 
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import SLEEP, Removal, Steps
 from rayhelm.operator.cluster.decide.wakers import UNWATCHED_SECONDS
+from rayhelm.operator.shared.pod import Pod
 
 # Longer than the upload of a job's files, which nothing in Ray shows.
 _LONGEST_NOTICE_SECONDS, _SHORTEST_NOTICE_SECONDS = 30, 3

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.pod import QUOTA_EXCEEDED, Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Steps
+from rayhelm.operator.shared.pod import QUOTA_EXCEEDED, Pod
 from rayhelm.planner import Plan
 
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from rayhelm.operator.cluster.decide.pod import Fault, Pod
+from rayhelm.api.merge import Json
+from rayhelm.api.status import OutOfMemory
+from rayhelm.operator.shared.pod import Fault, Pod
 from rayhelm.planner import Plan
-from rayhelm.spec.merge import Json
-from rayhelm.spec.status import OutOfMemory
 
 SLEEP = "Sleep"
 """The reason of a head's removal that is given up if Ray has a user after all."""

@@ -1,12 +1,12 @@
 """Keeps a waker while the head Service needs one, and lets it go afterwards."""
 
+from rayhelm.api import labels
+from rayhelm.manifests.waker import EVICTABLE
 from rayhelm.operator.cluster.decide.faults import stuck_fault
 from rayhelm.operator.cluster.decide.memory import FIRST_RETRY_SECONDS, Backoff, Memory
-from rayhelm.operator.cluster.decide.pod import Pod
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Removal, Steps
-from rayhelm.pods.waker import EVICTABLE
-from rayhelm.spec import labels
+from rayhelm.operator.shared.pod import Pod
 
 # A cluster that nobody could wake is better awake.
 UNWATCHED_SECONDS = 60

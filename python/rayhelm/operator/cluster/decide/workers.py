@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from rayhelm.gcs.state import RayNodeStatus
+from rayhelm.clients.gcs.state import RayNodeStatus
 from rayhelm.operator.cluster.decide.faults import fatal_fault, stuck_fault
 from rayhelm.operator.cluster.decide.groups import (
     half_made,
@@ -16,12 +16,12 @@ from rayhelm.operator.cluster.decide.memory import (
     Backoff,
     Memory,
 )
-from rayhelm.operator.cluster.decide.pod import CREATE_FAILED, PREEMPTED, QUEUED, Fault, Pod
 from rayhelm.operator.cluster.decide.retirement import may_remove, retire
 from rayhelm.operator.cluster.decide.rollout import roll
 from rayhelm.operator.cluster.decide.scaling import scale
 from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.cluster.decide.steps import Failure, Removal, Steps
+from rayhelm.operator.shared.pod import CREATE_FAILED, PREEMPTED, QUEUED, Fault, Pod
 
 # Until then work waits for its own type, so that one failed call starts no costlier pod.
 _TRANSIENT_FAILURES = 3

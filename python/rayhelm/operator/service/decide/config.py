@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from rayhelm.dashboard.serve import ServeApplication
+from rayhelm.api.merge import Json
+from rayhelm.api.serve import ServeConfig
+from rayhelm.clients.dashboard.serve import ServeApplication
+from rayhelm.manifests.identity import digest
 from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.overrides import with_overrides
 from rayhelm.operator.service.decide.seen import Reading
-from rayhelm.pods.identity import digest
-from rayhelm.spec.merge import Json
-from rayhelm.spec.serve import ServeConfig
 
 
 @dataclass(frozen=True)

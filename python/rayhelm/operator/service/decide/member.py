@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from rayhelm.api import labels
+from rayhelm.api.merge import Json
+from rayhelm.api.status import ClusterStatus, StatusModel
+from rayhelm.manifests.identity import Owner
 from rayhelm.operator.service.decide.version import Version
-from rayhelm.pods.identity import Owner
-from rayhelm.spec import labels
-from rayhelm.spec.merge import Json
-from rayhelm.spec.status import ClusterStatus, StatusModel
 
 Sizes = dict[str, dict[str, int]]
 """A count of replicas for each application and deployment."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from rayhelm.dashboard.serve import ServeApplication, ServeDeployment
+from rayhelm.api.merge import Json, overlay
+from rayhelm.api.serve import ServeConfig
+from rayhelm.clients.dashboard.serve import ServeApplication, ServeDeployment
+from rayhelm.manifests.identity import digest
 from rayhelm.operator.service.decide.member import Record, Sizes
-from rayhelm.pods.identity import digest
-from rayhelm.spec.merge import Json, overlay
-from rayhelm.spec.serve import ServeConfig
 
 _AUTOSCALING, _SHUTDOWN = "autoscaling_config", "graceful_shutdown_timeout_s"
 _SERVES_SHUTDOWN_SECONDS = 20

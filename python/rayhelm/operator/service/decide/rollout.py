@@ -1,6 +1,10 @@
 """Brings one member, the goal, to serve the wanted version alone, or gives that version up."""
 
-from rayhelm.operator.cluster.decide.pod import Fault
+from rayhelm.api.serve import ServeConfig
+from rayhelm.api.service_status import FailedRollout, Rollout
+from rayhelm.api.times import timestamp
+from rayhelm.manifests.identity import digest
+from rayhelm.manifests.ray_service import member_name
 from rayhelm.operator.cluster.decide.seen import live_head
 from rayhelm.operator.service.decide import capacity, takeover
 from rayhelm.operator.service.decide.config import Deploy
@@ -15,11 +19,7 @@ from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps, Timers, Write
 from rayhelm.operator.service.decide.traffic import answers, could_answer
 from rayhelm.operator.service.decide.version import Version
-from rayhelm.pods.identity import digest
-from rayhelm.pods.serve import member_name
-from rayhelm.spec.serve import ServeConfig
-from rayhelm.spec.service_status import FailedRollout, Rollout
-from rayhelm.spec.times import timestamp
+from rayhelm.operator.shared.pod import Fault
 
 # Serve can recover from a replica that died while it deployed, and Ray can find room after all.
 _VERDICT_SECONDS = 15

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rayhelm.dashboard.serve import ServeState
-from rayhelm.operator.cluster.decide.pod import Fault, Pod
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.merge import Json
+from rayhelm.api.serve import Serve
+from rayhelm.clients.dashboard.serve import ServeState
+from rayhelm.manifests.identity import Owner
 from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.version import Version
-from rayhelm.pods.identity import Owner
-from rayhelm.spec.cluster import Cluster
-from rayhelm.spec.merge import Json
-from rayhelm.spec.serve import Serve
+from rayhelm.operator.shared.pod import Fault, Pod
 
 
 @dataclass(frozen=True)

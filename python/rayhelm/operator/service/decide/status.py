@@ -3,20 +3,20 @@
 import re
 from collections import Counter
 
-from rayhelm.dashboard.serve import ServeApplication
-from rayhelm.operator.cluster.decide.pod import Fault
-from rayhelm.operator.cluster.decide.status import condition
+from rayhelm.api import service_status as api
+from rayhelm.api.serve import ServeConfig
+from rayhelm.api.status import AUTHENTICATED, ClusterStatus, Condition, HeadStatus, Phase
+from rayhelm.api.times import seconds_of
+from rayhelm.clients.dashboard.serve import ServeApplication
+from rayhelm.manifests.ray_service import serve_service_name
+from rayhelm.operator.cluster.status.fields import condition
 from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps
 from rayhelm.operator.service.decide.takeover import sizes_in
 from rayhelm.operator.service.decide.traffic import answers, proxies
 from rayhelm.operator.service.decide.upkeep import serving_config
-from rayhelm.pods.serve import serve_service_name
-from rayhelm.spec import service_status as api
-from rayhelm.spec.serve import ServeConfig
-from rayhelm.spec.status import AUTHENTICATED, ClusterStatus, Condition, HeadStatus, Phase
-from rayhelm.spec.times import seconds_of
+from rayhelm.operator.shared.pod import Fault
 
 _LONGEST_MESSAGE = 1200
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from rayhelm.operator.cluster.decide.pod import Fault, Pod
+from rayhelm.api.merge import Json
+from rayhelm.api.service_status import FailedRollout, Rollout
 from rayhelm.operator.service.decide.member import Member, Sizes
-from rayhelm.spec.merge import Json
-from rayhelm.spec.service_status import FailedRollout, Rollout
+from rayhelm.operator.shared.pod import Fault, Pod
 
 
 @dataclass(frozen=True)

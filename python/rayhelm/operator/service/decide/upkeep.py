@@ -1,21 +1,21 @@
 """Keeps the two Services and the disruption budget."""
 
-from rayhelm.operator.cluster.decide.pod import Fault
-from rayhelm.operator.cluster.decide.rollout import most_at_once
-from rayhelm.operator.cluster.decide.service import mended
-from rayhelm.operator.service.decide.member import service_uid
-from rayhelm.operator.service.decide.seen import Seen
-from rayhelm.operator.service.decide.steps import Memory, Steps, Write
-from rayhelm.pods.serve import (
+from rayhelm.api import labels
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.merge import Json
+from rayhelm.api.serve import ServeConfig
+from rayhelm.manifests.ray_service import (
     disruption_budget,
     serve_service,
     serve_service_name,
     stable_head_service,
 )
-from rayhelm.spec import labels
-from rayhelm.spec.cluster import Cluster
-from rayhelm.spec.merge import Json
-from rayhelm.spec.serve import ServeConfig
+from rayhelm.operator.cluster.decide.rollout import most_at_once
+from rayhelm.operator.cluster.decide.service import mended
+from rayhelm.operator.service.decide.member import service_uid
+from rayhelm.operator.service.decide.seen import Seen
+from rayhelm.operator.service.decide.steps import Memory, Steps, Write
+from rayhelm.operator.shared.pod import Fault
 
 
 def service_names(service: Cluster) -> tuple[str, str]:

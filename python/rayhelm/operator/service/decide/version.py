@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from rayhelm.pods.identity import Owner, digest, template_hash
-from rayhelm.pods.serve import first_member, member_spec
-from rayhelm.spec.cluster import Cluster
-from rayhelm.spec.merge import Json
-from rayhelm.spec.serve import ServeConfig
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.merge import Json
+from rayhelm.api.serve import ServeConfig
+from rayhelm.manifests.identity import Owner, digest, template_hash
+from rayhelm.manifests.ray_service import first_member, member_spec
 
 # No pod type has this name.
 _HEAD_AND_STARTUP = ""

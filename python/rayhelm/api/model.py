@@ -1,0 +1,268 @@
+"""`RayCluster.spec` as users write it. `cluster.resolve` applies the defaults that are None."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from rayhelm.api.api_types import typed
+from rayhelm.api.fields import Amount, Count, CountOrPercent, Integer, Model, Port, Quantity, Text
+from rayhelm.api.labels import TOKEN_KEY
+from rayhelm.api.podconfig import (
+    EnvSource,
+    EnvVar,
+    Named,
+    OpenModel,
+    PodConfig,
+    Resources,
+    VolumeMount,
+)
+from rayhelm.api.schedule import Schedule
+
+# Never move this: a move would restart people's clusters and break their clients.
+DEFAULT_IMAGE = "rayproject/ray:2.61.0-py311"
+DEFAULT_HEAD_TYPE = "rayHeadType"
+DEFAULT_WORKER_TYPE = "rayWorkerType"
+
+
+class PodSettings(Model):
+    """The keys of a pod type, and of `podDefaults`."""
+
+    cpu: Quantity | None = Field(None, alias="CPU")
+    """CPU request and limit. 1, unless `resources` or `podConfig` names CPU. A type's own `CPU`,
+    `memory` and `GPU` win over `podDefaults.resources`, as request and as limit."""
+    memory: Quantity | None = None
+    """Memory request and limit. 2Gi on the head and 1Gi on a worker, unless `resources` or
+    `podConfig` names memory."""
+    gpu: Count | None = Field(None, alias="GPU")
+    """Number of `nvidia.com/gpu`. Name other GPUs, TPUs and Neuron cores in `resources`."""
+    min_workers: Count | None = None
+    """Workers kept even when idle. 0 by default."""
+    max_workers: Count | None = None
+    """Most workers of this type. By default the cluster's `maxWorkers` where that is set, else 3
+    pods or 3 groups, and never below `minWorkers`. Above 0 on the head's type, it makes that a
+    worker type too."""
+    spare_workers: Count | None = None
+    """Idle workers kept beyond what work uses, while the cluster is awake. 0 by default."""
+    hosts: Annotated[Count, Field(ge=1, le=1024)] | None = None
+    """Start and remove workers in groups of this many pods. `cost` and all counts stay in pods,
+    and the type's counts must be multiples of it. 1 by default."""
+    topology_key: str | None = None
+    """A node label, such as `topology.kubernetes.io/zone`, whose value all hosts of a group must
+    share."""
+    queue: Text | None = None
+    """The Kueue LocalQueue that admits these pods, a group as one gang. `""` is none."""
+    ray_resources: dict[str, Amount] | None = None
+    """Resources as Ray sees them, custom ones included. They win over those taken from the pod's
+    size."""
+    node_selector: dict[str, Text] | None = None
+    """The pod's node selector."""
+    tolerations: list[dict[str, Any]] | None = None
+    """The pod's tolerations."""
+    image: str | None = None
+    """This type's image, in place of the cluster's. It needs the head's Ray and Python."""
+    image_pull_secrets: list[str | Named] | None = None
+    """Pull Secrets, added to the cluster's."""
+    env: dict[str, Text | EnvSource] | list[EnvVar] | None = None
+    """Environment of the Ray container: a Kubernetes `env` list, or a map whose values are literal
+    text or a reference such as `{secretKeyRef: {name: db, key: password}}`."""
+    env_from: list[dict[str, Any]] | None = None
+    """Secrets and ConfigMaps whose keys all become variables, as in `[{secretRef: {name: db}}]`.
+    A type's are added to those of `podDefaults`."""
+    volumes: list[Named] | None = None
+    """The pod's volumes. They merge by name over those of `podDefaults`."""
+    volume_mounts: list[VolumeMount] | None = None
+    """Where the Ray container mounts them. They merge by `mountPath`."""
+    labels: dict[str, Text] | None = None
+    """The pod's labels. A change is patched onto running pods."""
+    annotations: dict[str, Text] | None = None
+    """The pod's annotations. A change is patched onto running pods."""
+    resources: Resources | None = None
+    """Requests and limits of the Ray container, merged over `CPU`, `memory` and `GPU`."""
+    ray_labels: dict[str, Text] | None = None
+    """Node labels, for Ray's label selectors."""
+    ray_start_params: dict[str, Text] | None = None
+    """Flags for `ray start`, without the dashes. Unused where the role has start commands."""
+    setup_commands: list[Text] | None = None
+    """Run once in each pod of this type before Ray starts, each in a login shell of its own."""
+    worker_setup_commands: list[Text] | None = None
+    """Like `setupCommands`, and run after them, but never on the head."""
+    cost: Amount | None = None
+    """Price of one pod for an hour, in any unit. Set it on all worker types or on none.
+    By default 1 a CPU, 0.125 a GiB and 30 for each GPU, TPU or Neuron core."""
+    priority: Integer | None = None
+    """Work goes to the highest type that can take it, whatever the cost. 0 by default."""
+    idle_timeout_minutes: Amount | None = None
+    """This type's idle time, in place of the cluster's."""
+    pod_config: PodConfig | None = None
+    """A Pod, merged over all the other keys. Its first container is Ray's."""
+    image_pull_secret: str | None = None
+    """One more pull Secret, as forks of the 1.x chart name it."""
+    num_cpu: Quantity | None = Field(None, alias="numCPU")
+    """An early name of `CPU`."""
+    num_gpu: Count | None = Field(None, alias="numGPU")
+    """An early name of `GPU`."""
+
+
+class PodType(PodSettings):
+    name: Text
+    """The type's name."""
+
+
+class ServicePort(OpenModel):
+    name: str
+    """Ports merge by name over `client`, `dashboard` and `ray-serve`."""
+    port: Port
+    """The Service's port."""
+    target_port: Port | str | None = None
+    """The head's port. By default where Ray listens for a known name, else `port`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_numbers(cls, data: Any) -> Any:
+        """To Kubernetes a quoted number is a port's name, and not a valid one."""
+        if not isinstance(data, dict):
+            return data
+        return {
+            **data,
+            **{k: typed(data[k], "port") for k in ("targetPort", "nodePort") if k in data},
+        }
+
+
+class HeadService(Model):
+    type: Literal["ClusterIP", "NodePort", "LoadBalancer"] = "ClusterIP"
+    """The head Service's type."""
+    annotations: dict[str, Text] = {}
+    """The head Service's annotations."""
+
+
+class Auth(Model):
+    enabled: bool = True
+    """Require a token for the GCS, the dashboard and Ray Client. Ray before 2.52 ignores it,
+    and gets a NetworkPolicy that admits only its namespace and the operator."""
+    existing_secret: str | None = None
+    """Your own Secret with the token, in place of the one that the operator makes."""
+    existing_secret_key: str = TOKEN_KEY
+    """The token's key in `existingSecret`."""
+    allow_unauthenticated_exposure: bool = False
+    """Allow an Ingress, a Route or an outside Service to a cluster that checks no token, and give
+    it no default NetworkPolicy. Whoever reaches it can run code in it."""
+
+
+class Upgrade(Model):
+    deadline_minutes: Amount | None = None
+    """Replace an outdated pod after this long even if it is busy, which loses its work. By default
+    it waits until it is idle."""
+    max_unavailable: CountOrPercent = "25%"
+    """How many busy workers are replaced at a time once that deadline has passed: a count, or a
+    percentage of the workers. At least one."""
+
+
+class SecretKey(Model):
+    name: str
+    """The Secret's name."""
+    key: str = "password"
+    """The key in the Secret."""
+
+
+class Redis(Model):
+    address: Annotated[str, Field(min_length=1)]
+    """`host:port`, or `rediss://host:port` for TLS."""
+    username: Text | None = None
+    """The user, for a Redis with access control lists. It needs Ray 2.41 or later."""
+    password_secret: SecretKey | None = None
+    """Where the password is."""
+
+
+class FaultTolerance(Model):
+    redis: Redis | None = None
+    """Keep the head's state in your Redis, so that workers and detached actors outlive the head."""
+
+
+class ClusterSettings(Model):
+    """The cluster keys that a values file and a `RayCluster` write alike."""
+
+    image: str = DEFAULT_IMAGE
+    """The Ray image of every pod type that names none. It needs `bash` and `ray[default]`."""
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
+    """Pull policy of the Ray containers."""
+    image_pull_secrets: list[str | Named] = []
+    """Pull Secrets of the Ray pods."""
+    image_pull_secret: str | None = None
+    """One more pull Secret, as forks of the 1.x chart name it."""
+    service_account_name: str | None = None
+    """The Ray pods' ServiceAccount. Without one they hold no Kubernetes credentials."""
+    head_pod_type: Text = DEFAULT_HEAD_TYPE
+    """The head's pod type."""
+    pod_defaults: PodSettings | None = None
+    """Pod type keys that every type inherits. The counts, `hosts` and `queue` skip the head."""
+    max_workers: Count | None = None
+    """Most workers of all types together. By default only the types' own limits hold."""
+    upscaling_speed: Amount | None = None
+    """A type may have at most this many starting pods for each running one, and always 5. No
+    limit by default."""
+    idle_timeout_minutes: Amount = 5
+    """How long a worker stays idle before it is removed. Fractions are allowed."""
+    sleep_after_minutes: Annotated[Amount, Field(gt=0)] | None = None
+    """Remove the head too after this long without work. A connection wakes it. Never by default."""
+    schedules: dict[str, Schedule] = {}
+    """Hours in which the cluster is awake and has higher minimums, by name."""
+    max_cost: Amount | None = None
+    """The most that all workers together may cost. Work beyond it waits."""
+    downsize: bool = True
+    """Replace a worker by cheaper ones when all that it did for an idle timeout would fit them."""
+    unschedulable_timeout_minutes: Amount = 10
+    """How long a pod may wait for a node before its work goes to another type."""
+    queue_timeout_minutes: Amount | None = None
+    """How long a pod may wait in a queue before its work goes to another type, if one can take it.
+    By default `unschedulableTimeoutMinutes`."""
+    join_timeout_minutes: Annotated[Amount, Field(gt=0)] = 15
+    """How long a running pod may take over its setup commands and Ray's start before it is
+    replaced."""
+    head_service_ports: list[ServicePort] = []
+    """Ports of the head Service."""
+    head_service: HeadService = Field(default_factory=HeadService)
+    """The Service `<cluster>-ray-head`."""
+    head_start_ray_commands: list[Text] = []
+    """Commands that start Ray on the head, in place of the default `ray start`."""
+    worker_start_ray_commands: list[Text] = []
+    """Commands that start Ray on a worker. `$RAY_HEAD_IP` is the head's address."""
+    auth: Auth = Field(default_factory=Auth)
+    """Token authentication."""
+    restricted: bool = False
+    """Make Ray pods meet Pod Security `restricted` and run under any UID."""
+    usage_stats: bool = False
+    """Let Ray send usage reports and probe cloud metadata."""
+    suspend: bool = False
+    """Remove all pods, busy ones too, and keep the Service and the token."""
+    upgrade: Upgrade = Field(default_factory=Upgrade)
+    """How outdated pods are replaced."""
+    fault_tolerance: FaultTolerance = Field(default_factory=FaultTolerance)
+    """What survives the head's death."""
+
+
+class Serving(Model):
+    service: str
+    """The RayService's name."""
+    uid: str = ""
+    """Its uid."""
+    http_port: Port = 8000
+    """Where Serve's proxies take HTTP."""
+    grpc_port: Port | None = None
+    """Where they take gRPC."""
+    tls: bool = False
+    """They speak HTTPS."""
+    workers_have_proxies: bool = True
+    """A worker is then ready only while its proxy is healthy."""
+    capacity_percent: Annotated[Count, Field(le=100)] = 100
+    """The cluster's share of the replicas, and of each `minWorkers`. Below 100 it keeps no idle
+    worker."""
+
+
+class ClusterSpec(ClusterSettings):
+    pod_types: list[PodType] = []
+    """The kinds of pod in the cluster."""
+    worker_default_pod_type: str | None = None
+    """Accepted from early 1.x files and ignored. Use `priority` to name a default type."""
+    serving: Serving | None = None
+    """A RayService sets this on its own clusters. Their workers outlive the head, and go on
+    answering requests."""

@@ -1,0 +1,59 @@
+"""`rayhelm jobs`: what ran, how it ended, and who started it."""
+
+import argparse
+import json
+from datetime import timedelta
+
+from rayhelm.api.times import timestamp
+from rayhelm.cli.support.screen import table
+from rayhelm.clients.kube import Json
+from rayhelm.sdk.reach import terminal
+from rayhelm.sdk.runs import Run, list_runs
+from rayhelm.sdk.survey import Survey
+from rayhelm.sdk.target import Target, add_target_arguments
+
+_COLUMNS = ["ID", "CLUSTER", "STATE", "EXIT", "STARTED", "DURATION", "ATTEMPTS", "BY"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="the cluster (default: all)")
+    parser.add_argument("-o", "--output", choices=["text", "json"], default="text")
+    add_target_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    target, output = Target.of(args), terminal()
+    survey = Survey(target, args.name, output)
+    runs = list_runs(target, args.name, survey)
+    if args.output == "json":
+        unasked = [{"cluster": each.cluster, "reason": each.why} for each in survey.unasked]
+        print(json.dumps({"runs": list(map(_entry, runs)), "notAsked": unasked}, indent=2))
+    elif runs:
+        print("\n".join(table([_COLUMNS, *map(_row, runs)])), flush=True)
+    elif not survey.unasked:
+        output.say(f"Found no run in namespace {target.namespace}.")
+    for each in survey.unasked:
+        output.say(f"Of {each.cluster}, only Kubernetes Jobs can be listed. {each.why}")
+    return 1 if survey.doubts else 0
+
+
+def _entry(run: Run) -> Json:
+    return {
+        "id": run.id,
+        "job": run.job,
+        "cluster": run.cluster,
+        "state": run.state,
+        "exitCode": run.exit_code,
+        "started": timestamp(run.started),
+        "seconds": run.seconds,
+        "attempts": run.attempts,
+        "by": run.by,
+    }
+
+
+def _row(run: Run) -> list[str]:
+    duration = timedelta(seconds=run.seconds)
+    started = timestamp(run.started)
+    cells = (run.id, run.cluster, run.state, run.exit_code, started, duration, run.attempts, run.by)
+    # Whoever submits to Ray chooses the id and the name, which must not drive this terminal.
+    return ["-" if cell is None else "".join(filter(str.isprintable, str(cell))) for cell in cells]

@@ -1,0 +1,28 @@
+"""`rayhelm stop`: ends a run, without a retry."""
+
+import argparse
+
+from rayhelm.jobs.stoppers import stop_and_wait
+from rayhelm.sdk import chart_jobs
+from rayhelm.sdk.reach import terminal
+from rayhelm.sdk.runs import add_run_arguments, end_of, find_in_ray, find_job
+from rayhelm.sdk.survey import Survey
+from rayhelm.sdk.target import Target
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    target, output = Target.of(args), terminal()
+    if job := find_job(target, args.id):
+        if not (was_over := bool(end_of(job))):
+            chart_jobs.stop(target, job, output, args.timeout)
+    else:
+        survey = Survey(target, args.cluster, output, args.timeout)
+        with find_in_ray(target, args.id, survey) as (link, found):
+            was_over = found.is_over
+            stop_and_wait(link, found.id, args.timeout)
+    print(f"{args.id} had already ended." if was_over else f"Stopped {args.id}.")
+    return 0

@@ -1,0 +1,249 @@
+"""The gRPC client for one head's GCS."""
+
+import asyncio
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from rayhelm.clients.gcs import messages_pb2 as pb
+from rayhelm.clients.gcs import raylet, reports, rpc
+from rayhelm.clients.gcs.errors import GcsError, UnknownCall
+from rayhelm.clients.gcs.kills import Kills, kills_by_node
+from rayhelm.clients.gcs.listing import Listing
+from rayhelm.clients.gcs.raylet import Owned
+from rayhelm.clients.gcs.state import RayState, StateReader
+from rayhelm.clients.gcs.use import Use, submitted_jobs, use_of
+
+TIMEOUT_SECONDS = 10.0
+INTERNAL_NAMESPACE_PREFIX = "_ray_internal_"
+# Listing actors takes the GCS a pass over all of them, so a burst of drains shares an answer.
+_ACTOR_LIST_SECONDS = 0.25
+# Less than a new driver takes to connect and have a task finished.
+_NO_DRIVER_SECONDS = 0.1
+_IN_USE_SECONDS = 5
+_ACTORS_LOOKED_AT = 50
+_Actor = pb.ActorTableData
+_STARTING = (_Actor.PENDING_CREATION, _Actor.RESTARTING)
+_RUNNING = (*_STARTING, _Actor.ALIVE)
+# The GCS filters by one state at a time. In this order an actor that moves on is still met.
+_LIVING = (_Actor.DEPENDENCIES_UNREADY, *_STARTING, _Actor.ALIVE, _Actor.RESTARTING)
+
+
+class _Registration(NamedTuple):
+    raylet_address: str
+    is_dead: bool
+    was_drained: bool
+
+
+class GcsClient:
+    """Make it inside the event loop that will use it."""
+
+    def __init__(self, address: str, token: str | None, timeout: float = TIMEOUT_SECONDS) -> None:
+        self.address = address
+        self._token = token
+        self._gcs = rpc.Connection("GCS", address, token, timeout)
+        self._reader = StateReader()
+        self._report_version: int | None = None
+        self._nodes = Listing(self._list_nodes)
+        self._actor_hosts = Listing(self._list_hosts_of_starting_actors)
+        self._actor_owners = Listing(self._count_actors_by_owner)
+        self._drivers = Listing(self.running_jobs)
+        self._some_actors = Listing(partial(self._list_actors, _RUNNING, limit=1))
+        self._in_use_until = 0.0
+
+    async def state(self) -> RayState:
+        reply = await self._gcs.call(rpc.GET_STATE, pb.GetClusterResourceStateRequest())
+        return self._reader.read(reply.cluster_resource_state)
+
+    async def drain(self, node_id: str, message: str) -> str | None:
+        """Ask a node to leave if Ray calls it idle. Return None if it will, else the reason."""
+        request = pb.DrainNodeRequest(
+            node_id=bytes.fromhex(node_id),
+            reason=pb.DRAIN_NODE_REASON_IDLE_TERMINATION,
+            reason_message=message,
+        )
+        reply = await self._gcs.call(rpc.DRAIN_NODE, request)
+        return None if reply.is_accepted else reply.rejection_reason_message or "Ray refused"
+
+    async def hosts_of_starting_actors(self) -> set[str]:
+        """Until an actor without resources runs, Ray calls its node idle and would drain it."""
+        return set(await self._actor_hosts.get(max_age=_ACTOR_LIST_SECONDS))
+
+    async def drain_idle(self, node_id: str, message: str) -> str | None:
+        """Do as `drain` does, unless an actor is starting on the node."""
+        if node_id in await self.hosts_of_starting_actors():
+            return "An actor is starting on the node."
+        return await self.drain(node_id, message)
+
+    async def owned_on(self, node_id: str) -> Owned:
+        """Count the live objects and actors that the node's processes own. A drain ignores them.
+
+        Raises `RayletUnreachable` if the raylet, or a process that it waits for, does not answer.
+        """
+        if await self._is_deserted():
+            return Owned(0, 0)
+        node = (await self._nodes.get(suffices=lambda nodes: node_id in nodes)).get(node_id)
+        # A dead node's address may be another node's by now.
+        if node is None or node.is_dead:
+            return Owned(0, 0)
+        counted = await raylet.count_references(node.raylet_address, self._token)
+        if not counted.actors:
+            return counted
+        return Owned(counted.objects, (await self._actor_owners.get())[node_id])
+
+    async def was_drained(self, node_id: str) -> bool:
+        """Say whether the node is dead, and died of an idle drain that it had accepted."""
+
+        def shows_death(nodes: dict[str, _Registration]) -> bool:
+            return node_id in nodes and nodes[node_id].is_dead
+
+        nodes = await self._nodes.get(suffices=shows_death)
+        return shows_death(nodes) and nodes[node_id].was_drained
+
+    async def report(
+        self,
+        state: RayState,
+        plan: reports.Verdict,
+        starting: Iterable[reports.Starting],
+        failures: Iterable[reports.Failure],
+    ) -> None:
+        """Send what `ray status` shows, and the demand that drivers are warned of."""
+        if self._report_version is None:
+            # Ray silently drops a report older than the one it holds, and says which only here.
+            reply = await self._gcs.call(rpc.GET_STATUS, pb.GetClusterStatusRequest())
+            self._report_version = reply.autoscaling_state.autoscaler_state_version
+        # The clock keeps it above the reports of another replica that led in the meantime.
+        now_ms = time.time_ns() // 10**6
+        self._report_version = max(self._report_version, state.last_report_version, now_ms) + 1
+        report = reports.autoscaling_state(state, plan.infeasible, starting, failures)
+        report.autoscaler_state_version = self._report_version
+        request = pb.ReportAutoscalingStateRequest(autoscaling_state=report)
+        await self._gcs.call(rpc.REPORT_STATE, request)
+
+    async def report_config(
+        self, types: Sequence[reports.NodeGroup], max_workers: int | None
+    ) -> None:
+        """Tell Ray Data and Ray Train what the cluster can grow to, if this Ray listens."""
+        head = next((node for node in (await self.state()).nodes if node.is_head), None)
+        config = reports.cluster_config(types, max_workers, head)
+        try:
+            request = pb.ReportClusterConfigRequest(cluster_config=config)
+            await self._gcs.call(rpc.REPORT_CONFIG, request)
+        except UnknownCall:
+            return
+
+    async def versions(self) -> tuple[str, str] | None:
+        """Return the head's Ray and Python versions, or None until it has stored them."""
+        request = pb.InternalKVGetRequest(key=b"CLUSTER_METADATA", namespace=b"cluster")
+        reply = await self._gcs.call(rpc.GET_VALUE, request)
+        try:
+            metadata = json.loads(reply.value)
+            return str(metadata["ray_version"]), str(metadata["python_version"])
+        except (ValueError, KeyError, TypeError):
+            return None
+
+    async def running_jobs(self) -> int:
+        """Count live drivers and Ray Client sessions, without Ray's own."""
+        return (await self._count_jobs())[0]
+
+    async def use(self) -> Use:
+        drivers, all_drivers = await self._count_jobs()
+        replies = [await self._ask_for_actors(state, _ACTORS_LOOKED_AT) for state in _LIVING]
+        actors = (actor for reply in replies for actor in reply.actor_table_data)
+        use = use_of(drivers, actors, (all_drivers, replies[-1].total))
+        if not use.user and any(len(x.actor_table_data) >= _ACTORS_LOOKED_AT for x in replies):
+            return use_of(drivers, await self._list_actors(_LIVING), use.history)
+        return use
+
+    async def jobs_and_drivers(self) -> tuple[set[str], int]:
+        """The ids of the submitted jobs that wait or run, and the count of `running_jobs`."""
+        return submitted_jobs(await self._list_actors(_LIVING)), await self.running_jobs()
+
+    async def kills(self) -> tuple[dict[str, Kills], int]:
+        """By node, and how many bytes the GCS had to send: it keeps every process that has run."""
+        reply = await self._gcs.call(rpc.GET_WORKERS, pb.GetAllWorkerInfoRequest())
+        self._check(reply.status, "worker processes")
+        return kills_by_node(reply.worker_table_data), reply.ByteSize()
+
+    async def close(self) -> None:
+        await self._gcs.close()
+
+    async def _count_jobs(self) -> tuple[int, int]:
+        """The users' that run, and all that there have been."""
+        request = pb.GetAllJobInfoRequest(
+            skip_submission_job_info_field=True, skip_is_running_tasks_field=True
+        )
+        reply = await self._gcs.call(rpc.GET_JOBS, request)
+        self._check(reply.status, "jobs")
+        running = sum(
+            not job.is_dead and not job.config.ray_namespace.startswith(INTERNAL_NAMESPACE_PREFIX)
+            for job in reply.job_info_list
+        )
+        return running, len(reply.job_info_list)
+
+    async def _is_deserted(self) -> bool:
+        """With no driver and no actor nothing is owned, which spares a connection to each node."""
+        if time.monotonic() < self._in_use_until:
+            return False
+        # Older Ray asks every driver before it lists them, and a frozen one never answers.
+        with suppress(GcsError, TimeoutError):
+            async with asyncio.timeout(raylet.TIMEOUT_SECONDS):
+                has_actor = await self._some_actors.get(max_age=_ACTOR_LIST_SECONDS)
+                if not has_actor and not await self._drivers.get(max_age=_NO_DRIVER_SECONDS):
+                    return True
+        self._in_use_until = time.monotonic() + _IN_USE_SECONDS
+        return False
+
+    async def _list_nodes(self) -> dict[str, _Registration]:
+        reply = await self._gcs.call(rpc.GET_NODES, pb.GetAllNodeInfoRequest())
+        self._check(reply.status, "nodes")
+        return {node.node_id.hex(): _registration(node) for node in reply.node_info_list}
+
+    async def _list_hosts_of_starting_actors(self) -> set[str]:
+        return {
+            actor.address.node_id.hex()
+            for actor in await self._list_actors(_STARTING)
+            if not any(actor.required_resources.values())
+        }
+
+    async def _count_actors_by_owner(self) -> Counter[str]:
+        owners = {
+            actor.actor_id: actor.owner_address.node_id.hex()
+            for actor in await self._list_actors(_LIVING)
+            if not actor.is_detached
+        }
+        return Counter(owners.values())
+
+    async def _list_actors(
+        self, states: Iterable["_Actor.ActorState"], limit: int | None = None
+    ) -> list[_Actor]:
+        actors: list[_Actor] = []
+        for state in states:
+            actors += (await self._ask_for_actors(state, limit)).actor_table_data
+        return actors
+
+    async def _ask_for_actors(
+        self, state: "_Actor.ActorState", limit: int | None
+    ) -> pb.GetAllActorInfoReply:
+        filters = pb.GetAllActorInfoRequest.Filters(state=state)
+        request = pb.GetAllActorInfoRequest(limit=limit, filters=filters)
+        reply = await self._gcs.call(rpc.GET_ACTORS, request)
+        self._check(reply.status, "actors")
+        return reply
+
+    def _check(self, status: pb.GcsStatus, table: str) -> None:
+        if status.code:
+            raise GcsError(f"{self._gcs.place} cannot list {table}: {status.message}")
+
+
+def _registration(node: pb.GcsNodeInfo) -> _Registration:
+    host = node.node_manager_address
+    return _Registration(
+        raylet_address=f"{f'[{host}]' if ':' in host else host}:{node.node_manager_port}",
+        is_dead=node.state == pb.GcsNodeInfo.DEAD,
+        was_drained=node.death_info.reason == pb.NodeDeathInfo.AUTOSCALER_DRAIN_IDLE,
+    )

@@ -1,0 +1,45 @@
+"""What a node's worker processes own, as its raylet tells."""
+
+from dataclasses import dataclass
+
+from rayhelm.clients.gcs import messages_pb2 as pb
+from rayhelm.clients.gcs import rpc
+from rayhelm.clients.gcs.errors import GcsError, RayletUnreachable
+
+TIMEOUT_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Owned:
+    """Objects and actors that are lost with their owner, wherever they are stored or run."""
+
+    objects: int
+    actors: int
+
+    def __bool__(self) -> bool:
+        return bool(self.objects or self.actors)
+
+
+async def count_references(address: str, token: str | None) -> Owned:
+    """Add up the workers' own counts, in which a dead actor stays while a handle to it does."""
+    raylet = rpc.Connection("raylet", address, token, TIMEOUT_SECONDS)
+    try:
+        reply = await raylet.call(rpc.GET_NODE_STATS, pb.GetNodeStatsRequest())
+    except GcsError as error:
+        raise RayletUnreachable(str(error)) from None
+    finally:
+        await raylet.close()
+    # The entry of a process that ended meanwhile is empty.
+    workers = [_read(entry, raylet.place) for entry in reply.core_workers_stats if entry]
+    return Owned(
+        objects=sum(worker.num_owned_objects for worker in workers),
+        actors=sum(worker.num_owned_actors for worker in workers),
+    )
+
+
+def _read(entry: bytes, place: str) -> pb.CoreWorkerStats | pb.OldCoreWorkerStats:
+    if (stats := pb.CoreWorkerStats.FromString(entry)).worker_id:
+        return stats
+    if (old := pb.OldCoreWorkerStats.FromString(entry)).worker_id:
+        return old
+    raise RayletUnreachable(f"{place} describes its workers in a form that rayhelm does not know")

@@ -1,0 +1,95 @@
+"""Ray's gRPC methods, and a connection that calls them."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from rayhelm.clients.gcs import messages_pb2 as pb
+from rayhelm.clients.gcs.errors import GcsError, GcsTokenRefused, UnknownCall
+
+Request = TypeVar("Request", bound=Message)
+Reply = TypeVar("Reply", bound=Message)
+
+
+@dataclass(frozen=True)
+class Method(Generic[Request, Reply]):
+    service: str
+    request: type[Request]
+    reply: type[Reply]
+
+    @property
+    def name(self) -> str:
+        return self.request.__name__.removesuffix("Request")
+
+
+_AUTOSCALER = "ray.rpc.autoscaler.AutoscalerStateService"
+GET_STATE = Method(_AUTOSCALER, pb.GetClusterResourceStateRequest, pb.GetClusterResourceStateReply)
+GET_STATUS = Method(_AUTOSCALER, pb.GetClusterStatusRequest, pb.GetClusterStatusReply)
+REPORT_STATE = Method(_AUTOSCALER, pb.ReportAutoscalingStateRequest, pb.ReportAutoscalingStateReply)
+REPORT_CONFIG = Method(_AUTOSCALER, pb.ReportClusterConfigRequest, pb.ReportClusterConfigReply)
+DRAIN_NODE = Method(_AUTOSCALER, pb.DrainNodeRequest, pb.DrainNodeReply)
+GET_VALUE = Method("ray.rpc.InternalKVGcsService", pb.InternalKVGetRequest, pb.InternalKVGetReply)
+GET_JOBS = Method("ray.rpc.JobInfoGcsService", pb.GetAllJobInfoRequest, pb.GetAllJobInfoReply)
+GET_ACTORS = Method(
+    "ray.rpc.ActorInfoGcsService", pb.GetAllActorInfoRequest, pb.GetAllActorInfoReply
+)
+GET_NODES = Method("ray.rpc.NodeInfoGcsService", pb.GetAllNodeInfoRequest, pb.GetAllNodeInfoReply)
+GET_WORKERS = Method(
+    "ray.rpc.WorkerInfoGcsService", pb.GetAllWorkerInfoRequest, pb.GetAllWorkerInfoReply
+)
+GET_NODE_STATS = Method("ray.rpc.NodeManagerService", pb.GetNodeStatsRequest, pb.GetNodeStatsReply)
+
+_CHANNEL_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.min_reconnect_backoff_ms", 1000),  # gRPC uses this one as the time to connect.
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.max_receive_message_length", 256 * 2**20),
+    # A new head at an old address must not inherit the old connection's back-off.
+    ("grpc.use_local_subchannel_pool", 1),
+)
+
+
+class Connection:
+    """A channel to one of Ray's servers. `server` is what errors call it."""
+
+    def __init__(self, server: str, address: str, token: str | None, timeout: float) -> None:
+        self.place = f"the {server} at {address}"
+        self._timeout = timeout
+        self._metadata = (("authorization", f"Bearer {token.strip()}"),) if token else ()
+        self._channel = grpc.aio.insecure_channel(address, options=_CHANNEL_OPTIONS)
+
+    async def call(self, method: Method[Request, Reply], request: Request) -> Reply:
+        try:
+            send = self._channel.unary_unary(
+                f"/{method.service}/{method.name}",
+                request_serializer=method.request.SerializeToString,
+                response_deserializer=method.reply.FromString,
+            )
+            reply: Reply | None = await send(
+                request, timeout=self._timeout, metadata=self._metadata
+            )
+        except grpc.aio.AioRpcError as error:
+            raise self._explain(method.name, error) from None
+        except grpc.aio.UsageError:
+            raise GcsError(f"the connection to {self.place} is closed") from None
+        if reply is None:  # gRPC's answer to bytes that do not parse.
+            raise GcsError(f"{self.place} sent an unreadable reply to {method.name}")
+        return reply
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    def _explain(self, name: str, error: grpc.aio.AioRpcError) -> GcsError:
+        # Only the code is passed on where the server might echo the token.
+        code = error.code()
+        if code in (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED):
+            refusal = "refused the token" if self._metadata else "wants a token"
+            return GcsTokenRefused(f"{self.place} {refusal}")
+        if code == grpc.StatusCode.UNIMPLEMENTED:
+            return UnknownCall(f"{self.place} has no {name}: its Ray is too old")
+        if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+            return GcsError(f"{self.place} did not answer {name} in {self._timeout:g} s")
+        return GcsError(f"{self.place} failed {name}: {error.details() or code.name}")

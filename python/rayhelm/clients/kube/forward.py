@@ -1,0 +1,128 @@
+"""Local ports that lead into a pod, as `kubectl port-forward` opens them.
+
+Each connection gets a tunnel of its own to whichever pod is the target by then. So the local port
+outlives the pod, and one broken connection ends no other.
+"""
+
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import websocket
+from kubernetes.stream.ws_client import PortForward, get_websocket_url
+
+from rayhelm.clients.kube.client import Kube
+from rayhelm.clients.kube.connections import open_pool, uses_socks
+from rayhelm.clients.kube.credentials import Credentials
+from rayhelm.clients.kube.errors import Action
+from rayhelm.clients.kube.kinds import PODS
+from rayhelm.clients.kube.transport import NETWORK_ERRORS, TIMEOUT_SECONDS
+from rayhelm.errors import UserError
+
+_BROKEN = (*NETWORK_ERRORS, websocket.WebSocketException)
+
+
+class _Tunnel(PortForward):  # type: ignore[misc]
+    def _proxy(self) -> None:
+        # On a reset the library's thread dies with a traceback and leaves the reader hanging.
+        with suppress(*_BROKEN):
+            super()._proxy()
+        for port in self.local_ports.values():
+            port.python.close()
+        self.websocket.shutdown()
+
+
+def open_tunnel(kube: Kube, namespace: str, pod: str, port: int) -> socket.socket:
+    """A socket connected to a port of the pod."""
+    transport = kube.transport
+    action = Action("get", "pods/portforward", namespace)
+    url = get_websocket_url(f"{transport.host}{PODS.path(namespace, pod)}/portforward?ports={port}")
+    try:
+        stream = _open_stream(transport.credentials, url, transport.headers())
+    except websocket.WebSocketBadStatusException as cause:
+        raise action.answered(cause.status_code, cause.resp_body or b"") from cause
+    except _BROKEN as cause:
+        raise action.unanswered(transport.credentials.route, cause) from cause
+    stream.settimeout(None)
+    end: socket.socket = _Tunnel(stream, [port]).socket(port)
+    return end
+
+
+def _open_stream(
+    credentials: Credentials, url: str, headers: dict[str, str]
+) -> websocket.WebSocket:
+    """Takes the route, and trusts the certificates, that every other call does."""
+    route: dict[str, Any] = {"http_no_proxy": ["*"]}
+    if uses_socks(credentials):
+        pool = open_pool(credentials, 1).connection_from_url(credentials.host)
+        connection: Any = pool.ConnectionCls(
+            host=pool.host, port=pool.port, timeout=TIMEOUT_SECONDS, **pool.conn_kw
+        )
+        connection.connect()
+        route = {"socket": connection.sock}
+    elif credentials.proxy:
+        proxy = urlsplit(credentials.proxy)
+        login = proxy.username and (unquote(proxy.username), unquote(proxy.password or ""))
+        route = {
+            "http_proxy_host": proxy.hostname,
+            "http_proxy_port": proxy.port or 80,
+            "http_proxy_auth": login,
+            # With an empty list the library would read NO_PROXY, which has had its say.
+            "http_no_proxy": [""],
+        }
+    tls = {"context": credentials.tls, "server_hostname": credentials.server_name}
+    header = {**headers, "Sec-WebSocket-Protocol": "v4.channel.k8s.io"}
+    return websocket.create_connection(url, TIMEOUT_SECONDS, sslopt=tls, header=header, **route)
+
+
+class LocalPort:
+    """Listens on loopback (`port` 0 takes any), and joins each connection to a new tunnel."""
+
+    def __init__(
+        self,
+        port: int,
+        dial: Callable[[], socket.socket],
+        on_error: Callable[[UserError], object],
+    ) -> None:
+        self._listener = socket.create_server(("127.0.0.1", port))
+        self._dial = dial
+        self._on_error = on_error
+        self.port: int = self._listener.getsockname()[1]
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                local, _ = self._listener.accept()
+                threading.Thread(target=self._join, args=(local,), daemon=True).start()
+
+    def _join(self, local: socket.socket) -> None:
+        with local:
+            try:
+                remote = self._dial()
+            except UserError as error:
+                self._on_error(error)
+                return
+            with closing(remote):
+                local.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                upward = threading.Thread(target=_copy, args=(local, remote), daemon=True)
+                upward.start()
+                _copy(remote, local)
+                upward.join()
+
+
+def _copy(source: socket.socket, sink: socket.socket) -> None:
+    with suppress(OSError):
+        while data := source.recv(1 << 16):
+            sink.sendall(data)
+    # The tunnel's protocol has no half-close, so the end of one direction ends both.
+    with suppress(OSError):
+        sink.shutdown(socket.SHUT_RDWR)

@@ -1,0 +1,50 @@
+"""Builds the objects that the operator creates, as plain dicts. No I/O."""
+
+from rayhelm.api import labels
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.labels import head_service_name
+from rayhelm.api.merge import Json
+from rayhelm.api.serve import ServeConfig
+from rayhelm.manifests.group import hosts_service
+from rayhelm.manifests.head import head_pod
+from rayhelm.manifests.head_service import head_service
+from rayhelm.manifests.identity import Owner, session_of, template_hash
+from rayhelm.manifests.pod import HeadLink, ray_pod
+from rayhelm.manifests.ray_service import first_member, serve_service, stable_head_service
+from rayhelm.manifests.secret import token_secret
+
+__all__ = [
+    "HeadLink",
+    "Owner",
+    "head_pod",
+    "head_service",
+    "manifests",
+    "ray_pod",
+    "session_of",
+    "template_hash",
+    "token_secret",
+]
+
+
+def manifests(
+    cluster: Cluster, namespace: str, release: str | None = None, uid: str = ""
+) -> list[Json]:
+    """Return the Service, the head and one worker of each type, for a cluster that is not yet made.
+
+    The Service's name stands where the operator will put the head's address. The Service of the
+    groups' hosts follows. For a RayService the pods are its first cluster's, and the Serve Service
+    comes last.
+    """
+    if cluster.serve:
+        parent = Owner(cluster.name, namespace, uid, release, labels.SERVICE_KIND)
+        member = first_member(cluster, parent)
+        return [
+            stable_head_service(cluster, parent, member.name),
+            *manifests(member, namespace, release, uid)[1:],
+            serve_service(cluster, parent, ServeConfig.of(cluster.serve)),
+        ]
+    owner = Owner(cluster.name, namespace, uid, release)
+    link = HeadLink(session_of(cluster, owner, head_id=""), head_service_name(cluster.name))
+    workers = (ray_pod(cluster, each, owner, link) for each in cluster.workers.values())
+    pods = [head_pod(cluster, owner, link.session), *workers]
+    return [head_service(cluster, owner), *pods, *filter(None, [hosts_service(cluster, owner)])]

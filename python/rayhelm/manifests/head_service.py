@@ -1,0 +1,58 @@
+"""The head's Service."""
+
+from rayhelm.api import labels
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.merge import Json
+from rayhelm.api.status import Ports
+from rayhelm.manifests.identity import Owner
+
+SERVE_PORT = 8000
+
+
+def head_service(cluster: Cluster, owner: Owner) -> Json:
+    name = labels.head_service_name(cluster.name)
+    settings = cluster.spec.head_service
+    metadata = {"name": name, **owner.metadata()}
+    if settings.annotations:
+        metadata["annotations"] = dict(settings.annotations)
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": metadata,
+        "spec": {
+            "type": settings.type,
+            "selector": {labels.COMPONENT: name},
+            "ports": _ports(cluster),
+        },
+    }
+
+
+def _ports(cluster: Cluster) -> list[Json]:
+    usual, actual = Ports(), cluster.ports
+    # Name: the port that people expect, and where this head listens.
+    known = {
+        "client": (usual.client, actual.client),
+        "dashboard": (usual.dashboard, actual.dashboard),
+        "ray-serve": (SERVE_PORT, SERVE_PORT),
+    }
+    moved = {usual.gcs: actual.gcs, **dict(known.values())}
+    if cluster.spec.fault_tolerance.redis:
+        known["gcs"] = (actual.gcs, actual.gcs)
+
+    ports = []
+    for given in cluster.spec.head_service_ports:
+        target = given.target_port or known.get(given.name, (given.port,))[0]
+        if isinstance(target, int):
+            target = moved.get(target, target)
+        ports.append({**given.model_dump(by_alias=True, exclude_none=True), "targetPort": target})
+
+    def offer(name: str, port: int, target: int) -> None:
+        if all(name != taken["name"] and port != taken["port"] for taken in ports):
+            ports.append({"name": name, "port": port, "targetPort": target})
+
+    # A moved port answers under both numbers: scripts know the usual one, its owner the new one.
+    for name, (expected, listening) in known.items():
+        offer(name, expected, listening)
+        if listening != expected or name == "gcs":
+            offer(f"{name}-{listening}", listening, listening)
+    return [{"protocol": "TCP", **port} for port in ports]

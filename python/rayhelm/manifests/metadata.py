@@ -1,0 +1,71 @@
+"""The user's labels and annotations on a pod, and the note by which they can be changed later."""
+
+import json
+from dataclasses import dataclass
+
+from rayhelm.api import labels
+from rayhelm.api.cluster import Cluster, ResolvedType
+from rayhelm.api.merge import Json
+from rayhelm.manifests.identity import digest, released_hash, template_hash
+
+PARTS = ("labels", "annotations")
+# A node autoscaler cannot tell a busy Ray pod from an idle one; the operator removes the idle ones.
+_NO_EVICTION = {
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    "karpenter.sh/do-not-disrupt": "true",
+}
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What the spec asks of one type's pods."""
+
+    given: Json
+    """The user's labels and annotations, less those that cannot change on a running pod."""
+    defaults: Json
+    """Ours, which the user's may override."""
+    template_hash: str
+    released_hash: str
+    digest: str
+
+    @classmethod
+    def of(cls, cluster: Cluster, pod_type: ResolvedType) -> "Metadata":
+        written = pod_type.pod["metadata"]
+        given = {
+            part: {k: v for k, v in written.get(part, {}).items() if _may_change(part, k)}
+            for part in PARTS
+        }
+        component = {labels.LEGACY_COMPONENT: labels.head_service_name(cluster.name)}
+        # For `kubectl exec` and `logs`, where a mesh puts its proxy first.
+        container = {"kubectl.kubernetes.io/default-container": pod_type.container["name"]}
+        defaults = {
+            "labels": component if pod_type.is_head else {},
+            "annotations": _NO_EVICTION | container,
+        }
+        hashes = template_hash(cluster, pod_type), released_hash(cluster, pod_type)
+        return cls(given, defaults, *hashes, digest([given, hashes[1]]))
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self.given.values())
+
+    def note(self, pod_hash: str) -> str:
+        """A pod's template hash, a digest of what it was given, and the keys of that."""
+        keys = {part: sorted(self.given[part]) for part in PARTS}
+        return f"{pod_hash} {self.digest} {json.dumps(keys, separators=(',', ':'))}"
+
+
+def noted_hash(note: str) -> str:
+    return note.partition(" ")[0]
+
+
+def noted_keys(note: str, part: str) -> list[str]:
+    try:
+        return [key for key in json.loads(note.split(" ", 2)[2])[part] if _may_change(part, key)]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return []
+
+
+def _may_change(part: str, key: str) -> bool:
+    is_ours = key.startswith(f"{labels.GROUP}/") or (part == "labels" and key in labels.OWN_LABELS)
+    return not is_ours and not key.startswith(labels.APPARMOR_PREFIX)

@@ -1,0 +1,157 @@
+"""Polls one head's GCS in a task of its own, so that a hanging one delays nothing else."""
+
+import asyncio
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from rayhelm.clients.dashboard import Dashboard
+from rayhelm.clients.gcs import GcsClient, GcsError, GcsTokenRefused, RayNodeStatus, RayState
+from rayhelm.clients.gcs.kills import Kills
+from rayhelm.clients.gcs.reports import Failure, Starting
+from rayhelm.planner import NodeType, Plan
+
+# A reply grows with the cluster, so a large one is asked less often. Reading this many nodes a
+# second takes about 3% of a core.
+_NODES_PER_SECOND = 4000
+# Kills are counted only where work runs, and less often as the GCS's table of processes grows.
+_KILLS_SECONDS, _KILLS_BYTES_PER_SECOND = 10, 50_000
+_CONNECT_SECONDS = 5
+_KEEPALIVE_SECONDS = 30
+
+
+class RayConnections:
+    """How the operator reaches a head. A simulation supplies its own."""
+
+    def gcs(self, host: str, port: int, token: str | None) -> GcsClient:
+        return GcsClient(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", token)
+
+    def dashboard(self, host: str, port: int, token: Callable[[], str | None]) -> Dashboard:
+        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        return Dashboard(f"http://{address}", token)
+
+    async def open(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            reader, writer = await asyncio.open_connection(host, port)
+        # It may be silent for days, and what lies between forgets a connection much sooner.
+        connection = writer.get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        if sys.platform == "linux":
+            for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
+                connection.setsockopt(socket.IPPROTO_TCP, option, _KEEPALIVE_SECONDS)
+        return reader, writer
+
+    async def hold(self, host: str, port: int, on_open: Callable[[], None]) -> None:
+        """Keep an idle connection until the other side closes it."""
+        reader, writer = await self.open(host, port)
+        try:
+            on_open()
+            await reader.read(1)
+        finally:
+            writer.close()
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `ray status` and the drivers should be told."""
+
+    plan: Plan
+    starting: list[Starting]
+    failures: list[Failure]
+
+
+class HeadWatch:
+    def __init__(
+        self,
+        client: GcsClient,
+        token: str | None,
+        interval: Callable[[], float],
+        now: Callable[[], float],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.token = token
+        self.client = client
+        self._now = now
+        self.state: RayState | None = None
+        self.since = self.polled = 0.0
+        self.error: GcsError | None = None
+        self.versions: tuple[str, str] | None = None
+        self.kills: dict[str, Kills] = {}
+        self.report: Report | None = None
+        self.config: tuple[list[NodeType], int | None] | None = None
+        self._sent_report: Report | None = None
+        self._sent_config: tuple[list[NodeType], int | None] | None = None
+        self._interval = interval
+        self._on_change = on_change
+        self._has_worked = asyncio.Event()
+        self._task = asyncio.create_task(self._run())
+
+    @property
+    def has_tried(self) -> bool:
+        return self.state is not None or self.error is not None
+
+    @property
+    def is_refused(self) -> bool:
+        return isinstance(self.error, GcsTokenRefused)
+
+    @property
+    def has_crashed(self) -> bool:
+        return self._task.done()
+
+    def stop(self) -> None:
+        self._task.cancel()
+
+    async def _run(self) -> None:
+        counting = asyncio.create_task(self._count_kills())
+        try:
+            while True:
+                await self._poll()
+                nodes = len(self.state.nodes) if self.state else 0
+                await asyncio.sleep(max(self._interval(), nodes / _NODES_PER_SECOND))
+        finally:
+            counting.cancel()
+            await self.client.close()
+
+    async def _count_kills(self) -> None:
+        size = 0
+        while await self._has_worked.wait():
+            await asyncio.sleep(max(_KILLS_SECONDS, size / _KILLS_BYTES_PER_SECOND))
+            self._has_worked.clear()
+            with suppress(GcsError):
+                before, (self.kills, size) = self.kills, await self.client.kills()
+                if self.kills != before:
+                    self._on_change()
+
+    async def _poll(self) -> None:
+        before, asked = (self.state, type(self.error)), self._now()
+        try:
+            self.state, self.error, self.polled = await self.client.state(), None, asked
+        except GcsError as error:
+            self.state, self.error = None, error
+            self._sent_report = self._sent_config = None
+        if before[0] is None:
+            self.since = self._now()
+        if before != (self.state, type(self.error)):
+            self._on_change()
+        if self.state and any(node.status is RayNodeStatus.RUNNING for node in self.state.nodes):
+            self._has_worked.set()
+        if self.state and any(node.is_head for node in self.state.nodes):
+            try:
+                await self._exchange(self.state)
+            except GcsError:
+                # Scaling needs none of it, and the next poll tries again.
+                return
+
+    async def _exchange(self, state: RayState) -> None:
+        if (report := self.report) and report != self._sent_report:
+            await self.client.report(state, report.plan, report.starting, report.failures)
+            self._sent_report = report
+        if (config := self.config) and config != self._sent_config:
+            await self.client.report_config(*config)
+            self._sent_config = config
+        if self.versions is None:
+            self.versions = await self.client.versions()
+            if self.versions:
+                self._on_change()

@@ -1,0 +1,172 @@
+"""Tells what was seen and done: in the status, as Events and metrics, and to Ray."""
+
+from collections import defaultdict
+
+from pydantic import ValidationError
+
+from rayhelm.api.bill import Bill
+from rayhelm.api.status import ClusterStatus, Condition
+from rayhelm.clients.kube import Json
+from rayhelm.operator.cluster.decide.memory import Memory
+from rayhelm.operator.cluster.decide.outcome import Outcome
+from rayhelm.operator.cluster.decide.seen import Seen
+from rayhelm.operator.cluster.decide.steps import Steps
+from rayhelm.operator.cluster.head.gcs_watch import HeadWatch, Report
+from rayhelm.operator.cluster.observe import owner_of
+from rayhelm.operator.cluster.status import metrics
+from rayhelm.operator.cluster.status.fields import stalled_status, status_of
+from rayhelm.operator.runtime.controller import Context
+from rayhelm.operator.shared.bill import Meter, busy_pods
+from rayhelm.operator.shared.pod import QUEUED, Fault
+from rayhelm.planner import Plan, node_types
+
+_MOST_REPORTED_PODS = 100
+_NAMES_SHOWN = 3
+# No failure of a pod tells of these, so the condition does.
+_TOLD_REASONS = ("GcsUnreachable", "DashboardDown", "TokenChanged")
+_TOKEN_CHANGED = Fault(
+    "TokenChanged",
+    "The token has changed. The cluster runs on with the old one and gets no new workers. "
+    "It restarts with the new one when it is idle.",
+)
+
+
+class Reporter:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._owner = owner_of(context.resource)
+        self._record = context.events.record
+        try:
+            self.status = ClusterStatus.model_validate(context.resource.get("status") or {})
+        except ValidationError:
+            # Ray 1.x's operator wrote phases of its own.
+            self.status = ClusterStatus()
+        self._meter = Meter(self.status.bill)
+        self._metered_at: float | None = None
+        self._plain: Json | None = None
+        self._told: Fault | None = None
+        self._has_told_of_raylets = False
+        self._infeasible: set[object] = set()
+
+    async def report(
+        self,
+        seen: Seen,
+        steps: Steps,
+        memory: Memory,
+        watch: HeadWatch | None,
+        openness: Condition | None,
+    ) -> None:
+        now = self._context.env.now()
+        status = status_of(self.status, seen, steps, memory, now)
+        if openness:
+            status.conditions.append(openness)
+        status = status.model_copy(update={"bill": self._bill(seen, now)})
+        if watch:
+            watch.config = node_types(seen.target.cluster), seen.target.cluster.spec.max_workers
+            watch.report = _for_ray(steps, memory)
+            if watch.versions and watch.versions != (status.ray_version, status.python_version):
+                keys = ("ray_version", "python_version")
+                status = status.model_copy(update=dict(zip(keys, watch.versions, strict=True)))
+        ready = status.conditions[0]
+        of_ready = Fault(ready.reason, ready.message) if ready.reason in _TOLD_REASONS else None
+        of_token = _TOKEN_CHANGED if seen.token_changed else None
+        self._tell_once(seen.invalid or steps.obstacle or of_ready or of_token)
+        await self._write(status, seen.generation)
+
+    def tell(self, seen: Seen, steps: Steps) -> None:
+        """Record the Events and count the metrics, once for each decision."""
+        self._tell_outcome(seen.outcome)
+        for failure in steps.failures:
+            metrics.count_failure(self._owner, failure)
+            role = "Head" if failure.is_head else "Worker"
+            who = failure.pod_name or f"of type {failure.type_name}"
+            self._record(
+                failure.fault.reason, f"{role} {who}: {failure.fault.message}", warning=True
+            )
+        for pod in steps.joined:
+            metrics.observe_join(self._owner, pod.type_name, self._context.env.now() - pod.created)
+        for unmet in steps.plan.infeasible:
+            if unmet.demand not in self._infeasible:
+                self._record("Infeasible", f"No pod type can hold {unmet}", warning=True)
+        self._infeasible = {unmet.demand for unmet in steps.plan.infeasible}
+
+    async def stall(self, fault: Fault) -> None:
+        self._tell_once(fault)
+        generation = self._context.resource["metadata"]["generation"]
+        await self._write(stalled_status(self.status, fault, self._context.env.now()), generation)
+
+    def close(self) -> None:
+        metrics.forget(self._owner)
+
+    def _bill(self, seen: Seen, now: float) -> Bill:
+        # The counters begin with this term, since the last one has counted its own time.
+        if self._metered_at is not None:
+            metrics.count_spend(self._owner, self._meter.rates, now - self._metered_at)
+        self._metered_at = now
+        return self._meter.advance(seen.target.cluster, seen.pods, busy_pods(seen), now)
+
+    async def _write(self, status: ClusterStatus, generation: int) -> None:
+        before = self.status
+        if status.observed_generation != generation:
+            status = status.model_copy(update={"observed_generation": generation})
+        if self._plain is None or status != before:
+            self.status, self._plain = status, status.model_dump(by_alias=True, exclude_none=True)
+            metrics.publish(self._owner, status)
+        is_urgent = _headline(status) != _headline(before)
+        await self._context.status.write(self._context.resource, self._plain, urgent=is_urgent)
+
+    def _tell_outcome(self, outcome: Outcome) -> None:
+        for reason, message in outcome.notices:
+            self._record(reason, message)
+        removed, launched = defaultdict(list), defaultdict(list)
+        for attempt in outcome.removals:
+            if attempt.is_deleted:
+                removed[attempt.removal.reason, attempt.removal.why].append(
+                    attempt.removal.pod.name
+                )
+        for (reason, why), names in removed.items():
+            self._record("Removed", f"Removed {_listed(names)} ({reason}): {why}.")
+        for each in outcome.creations:
+            if each.pod_name:
+                launched[each.purpose, each.type_name, each.why].append(each.pod_name)
+        for (purpose, type_name, why), names in launched.items():
+            if purpose in ("head", "worker"):
+                metrics.count_launches(self._owner, type_name, len(names))
+            of_workers = f"Launched {len(names)} x {type_name} ({_listed(names)}): {why}"
+            of_one = f"Launched the {purpose} {names[0]}."
+            self._record("Launched", of_workers if purpose == "worker" else of_one)
+        if outcome.raylet_error and not self._has_told_of_raylets:
+            self._has_told_of_raylets = True
+            message = (
+                f"Cannot ask a worker what it owns: {outcome.raylet_error}. Such workers stay "
+                "while any driver or actor is left. Let the operator reach their ports."
+            )
+            self._record("RayletUnreachable", message, warning=True)
+
+    def _tell_once(self, fault: Fault | None) -> None:
+        is_news = fault and (not self._told or fault.reason != self._told.reason)
+        if fault and (is_news or (fault.reason == "InvalidSpec" and fault != self._told)):
+            self._record(fault.reason, fault.message, warning=True)
+        self._told = fault
+
+
+def _for_ray(steps: Steps, memory: Memory) -> Report:
+    starting = [
+        (pod.name, pod.type_name, pod.blocked.message if pod.blocked else "starting")
+        for pod in steps.starting[:_MOST_REPORTED_PODS]
+    ]
+    failures = [
+        (name, backoff.fault.message.partition("\n")[0], backoff.failed_at)
+        for name, backoff in memory.backoffs.items()
+        if backoff.fault and backoff.fault.reason != QUEUED
+    ]
+    return Report(Plan(infeasible=steps.plan.infeasible), starting, failures)
+
+
+def _headline(status: ClusterStatus) -> object:
+    return status.observed_generation, status.phase, status.conditions, status.head
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(sorted(names)[:_NAMES_SHOWN]) + more

@@ -1,0 +1,318 @@
+"""The little that the operator keeps of a pod, and what its status says went wrong."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rayhelm.api import kueue, labels
+from rayhelm.api.merge import Json
+from rayhelm.api.times import seconds_of, timestamp
+from rayhelm.manifests.metadata import noted_hash
+from rayhelm.manifests.pod import START_COMMAND
+
+UNSCHEDULABLE, QUEUED = "Unschedulable", "Queued"
+PARTLY_STARTED, PREEMPTED = "PartlyStarted", "Preempted"
+QUOTA_EXCEEDED, REFUSED, CREATE_FAILED = "QuotaExceeded", "Refused", "CreateFailed"
+# A pod that outstays its grace period by this much is on a node that will not answer.
+OVERDUE_SECONDS = 30
+_HARMLESS_WAITS = {"ContainerCreating", "PodInitializing"}
+_SCRIPT_PREFIX = "rayhelm: "
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_OUTPUT_LINES = 6
+_LONGEST_OUTPUT = 700
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    reason: str
+    message: str
+
+    @property
+    def is_of_creation(self) -> bool:
+        return self.reason in (QUOTA_EXCEEDED, REFUSED, CREATE_FAILED)
+
+    @property
+    def is_lack_of_room(self) -> bool:
+        return self.reason in (QUOTA_EXCEEDED, PARTLY_STARTED) or self.is_pending
+
+    @property
+    def is_pending(self) -> bool:
+        """The pod has no node, so it costs nothing to let it wait."""
+        return self.reason in (UNSCHEDULABLE, QUEUED)
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    type_name: str
+    is_head: bool = False
+    uid: str = ""
+    """Empty until the API server has confirmed that it exists."""
+    version: str = ""
+    owner_uid: str = ""
+    template_hash: str = ""
+    metadata_note: str = ""
+    inferred_note: str = ""
+    """For a pod of 0.1.0, the note that it would have if it had been made today."""
+    session: str = ""
+    head_spec: str = ""
+    ip: str = ""
+    created: float = 0
+    waiting_since: float = 0
+    """When it was created or, later, given a node."""
+    scheduled: float | None = None
+    finished: float | None = None
+    started: float | None = None
+    """When Ray's container began to run."""
+    came_up: bool = False
+    """It has passed its startup probe."""
+    ready: bool = False
+    blocked: Fault | None = None
+    """What keeps it from starting."""
+    ended: Fault | None = None
+    disrupted: Fault | None = None
+    deadline: float | None = None
+    """When its grace period ends, once it is deleted."""
+    is_forced: bool = False
+    is_image_check: bool = False
+    has_succeeded: bool = False
+    """Its container ended with code 0."""
+    outdated_note: str = ""
+    replaces: str = ""
+    """The busy outdated worker whose place it takes."""
+    is_waker: bool = False
+    waker_id: str = ""
+    """What the head Service selects it by."""
+    is_spent: bool = False
+    """A waker that has handed its connections to a head."""
+    serves: bool = False
+    """It has the label that a RayService's Serve Service selects."""
+    is_ready_without_proxy: bool = False
+    """So it may have that label only while it has a proxy."""
+    group: str = ""
+    group_index: int = 0
+    host_index: int = 0
+    hosts: int = 1
+    drained_at: float | None = None
+    """When an operator began to drain its group."""
+    queue: str = ""
+    """Kueue's, or else its scheduling gate."""
+    finalizers: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    """Those whose values Ray's container can print, but for the token's."""
+
+    def is_overdue(self, now: float) -> bool:
+        return self.deadline is not None and now > self.deadline + OVERDUE_SECONDS
+
+    @property
+    def unit(self) -> str:
+        """What starts and goes as one: its group, or else the pod itself."""
+        return self.group or self.name
+
+    @property
+    def is_unschedulable(self) -> bool:
+        """For lack of a node, or of admission."""
+        return self.blocked is not None and self.blocked.is_pending
+
+    @property
+    def is_queued(self) -> bool:
+        return self.blocked is not None and self.blocked.reason == QUEUED
+
+    @property
+    def is_live(self) -> bool:
+        return not (self.ended or self.deadline)
+
+
+def read_pod(pod: Json) -> Pod:
+    metadata, status = pod["metadata"], pod.get("status", {})
+    own_labels, notes = metadata.get("labels", {}), metadata.get("annotations", {})
+    conditions = {condition["type"]: condition for condition in status.get("conditions", [])}
+    container = _ray_container(pod)
+    statuses = status.get("containerStatuses", [])
+    ray: Json = next((each for each in statuses if each["name"] == container["name"]), {})
+    state = ray.get("state", {})
+    scheduled = conditions.get("PodScheduled", {})
+    created = seconds_of(metadata.get("creationTimestamp")) or 0
+    waiting_since = seconds_of(scheduled.get("lastTransitionTime")) or created
+    gates = [gate["name"] for gate in pod["spec"].get("schedulingGates", [])]
+    queue = own_labels.get(kueue.QUEUE, "") if not gates or kueue.GATE in gates else ""
+    return Pod(
+        name=metadata["name"],
+        type_name=own_labels.get(labels.POD_TYPE, ""),
+        is_head=own_labels.get(labels.ROLE) == labels.HEAD,
+        uid=metadata.get("uid", ""),
+        version=metadata.get("resourceVersion", ""),
+        owner_uid=owner_uid(pod),
+        template_hash=noted_hash(notes.get(labels.METADATA) or notes.get(labels.TEMPLATE_HASH, "")),
+        metadata_note=notes.get(labels.METADATA, ""),
+        session=notes.get(labels.SESSION, ""),
+        head_spec=notes.get(labels.HEAD_SPEC, ""),
+        ip=status.get("podIP", ""),
+        created=created,
+        waiting_since=waiting_since,
+        scheduled=waiting_since if scheduled.get("status") == "True" else None,
+        finished=seconds_of(state.get("terminated", {}).get("finishedAt")),
+        started=seconds_of(state.get("running", {}).get("startedAt")),
+        came_up=bool(ray.get("started")),
+        ready=conditions.get("Ready", {}).get("status") == "True",
+        blocked=None
+        if "running" in state
+        else _queued(queue, gates) or _blocked(status, scheduled),
+        ended=_ended(status, state.get("terminated")),
+        disrupted=_disrupted(conditions),
+        deadline=seconds_of(metadata.get("deletionTimestamp")),
+        is_forced=metadata.get("deletionGracePeriodSeconds") == 0,
+        is_image_check=own_labels.get(labels.ROLE) == labels.IMAGE_CHECK,
+        has_succeeded=state.get("terminated", {}).get("exitCode") == 0,
+        outdated_note=notes.get(labels.OUTDATED_SINCE, ""),
+        replaces=notes.get(labels.REPLACES, ""),
+        is_waker=own_labels.get(labels.ROLE) == labels.WAKER,
+        waker_id=own_labels.get(labels.WAKER_ID, ""),
+        is_spent=labels.SPENT in notes,
+        serves=labels.SERVES in own_labels,
+        is_ready_without_proxy="exec" in container.get("readinessProbe", {}),
+        group=own_labels.get(labels.HOST_GROUP, ""),
+        group_index=_number(own_labels.get(labels.GROUP_INDEX)),
+        host_index=_number(own_labels.get(labels.HOST_INDEX)),
+        hosts=_number(own_labels.get(labels.HOSTS)) or 1,
+        drained_at=_number(notes.get(labels.DRAINED_AT)) or None,
+        queue=queue or next(iter(gates), ""),
+        finalizers=tuple(metadata.get("finalizers", ())),
+        secrets=_secrets_of(container, pod["spec"].get("volumes", [])),
+    )
+
+
+def by_group(pods: Iterable[Pod]) -> dict[str, list[Pod]]:
+    """The hosts of each group, in their order."""
+    groups: dict[str, list[Pod]] = {}
+    for pod in sorted((pod for pod in pods if pod.group), key=lambda p: (p.group, p.host_index)):
+        groups.setdefault(pod.group, []).append(pod)
+    return groups
+
+
+def _number(text: str | None) -> int:
+    return int(text) if text and text.isdecimal() else 0
+
+
+def owner_uid(obj: Json) -> str:
+    owners = obj["metadata"].get("ownerReferences", [])
+    return next((str(owner["uid"]) for owner in owners if owner["kind"] == labels.KIND), "")
+
+
+def outdated_note(since: float, generation: int) -> str:
+    """Since when a pod is outdated, and the last generation of the spec that was seen to differ."""
+    return f"{timestamp(since)} {generation}"
+
+
+def noted_outdated_since(pod: Pod, generation: int) -> float | None:
+    """None after a gap in the generations, during which the pod may have been current again."""
+    since, _, noted = pod.outdated_note.partition(" ")
+    try:
+        return seconds_of(since) if 0 <= generation - int(noted) <= 1 else None
+    except ValueError:
+        return None
+
+
+def _ray_container(pod: Json) -> Json:
+    # A service mesh may have put its own container first.
+    containers = pod["spec"]["containers"]
+    ours = (
+        each
+        for each in containers
+        if each.get("command") == START_COMMAND
+        or each["name"] in (labels.IMAGE_CHECK, labels.WAKER)
+    )
+    container: Json = next(ours, containers[0])
+    return container
+
+
+def _secrets_of(container: Json, volumes: list[Json]) -> tuple[str, ...]:
+    references = [
+        *(
+            each["valueFrom"].get("secretKeyRef")
+            for each in container.get("env", [])
+            if "valueFrom" in each and each["name"] != "RAY_AUTH_TOKEN"
+        ),
+        *(each.get("secretRef") for each in container.get("envFrom", [])),
+        *(
+            x.get("secret")
+            for each in volumes
+            for x in each.get("projected", {}).get("sources", [])
+        ),
+        *(each.get("secret") for each in volumes),
+    ]
+    return tuple(each.get("name") or each["secretName"] for each in references if each)
+
+
+def _queued(queue: str, gates: list[str]) -> Fault | None:
+    if not gates:
+        return None
+    return Fault(
+        QUEUED, f"waits in the queue {queue}" if queue else f"waits at the gate {gates[0]}"
+    )
+
+
+def _blocked(status: Json, scheduled: Json) -> Fault | None:
+    # The condition goes on naming a gate until the scheduler has looked at the pod.
+    if scheduled.get("status") == "False" and scheduled.get("reason") != "SchedulingGated":
+        return Fault(UNSCHEDULABLE, scheduled.get("message") or "no node takes it")
+    for each in (*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])):
+        waiting = each.get("state", {}).get("waiting")
+        if waiting and waiting.get("reason", "ContainerCreating") not in _HARMLESS_WAITS:
+            if "Image" in waiting["reason"]:
+                # The kubelet's two reasons take turns; one text keeps the status still.
+                advice = "Check its name and imagePullSecrets"
+                return Fault("ImagePull", f"cannot pull the image {each['image']}. {advice}")
+            return Fault(waiting["reason"], waiting.get("message") or waiting["reason"])
+    return None
+
+
+def _disrupted(conditions: Json) -> Fault | None:
+    for kind in (kueue.EVICTION, "DisruptionTarget"):
+        condition = conditions.get(kind, {})
+        if condition.get("status") == "True":
+            why = condition.get("message") or condition.get("reason")
+            if kind == kueue.EVICTION or condition.get("reason") == "PreemptionByScheduler":
+                return Fault(PREEMPTED, f"was preempted: {why}")
+            return Fault("Evicted", f"was evicted: {why}")
+    return None
+
+
+def _ended(status: Json, terminated: Json | None) -> Fault | None:
+    if status.get("phase") == "Failed" and status.get("reason"):
+        return Fault(status["reason"], f"was stopped by its node: {status.get('message', '')}")
+    if terminated:
+        return _exit_fault(terminated)
+    if status.get("phase") not in ("Failed", "Succeeded"):
+        return None
+    for each in status.get("initContainerStatuses", []):
+        if code := each.get("state", {}).get("terminated", {}).get("exitCode"):
+            return Fault("InitFailed", f"init container {each['name']} exited with code {code}")
+    return Fault("Exited", "ended before Ray's container ran")
+
+
+def _exit_fault(terminated: Json) -> Fault:
+    if terminated.get("reason") == "OOMKilled":
+        return Fault("OOMKilled", "ran out of memory. Raise the pod type's memory")
+    log = _COLOURS.sub("", terminated.get("message", ""))
+    lines = [line.strip() for line in log.splitlines() if line.strip(" ^~")]
+    said = next((line for line in reversed(lines) if line.startswith(_SCRIPT_PREFIX)), None)
+    output = "\n".join([line for line in lines if line != said][-_OUTPUT_LINES:])
+    code = terminated.get("exitCode")
+    if said:
+        cause = said.removeprefix(_SCRIPT_PREFIX)
+    elif code in (0, 137):
+        cause = "was stopped from outside, as when its liveness probe gets no answer"
+    else:
+        cause = f"exited with code {code}"
+    if "Version mismatch" in log:
+        reason = "VersionMismatch"
+    elif cause.startswith("setup command"):
+        reason = "SetupFailed"
+    elif cause.startswith(("start command", "the start commands")):
+        reason = "StartFailed"
+    elif said:
+        reason = "RayExited"
+    else:
+        reason, output = ("Stopped", "") if code in (0, 137) else ("Exited", output)
+    return Fault(reason, f"{cause}\nLast output:\n{output[-_LONGEST_OUTPUT:]}" if output else cause)

@@ -1,0 +1,88 @@
+"""What the commands that talk to Kubernetes share: kubectl's flags, and finding a cluster."""
+
+import argparse
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from rayhelm.api.service_status import ServiceStatus
+from rayhelm.api.status import ClusterStatus
+from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, ApiError, Json, Kube
+from rayhelm.errors import UserError
+from rayhelm.sdk.owners import service_of
+
+
+def add_target_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-n", "--namespace", help="the namespace (default: the context's)")
+    parser.add_argument("--context", help="the kubeconfig context (default: the current one)")
+    parser.add_argument("--kubeconfig", help="the kubeconfig file (default: $KUBECONFIG)")
+
+
+@dataclass(frozen=True)
+class Target:
+    kube: Kube
+    namespace: str
+
+    @classmethod
+    def of(cls, args: argparse.Namespace) -> "Target":
+        kube = Kube.connect(args.context, kubeconfig=args.kubeconfig)
+        return cls(kube, args.namespace or kube.namespace)
+
+    def listed(self) -> list[Json]:
+        """RayServices and RayClusters by name. A service that can be seen stands for its own."""
+        clusters = self.kube.list(RAYCLUSTERS, self.namespace)
+        services = self._services() or []
+        names = {each["metadata"]["name"] for each in services}
+        others = [each for each in clusters if service_of(each) not in names]
+        return sorted([*services, *others], key=lambda each: each["metadata"]["name"])
+
+    def clusters(self) -> list[Json]:
+        found = self.listed()
+        if not found:
+            lack = self._lacks("", may_read_services=self._services() is not None)
+            raise UserError(f"{lack} Name another with -n.")
+        return found
+
+    def cluster(self, name: str) -> Json:
+        """The RayCluster or the RayService of that name."""
+        may_read_services = True
+        found = self.kube.get(RAYCLUSTERS, self.namespace, name)
+        try:
+            found = found or self.kube.get(RAYSERVICES, self.namespace, name)
+        except ApiError as error:
+            if not error.missing_right:
+                raise
+            may_read_services = False
+        if found is None:
+            others = [each["metadata"]["name"] for each in self.listed()]
+            fix = f"It has: {', '.join(others)}." if others else "Name another with -n."
+            raise UserError(f"{self._lacks(f' {name}', may_read_services)} {fix}")
+        return found
+
+    def _services(self) -> list[Json] | None:
+        """None without the right to list them. Only users of `serve` need that, or their CRD."""
+        try:
+            return self.kube.list(RAYSERVICES, self.namespace)
+        except ApiError as error:
+            if error.status != 404 and not error.missing_right:
+                raise
+            return None if error.missing_right else []
+
+    def _lacks(self, name: str, may_read_services: bool) -> str:
+        if may_read_services:
+            return f"Namespace {self.namespace} has no Ray cluster{name}."
+        return (
+            f"Namespace {self.namespace} has no RayCluster{name}, and you may not read its "
+            "RayServices."
+        )
+
+
+def status_of(cluster: Json) -> ClusterStatus:
+    model = ServiceStatus if cluster["kind"] == RAYSERVICES.name else ClusterStatus
+    try:
+        return model.model_validate(cluster.get("status") or {})
+    except ValidationError as error:
+        raise UserError(
+            f"Cannot read the status of {cluster['metadata']['name']}: another version of the "
+            "operator wrote it. Use the rayhelm command of the chart's version."
+        ) from error

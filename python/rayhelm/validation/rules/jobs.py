@@ -1,0 +1,95 @@
+"""The entries of `jobs`."""
+
+from collections.abc import Iterator, Mapping
+
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.jobs import Job
+from rayhelm.api.keys import Keys, value_at
+from rayhelm.api.release import Values
+from rayhelm.validation.findings import Finding, error, quoted, warning
+from rayhelm.validation.parsing import Parsed
+from rayhelm.validation.rules import entrypoint, runtime_env, syntax, times
+
+Clusters = Mapping[str, Cluster | None]
+"""Each cluster of the release, or None for one that has errors."""
+
+_NEED_A_SCHEDULE = ("timeZone", "concurrencyPolicy", "keepRuns")
+# Helm keeps three copies of them beside the chart's code, in one Secret of 1 MiB.
+MOST_FILE_BYTES = 128 * 1024
+
+
+def check(parsed: Parsed[Values], clusters: Clusters) -> Iterator[Finding]:
+    for name, job in parsed.model.jobs.items():
+        keys: Keys = ("jobs", name)
+        lost = {each[2] for each in parsed.dropped if each[:2] == keys and each[2:]}
+        yield from syntax.DNS_LABEL.check(keys, "a job's name", name)
+        if not job.entrypoint.strip():
+            message = "The entrypoint is blank."
+            yield error("bad-value", (*keys, "entrypoint"), message, "Write the command to run.")
+        if "cluster" not in lost:
+            yield from _cluster(keys, job, parsed.model, clusters)
+        if "schedule" not in lost:
+            yield from _schedule(keys, job, parsed)
+        yield from _files(keys, job)
+        yield from runtime_env.check((*keys, "runtimeEnv"), job)
+        cluster = clusters.get(job.cluster or next(iter(clusters), ""))
+        is_known = job.cluster or (len(clusters) == 1 and "cluster" not in lost)
+        resources = (*keys, "entrypointResources")
+        yield from entrypoint.check(
+            resources, job.entrypoint_resources, cluster if is_known else None
+        )
+    yield from _total_size(parsed.model.jobs)
+
+
+def _cluster(keys: Keys, job: Job, values: Values, clusters: Clusters) -> Iterator[Finding]:
+    keys, names = (*keys, "cluster"), ", ".join(clusters)
+    if not clusters:
+        message = "With operatorOnly the release has no cluster to run the job."
+        yield error("unknown-cluster", keys, message, "Move the job to its cluster's values.")
+    elif job.cluster is None and len(clusters) > 1:
+        message = "The release has several clusters, so the job must name its own."
+        yield error("missing-key", keys, message, f"Set cluster to one of: {names}.")
+    elif job.cluster is not None and job.cluster not in clusters:
+        message = f"The release has no cluster named {quoted(job.cluster)}."
+        fix = (
+            f"Name one of: {names}."
+            if values.clusters
+            else f"Leave the key out: the only cluster is named after the release, {names}."
+        )
+        elsewhere = "A job for another release's cluster goes in that release's values."
+        yield error("unknown-cluster", keys, message, f"{fix} {elsewhere}")
+
+
+def _schedule(keys: Keys, job: Job, parsed: Parsed[Values]) -> Iterator[Finding]:
+    if job.schedule:
+        yield from times.check_schedule((*keys, "schedule"), job.schedule)
+        if job.time_zone:
+            yield from times.check_time_zone((*keys, "timeZone"), job.time_zone)
+        return
+    for key in _NEED_A_SCHEDULE:
+        if value_at(parsed.data, (*keys, key)) is not None:
+            message = f"{key} has no effect without a schedule: the job runs once, at the install."
+            yield warning("ignored-key", (*keys, key), message, "Add a schedule, or remove it.")
+
+
+def _files(keys: Keys, job: Job) -> Iterator[Finding]:
+    for name in job.files:
+        yield from syntax.FILE_NAME.check((*keys, "files", name), "a file's name", name)
+    if job.files_from:
+        source = (*keys, "filesFrom")
+        yield from syntax.OBJECT_NAME.check(source, "a ConfigMap's name", job.files_from)
+
+
+def _total_size(jobs: Mapping[str, Job]) -> Iterator[Finding]:
+    sizes: dict[Keys, int] = {
+        ("jobs", name, "files", file): len(text.encode())
+        for name, job in jobs.items()
+        for file, text in job.files.items()
+    }
+    if (total := sum(sizes.values())) > MOST_FILE_BYTES:
+        message = (
+            f"The jobs' files come to {total:,} bytes, and a release has room for "
+            f"{MOST_FILE_BYTES:,}. This is the largest."
+        )
+        fix = "Use filesFrom, the image, or runtimeEnv.working_dir."
+        yield error("input-too-large", max(sizes, key=sizes.__getitem__), message, fix)

@@ -1,0 +1,24 @@
+"""What Ray has to hand out in a pod."""
+
+import math
+
+from rayhelm.api.cluster import Cluster, ResolvedType
+from rayhelm.api.quantity import GIB
+
+# Ray finds these on a node by itself, so the values need not declare them.
+DETECTED = ("node:", "accelerator_type:", "TPU", "HPU", "NPU", "neuron_cores")
+
+
+def types_that_start(cluster: Cluster) -> list[ResolvedType]:
+    workers = [each for each in cluster.workers.values() if each.max_workers]
+    return [cluster.head, *(workers if cluster.most_workers else ())]
+
+
+def room(pod_type: ResolvedType, name: str) -> float:
+    # Only the pod knows what a shell variable holds, or how much memory a node has.
+    unknown = name == "memory" or "$" in pod_type.start_flags.get("resources", "")
+    return pod_type.ray_resources.get(name, math.inf if unknown else 0)
+
+
+def shown(name: str, amount: float) -> str:
+    return f"{math.floor(100 * amount / GIB) / 100:g}Gi" if name == "memory" else f"{amount:g}"
