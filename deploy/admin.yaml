@@ -285,12 +285,12 @@ spec:
                         mountPath:
                           type: string
                   labels:
-                    description: The pod's labels. A change is patched onto running pods.
+                    description: The pod's labels.
                     type: object
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
                   annotations:
-                    description: The pod's annotations. A change is patched onto running pods.
+                    description: The pod's annotations.
                     type: object
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -642,12 +642,12 @@ spec:
                           mountPath:
                             type: string
                     labels:
-                      description: The pod's labels. A change is patched onto running pods.
+                      description: The pod's labels.
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
                     annotations:
-                      description: The pod's annotations. A change is patched onto running pods.
+                      description: The pod's annotations.
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
@@ -1187,12 +1187,12 @@ spec:
                         mountPath:
                           type: string
                   labels:
-                    description: The pod's labels. A change is patched onto running pods.
+                    description: The pod's labels.
                     type: object
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
                   annotations:
-                    description: The pod's annotations. A change is patched onto running pods.
+                    description: The pod's annotations.
                     type: object
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -1544,12 +1544,12 @@ spec:
                           mountPath:
                             type: string
                     labels:
-                      description: The pod's labels. A change is patched onto running pods.
+                      description: The pod's labels.
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
                     annotations:
-                      description: The pod's annotations. A change is patched onto running pods.
+                      description: The pod's annotations.
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true

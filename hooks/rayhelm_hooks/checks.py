@@ -28,7 +28,7 @@ from rayhelm.manifests.ray_service import member_spec
 from rayhelm.sdk.leftovers import label
 from rayhelm.sdk.owners import Owners
 from rayhelm.validation.findings import Finding, error, path_text, warning
-from rayhelm_hooks.rehearsal import judge, rehearse
+from rayhelm_hooks.dry_run import dry_run, judge
 from rayhelm_hooks.running import Running
 
 Check = Callable[[], Iterator[Finding]]
@@ -168,7 +168,7 @@ class Checks:
         keys = self._keys(cluster) + (("serve", "service") if is_serves else own)
         found = self._kube.get(SERVICES, self._namespace, name)
         if found is None:
-            yield from rehearse(self._kube, SERVICES, service, keys, self._is_new(cluster))
+            yield from dry_run(self._kube, SERVICES, service, keys, self._is_new(cluster))
             return
         owners = found["metadata"].get("ownerReferences", [])
         if (labels.API_VERSION, cluster) not in [(x["apiVersion"], x["name"]) for x in owners]:
@@ -182,7 +182,7 @@ class Checks:
 
     def _pod(self, cluster: str, pod: Json, keys: Keys) -> Iterator[Finding]:
         needed_now = label(pod, labels.ROLE) == labels.HEAD and self._is_new(cluster)
-        yield from rehearse(self._kube, PODS, pod, keys, needed_now)
+        yield from dry_run(self._kube, PODS, pod, keys, needed_now)
 
     def _reference(self, kind: Kind, name: str, keys: Keys) -> Iterator[Finding]:
         if self._kube.get(kind, self._namespace, name) is None:

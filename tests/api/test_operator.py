@@ -177,7 +177,7 @@ def test_the_preflight_tries_the_head_that_the_operator_makes(
     create(namespace, RAYCLUSTERS, "demo", {labels.RELEASE: "demo"}, spec=spec)
     operate()
     kube, tried = Kube.connect(kubeconfig=account(namespace, tmp_path, hook_rules("preflight"))), []
-    monkeypatch.setattr(checks, "rehearse", lambda _, kind, obj, *__: tried.append(obj) or [])
+    monkeypatch.setattr(checks, "dry_run", lambda _, kind, obj, *__: tried.append(obj) or [])
 
     for _, check in checks.Checks(kube, "demo", "1", values).all(check_values(values, "demo")[0]):
         list(check())

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from rayhelm.api import labels
-from rayhelm.api.serve import ServeConfig
 from rayhelm.api.values import cluster_specs
 from rayhelm.manifests import manifests
 from rayhelm.validation.check import check_cluster
+from rayhelm.validation.serve_reader import read_serve_config
 from support.chart import HELMS, of_kind, render, template
 
 MAP = {
@@ -123,5 +123,5 @@ def test_an_application_with_a_null_route_is_not_published(helm):
     spec = of_kind(render(values, helm=helm), "RayService")["demo"]["spec"]
 
     assert spec == cluster_specs(values, "demo")["demo"]
-    config = ServeConfig.of(check_cluster("demo", spec)[0].serve)
+    config = read_serve_config(check_cluster("demo", spec)[0].serve)
     assert [each.get("route_prefix", "/") for each in config.applications.values()] == [None, "/"]

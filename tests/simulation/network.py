@@ -201,26 +201,14 @@ class Gcs:
     async def state(self):
         return await self._call(self.world.ray.state)
 
-    async def running_jobs(self):
-        def count(session):
+    async def use(self, with_all_jobs=False):
+        def found(session):
             self._jobs_asked[asyncio.current_task()] = self.world.now
-            return int(session.has_driver)
-
-        return await self._call(count)
-
-    async def use(self):
-        def found(session):
-            actor = any(each.is_detached and each.shape.resources for each in session.work)
-            user = "a driver" if session.has_driver else "an actor" if actor else None
-            return Use(user, bool(session.serve), (session.jobs, 0))
-
-        return await self._call(found)
-
-    async def jobs_and_drivers(self):
-        def found(session):
             ends = session.serve.jobs if session.serve else ()
-            jobs = {f"job-{n}" for n, end in enumerate(ends) if end > self.world.now}
-            return jobs, int(session.has_driver)
+            jobs = [f"job-{n}" for n, end in enumerate(ends) if end > self.world.now]
+            actors = ["an actor" for x in session.work if x.is_detached and x.shape.resources]
+            drivers, history = int(session.has_driver), (session.jobs, 0)
+            return Use(jobs, drivers, actors, bool(session.serve), history)
 
         return await self._call(found)
 

@@ -11,9 +11,9 @@ from unittest import mock
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.kube import PODS, ApiError
 from rayhelm.manifests import head
-from rayhelm.operator.cluster import apply, controller, observe
-from rayhelm.operator.cluster.decide import retirement, workers
-from rayhelm.operator.cluster.decide.steps import Removal
+from rayhelm.operator.cluster import apply, controller, observe, outdated, workers
+from rayhelm.operator.cluster.removal import outdated_workers
+from rayhelm.operator.cluster.removal.candidate import Removal
 from rayhelm.operator.runtime import api, leadership, namespace, status, thread_pools
 from rayhelm.operator.shared import spec
 from simulation.loop import OWNER
@@ -40,7 +40,7 @@ def one_clock_for_all_outdated_pods(patch):
         outdated = (c for c in conditions if (c.type, c.status) == ("UpToDate", "False"))
         return next((seconds_of(each.last_transition_time) for each in outdated), None)
 
-    patch(retirement, "noted_outdated_since", since)
+    patch(outdated, "noted_since", since)
 
 
 @_regression
@@ -59,23 +59,25 @@ def a_failed_creation_is_counted(patch):
 
 @_regression
 def an_unlisted_worker_goes_undrained(patch):
-    def retire(pod, why, _is_due, seen, steps):
-        if seen.ray:
-            steps.removals.append(Removal(pod, "Outdated", why))
+    wait = outdated_workers._unlisted
 
-    patch(retirement, "_retire_unlisted", retire)
+    def at_once(pod, why, facts):
+        reason = outdated_workers.OUTDATED
+        return Removal(pod, reason, why) if facts.seen.ray else wait(pod, why, facts)
+
+    patch(outdated_workers, "_unlisted", at_once)
 
 
 @_regression
 def plans_and_renewals_share_threads(patch):
     def shared(self, env):
         self.leases, self.calls = (
-            thread_pools.ThreadLane(env, width=6),
-            thread_pools.ThreadLane(env, width=24),
+            thread_pools.ThreadPool(env, width=6),
+            thread_pools.ThreadPool(env, width=24),
         )
         self.decisions = lambda *_, **__: self.leases
 
-    patch(thread_pools.Lanes, "__init__", shared)
+    patch(thread_pools.ThreadPools, "__init__", shared)
 
 
 @_regression
@@ -90,10 +92,10 @@ def tokens_are_forgotten_with_the_lease(patch):
 def a_refused_deletion_ends_the_reconcile(patch):
     carry_out = apply.Applier.apply
 
-    async def deletions_first(self, cluster, seen, steps, *rest):
-        for pod in (each.pod for each in steps.removals if each.pod.ended):
+    async def deletions_first(self, decision, *rest):
+        for pod in (each.pod for each in decision.verdict.removals if each.pod.ended):
             await self._context.api.delete(PODS, pod.name, pod.uid, 1, None)
-        await carry_out(self, cluster, seen, steps, *rest)
+        await carry_out(self, decision, *rest)
 
     patch(apply.Applier, "apply", deletions_first)
 
@@ -103,7 +105,7 @@ def the_lease_goes_before_the_writes(patch):
     async def resign(self):
         if self._renewal:
             await asyncio.wait([self._renewal])
-        await self._lane.run(self._lease.release)
+        await self._pool.run(self._lease.release)
 
     patch(leadership.Leadership, "_resign", resign)
 
@@ -153,17 +155,17 @@ def launches_wait_for_drains(patch):
 
 @_regression
 def the_head_carries_any_spec_untried(patch):
-    rehearse = api.Api.rehearse
+    dry_run = api.Api.dry_run
 
     async def unheeded(*arguments):
         with suppress(ApiError):
-            await rehearse(*arguments)
+            await dry_run(*arguments)
 
     patch(head, "_LONGEST_PLAIN_NOTE", math.inf)
     patch(spec, "oversized", lambda _: [])
-    patch(api.Api, "rehearse", unheeded)
+    patch(api.Api, "dry_run", unheeded)
 
 
 @_regression
 def a_drain_is_forgotten_in_a_restart(patch):
-    patch(workers, "_was_drained", lambda *_: False)
+    patch(workers, "was_drained", lambda *_: False)

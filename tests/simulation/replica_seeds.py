@@ -4,7 +4,6 @@ from unittest import mock
 
 from rayhelm.operator.runtime import leadership
 from simulation.process import REPLICAS_LEASE
-from simulation.released_rival import ReleasedRival
 from simulation.seeds import PERIODS, Story
 from simulation.world import World
 
@@ -25,7 +24,6 @@ class ReplicaStory(Story):
     def __init__(self, world):
         super().__init__(world)
         self.replicas = self.random.choice([2, 2, 3])
-        self.rivals = []
 
     def add_clusters(self):
         for namespace in NAMESPACES:
@@ -33,14 +31,11 @@ class ReplicaStory(Story):
 
     def own_events(self):
         of_operators = [Story.crash_operator, Story.stop_operator, Story.cut_operator_off]
-        return [*of_operators, self.start_tenant, self.start_released, self.work_everywhere]
+        return [*of_operators, self.start_tenant, self.work_everywhere]
 
     def start_tenant(self, cluster):
         tenant = self.world.start_operator(f"tenant-{next(self.names)}", cluster.namespace)
         self.world.later(self.random.uniform(5, 40), tenant.stop)
-
-    def start_released(self, cluster):
-        self.rivals.append(ReleasedRival(self.world, cluster.namespace, self.random.uniform(5, 70)))
 
     def work_everywhere(self, _):
         for cluster in self.world.clusters.values():
@@ -49,7 +44,6 @@ class ReplicaStory(Story):
     def calm(self):
         world = self.world
         world.rules = [self.refuse_deletion]
-        world.until(lambda: all(each.has_stopped for each in self.rivals), 80, step=2)
         world.until(lambda: all(each.replica for each in world.operators), 60, step=2)
         super().calm()
 

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from rayhelm.api import labels
-from rayhelm.operator.cluster.decide import scaling
+from rayhelm.operator.cluster.scale_up import planning
 from simulation.process import Fate
 from simulation.regressions import REGRESSIONS, put_back
 from simulation.world import World
@@ -105,7 +105,7 @@ def test_slow_plans_delay_neither_the_lease_nor_another_cluster(world):
     quick, *slow = [world.add_cluster(f"c{number}", **spec) for number in range(61)]
     for cluster in (quick, *slow):
         cluster.wait_running()
-    renewals, plan = [], scaling.plan
+    renewals, plan = [], planning.plan
     world.rules.append(lambda call: renewals.append(world.now) if call.plural == "leases" else None)
 
     def slowly(types, nodes, demand, limit, max_cost):
@@ -113,7 +113,7 @@ def test_slow_plans_delay_neither_the_lease_nor_another_cluster(world):
             world.loop.compute(0.3)
         return plan(types, nodes, demand, limit, max_cost)
 
-    with mock.patch.object(scaling, "plan", slowly):
+    with mock.patch.object(planning, "plan", slowly):
         for number in range(12):
             for cluster in slow:
                 cluster.submit(resources={"CPU": 2 + number})

@@ -6,7 +6,6 @@ import pytest
 
 from rayhelm.operator.cluster.controller import Periods
 from simulation.process import REPLICAS_LEASE, Fate
-from simulation.released_rival import ReleasedRival
 from simulation.world import World
 
 SPEC = {"image": "ray:1", "podTypes": [{"name": "small", "maxWorkers": 1}]}
@@ -146,19 +145,3 @@ def test_a_new_install_takes_what_the_last_one_left_before_that_expires(world):
     world.run(44)
     assert new.controller.served == 0
     world.until(lambda: serves_all(new, clusters), 6)
-
-
-def test_the_released_operator_waits_for_a_long_lease_and_is_then_waited_for(world):
-    (replica,), _ = platform(world, 120, 1, INERT)
-    world.run(20)
-    released = ReleasedRival(world, "n0", seconds=130)
-    world.run(60)
-    assert not released.has_led
-
-    replica.crash()
-    world.until(lambda: released.has_led, 45)
-    successor = world.start_operator("successor", shares=True)
-
-    world.until(lambda: successor.controller.served == 119, 15)
-    assert world.leader("n0") == released.identity
-    world.until(lambda: successor.controller.served == 120, 80)

@@ -21,7 +21,7 @@ def test_watches_and_threads_do_not_grow_with_the_namespaces():
     few, many = watches_and_threads(40), watches_and_threads(120)
 
     assert few[0] == many[0] == 4
-    # The lanes' widths, which 40 namespaces already fill.
+    # The pools' widths, which 40 namespaces already fill.
     assert many[1] <= 8 + 24 + 2
 
 

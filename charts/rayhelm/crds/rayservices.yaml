@@ -185,12 +185,12 @@ spec:
                         mountPath:
                           type: string
                   labels:
-                    description: The pod's labels. A change is patched onto running pods.
+                    description: The pod's labels.
                     type: object
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
                   annotations:
-                    description: The pod's annotations. A change is patched onto running pods.
+                    description: The pod's annotations.
                     type: object
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -542,12 +542,12 @@ spec:
                           mountPath:
                             type: string
                     labels:
-                      description: The pod's labels. A change is patched onto running pods.
+                      description: The pod's labels.
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
                     annotations:
-                      description: The pod's annotations. A change is patched onto running pods.
+                      description: The pod's annotations.
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true

@@ -7,7 +7,7 @@ from rayhelm_ci import tools
 from rayhelm_ci.common import ROOT, run
 
 SOURCES = ROOT / "python"
-PROTO = "rayhelm/gcs/messages.proto"
+PROTO = "rayhelm/clients/gcs/messages.proto"
 
 
 def message_classes() -> dict[Path, str]:

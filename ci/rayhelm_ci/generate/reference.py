@@ -3,6 +3,10 @@
 import json
 from collections.abc import Iterator
 
+from pydantic import BaseModel
+
+from rayhelm.api.changes import changes_of
+from rayhelm.api.fields import types_by_key
 from rayhelm.api.jobs import Job
 from rayhelm.api.model import ClusterSettings, PodSettings
 from rayhelm.api.release import ClusterValues, Values
@@ -37,6 +41,9 @@ Every key of a values file. [values-examples/](../values-examples) has whole fil
 - An unknown key does not reach the `RayCluster`. The preflight hook warns of it, or refuses it if
   it is a near miss of a known one.
 - Text reaches the pods as written: the chart expands no `{{{{ }}}}` in it.
+- **Change** says what a new value does to a running cluster. *patch* alters pods or the Service in place.
+  *new pod* replaces the pods that the key reaches, once they are idle. With *new head*, the workers also keep the old
+  value until the head is replaced. The other keys restart nothing.
 
 ## Pod type
 
@@ -76,22 +83,32 @@ def reference() -> str:
     cluster = shape_of(ClusterValues).keys
     in_spec = {*shape_of(ClusterSettings).keys, "podTypes", "serve"}
     return _PAGE.format(
-        pod_type=_table(shape_of(PodSettings).keys),
-        cluster=_table({key: cluster[key] for key in cluster if key in in_spec}),
+        pod_type=_table(shape_of(PodSettings).keys, PodSettings),
+        cluster=_table({key: cluster[key] for key in cluster if key in in_spec}, ClusterSettings),
         access=_table({key: cluster[key] for key in cluster if key not in in_spec}),
         release=_table({k: each for k, each in shape_of(Values).keys.items() if k not in cluster}),
         job=_table(shape_of(Job).keys),
     )
 
 
-def _table(keys: dict[str, Shape]) -> str:
-    return "\n".join(["| Key | Type | Default | Meaning |", "|---|---|---|---|", *_rows(keys, "")])
+def _table(keys: dict[str, Shape], model: type[BaseModel] | None = None) -> str:
+    """With the `model` that the keys are of, it also says what a change of each does."""
+    head, rows = ["Key", "Type", "Default", "Meaning"], list(_rows(keys, ""))
+    if model:
+        effects = _effects(model)
+        head, rows = [*head, "Change"], [[*row, effects.get(row[0].strip("`"), "")] for row in rows]
+    return "\n".join(f"|{'|'.join(row)}|" for row in (head, ["---"] * len(head), *rows))
 
 
-def _rows(keys: dict[str, Shape], prefix: str) -> Iterator[str]:
+def _effects(model: type[BaseModel]) -> dict[str, str]:
+    keys = dict(zip(model.model_fields, types_by_key(model), strict=True))
+    return {keys[name]: change.effect.value for name, change in changes_of(model).items()}
+
+
+def _rows(keys: dict[str, Shape], prefix: str) -> Iterator[list[str]]:
     for key, shape in keys.items():
         default = "" if shape.default in (None, [], {}) else f"`{_plain(shape.default)}`"
-        yield f"| `{prefix}{key}` | {_type_name(shape)} | {default} | {shape.description} |"
+        yield [f"`{prefix}{key}`", _type_name(shape), default, shape.description]
         inner, mark = (shape.items, "[].") if shape.items else (shape, ".")
         if inner.model not in _NOT_EXPANDED:
             yield from _rows(inner.keys, f"{prefix}{key}{mark}")

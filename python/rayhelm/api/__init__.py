@@ -1,1 +1,1 @@
-"""What users write: parsed, defaulted and checked. No I/O."""
+"""What users write and read: the kinds, the values and their defaults. No I/O."""

@@ -30,7 +30,7 @@ class Size:
     memory: Decimal
     gpus: Decimal
     other_accelerators: Mapping[str, int] = field(default_factory=dict, hash=False)
-    """Apart from `gpus`, because 0.1.0 did not know them and its hashes must hold."""
+    """By Ray's name for each."""
 
     @classmethod
     def of(cls, container: Json) -> "Size":

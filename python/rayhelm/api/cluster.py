@@ -1,7 +1,7 @@
 """A cluster with every default applied: what the pod builders, the planner and the rules read."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from rayhelm.api import labels, tpu
@@ -17,7 +17,7 @@ from rayhelm.api.model import (
 )
 from rayhelm.api.serve import RayServiceSpec, Serve
 from rayhelm.api.status import Ports
-from rayhelm.api.template import config_metadata, pod_template
+from rayhelm.api.template import pod_template
 
 DEFAULT_HEAD_MEMORY = "2Gi"
 DEFAULT_WORKER_MEMORY = "1Gi"
@@ -37,7 +37,7 @@ class ResolvedType:
     name: str
     is_head: bool
     pod: Json
-    """The Pod that the user asks for, before `rayhelm.pods` makes it run Ray."""
+    """The Pod that the user asks for, before `rayhelm.manifests` makes it run Ray."""
     size: Size
     ray_resources: dict[str, float]
     ray_labels: dict[str, str]
@@ -51,10 +51,6 @@ class ResolvedType:
     max_workers: int
     idle_seconds: float
     spare_workers: int = 0
-    config_metadata: Json = field(default_factory=dict)
-    """The part of the pod's metadata that is from `podConfig`."""
-    found_accelerators: tuple[str, ...] = ()
-    """Those of `ray_resources` that come from the size's `other_accelerators`."""
     hosts: int = 1
     topology_key: str = ""
     queue: str = ""
@@ -63,6 +59,13 @@ class ResolvedType:
     def container(self) -> Json:
         container: Json = self.pod["spec"]["containers"][0]
         return container
+
+    @property
+    def fixed_pod(self) -> Json:
+        """Without the labels and annotations that can be patched onto a running pod."""
+        annotations = self.pod["metadata"].get("annotations", {}).items()
+        fixed = {k: v for k, v in annotations if k.startswith(labels.APPARMOR_PREFIX)}
+        return {**self.pod, "metadata": {"annotations": fixed} if fixed else {}}
 
     @property
     def image(self) -> str:
@@ -104,6 +107,17 @@ class Cluster:
         if auth.existing_secret:
             return auth.existing_secret, auth.existing_secret_key
         return labels.token_secret_name(self.name), labels.TOKEN_KEY
+
+    @property
+    def has_redis(self) -> bool:
+        return self.spec.fault_tolerance.redis is not None
+
+    @property
+    def fixed_serving(self) -> Json | None:
+        """Without the share of the replicas, which changes in each step of an upgrade."""
+        if (serving := self.spec.serving) is None:
+            return None
+        return serving.model_dump(exclude={"capacity_percent"}, exclude_defaults=True)
 
     @property
     def has_groups(self) -> bool:
@@ -182,12 +196,11 @@ def _resolve_type(spec: ClusterSpec, own: PodType, *, is_head: bool) -> Resolved
     else:
         resources = size.ray_resources | declared | merged("ray_resources")
     stated = declared | merged("ray_resources")
-    found = {
+    resources |= {
         name: count
         for name, count in size.other_accelerators.items()
         if name not in stated and not resources.get(name)
     }
-    resources |= found
     min_workers = 0 if is_head else last("min_workers", 0)
     hosts = 1 if is_head else last("hosts", 1)
     most_groups = DEFAULT_MAX_WORKERS if spec.max_workers is None else spec.max_workers // hosts
@@ -200,8 +213,6 @@ def _resolve_type(spec: ClusterSpec, own: PodType, *, is_head: bool) -> Resolved
         pod=pod,
         size=size,
         ray_resources={name: float(amount) for name, amount in resources.items()},
-        config_metadata=config_metadata(layers),
-        found_accelerators=tuple(found),
         ray_labels=merged("ray_labels"),
         ray_start_params=params,
         setup_commands=(*last("setup_commands", []), *worker_setup),

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from rayhelm.api.api_types import typed
+from rayhelm.api.changes import IN_THE_POD, NOTHING, PATCH, replaces_head, replaces_pod
 from rayhelm.api.fields import Amount, Count, CountOrPercent, Integer, Model, Port, Quantity, Text
 from rayhelm.api.labels import TOKEN_KEY
 from rayhelm.api.podconfig import (
@@ -27,79 +28,85 @@ DEFAULT_WORKER_TYPE = "rayWorkerType"
 class PodSettings(Model):
     """The keys of a pod type, and of `podDefaults`."""
 
-    cpu: Quantity | None = Field(None, alias="CPU")
+    cpu: Annotated[Quantity | None, IN_THE_POD] = Field(None, alias="CPU")
     """CPU request and limit. 1, unless `resources` or `podConfig` names CPU. A type's own `CPU`,
     `memory` and `GPU` win over `podDefaults.resources`, as request and as limit."""
-    memory: Quantity | None = None
+    memory: Annotated[Quantity | None, IN_THE_POD] = None
     """Memory request and limit. 2Gi on the head and 1Gi on a worker, unless `resources` or
     `podConfig` names memory."""
-    gpu: Count | None = Field(None, alias="GPU")
+    gpu: Annotated[Count | None, IN_THE_POD] = Field(None, alias="GPU")
     """Number of `nvidia.com/gpu`. Name other GPUs, TPUs and Neuron cores in `resources`."""
-    min_workers: Count | None = None
+    min_workers: Annotated[Count | None, NOTHING] = None
     """Workers kept even when idle. 0 by default."""
-    max_workers: Count | None = None
+    max_workers: Annotated[Count | None, NOTHING] = None
     """Most workers of this type. By default the cluster's `maxWorkers` where that is set, else 3
     pods or 3 groups, and never below `minWorkers`. Above 0 on the head's type, it makes that a
     worker type too."""
-    spare_workers: Count | None = None
+    spare_workers: Annotated[Count | None, NOTHING] = None
     """Idle workers kept beyond what work uses, while the cluster is awake. 0 by default."""
-    hosts: Annotated[Count, Field(ge=1, le=1024)] | None = None
+    hosts: Annotated[
+        Annotated[Count, Field(ge=1, le=1024)] | None, replaces_pod("pod_type.hosts")
+    ] = None
     """Start and remove workers in groups of this many pods. `cost` and all counts stay in pods,
     and the type's counts must be multiples of it. 1 by default."""
-    topology_key: str | None = None
+    topology_key: Annotated[str | None, replaces_pod("pod_type.topology_key")] = None
     """A node label, such as `topology.kubernetes.io/zone`, whose value all hosts of a group must
     share."""
-    queue: Text | None = None
+    queue: Annotated[Text | None, replaces_pod("pod_type.queue")] = None
     """The Kueue LocalQueue that admits these pods, a group as one gang. `""` is none."""
-    ray_resources: dict[str, Amount] | None = None
+    ray_resources: Annotated[dict[str, Amount] | None, replaces_pod("pod_type.ray_resources")] = (
+        None
+    )
     """Resources as Ray sees them, custom ones included. They win over those taken from the pod's
     size."""
-    node_selector: dict[str, Text] | None = None
+    node_selector: Annotated[dict[str, Text] | None, IN_THE_POD] = None
     """The pod's node selector."""
-    tolerations: list[dict[str, Any]] | None = None
+    tolerations: Annotated[list[dict[str, Any]] | None, IN_THE_POD] = None
     """The pod's tolerations."""
-    image: str | None = None
+    image: Annotated[str | None, IN_THE_POD] = None
     """This type's image, in place of the cluster's. It needs the head's Ray and Python."""
-    image_pull_secrets: list[str | Named] | None = None
+    image_pull_secrets: Annotated[list[str | Named] | None, IN_THE_POD] = None
     """Pull Secrets, added to the cluster's."""
-    env: dict[str, Text | EnvSource] | list[EnvVar] | None = None
+    env: Annotated[dict[str, Text | EnvSource] | list[EnvVar] | None, IN_THE_POD] = None
     """Environment of the Ray container: a Kubernetes `env` list, or a map whose values are literal
     text or a reference such as `{secretKeyRef: {name: db, key: password}}`."""
-    env_from: list[dict[str, Any]] | None = None
+    env_from: Annotated[list[dict[str, Any]] | None, IN_THE_POD] = None
     """Secrets and ConfigMaps whose keys all become variables, as in `[{secretRef: {name: db}}]`.
     A type's are added to those of `podDefaults`."""
-    volumes: list[Named] | None = None
+    volumes: Annotated[list[Named] | None, IN_THE_POD] = None
     """The pod's volumes. They merge by name over those of `podDefaults`."""
-    volume_mounts: list[VolumeMount] | None = None
+    volume_mounts: Annotated[list[VolumeMount] | None, IN_THE_POD] = None
     """Where the Ray container mounts them. They merge by `mountPath`."""
-    labels: dict[str, Text] | None = None
-    """The pod's labels. A change is patched onto running pods."""
-    annotations: dict[str, Text] | None = None
-    """The pod's annotations. A change is patched onto running pods."""
-    resources: Resources | None = None
+    labels: Annotated[dict[str, Text] | None, PATCH] = None
+    """The pod's labels."""
+    annotations: Annotated[dict[str, Text] | None, PATCH] = None
+    """The pod's annotations."""
+    resources: Annotated[Resources | None, IN_THE_POD] = None
     """Requests and limits of the Ray container, merged over `CPU`, `memory` and `GPU`."""
-    ray_labels: dict[str, Text] | None = None
+    ray_labels: Annotated[dict[str, Text] | None, replaces_pod("pod_type.ray_labels")] = None
     """Node labels, for Ray's label selectors."""
-    ray_start_params: dict[str, Text] | None = None
+    ray_start_params: Annotated[dict[str, Text] | None, replaces_pod("pod_type.start_flags")] = None
     """Flags for `ray start`, without the dashes. Unused where the role has start commands."""
-    setup_commands: list[Text] | None = None
+    setup_commands: Annotated[list[Text] | None, replaces_pod("pod_type.setup_commands")] = None
     """Run once in each pod of this type before Ray starts, each in a login shell of its own."""
-    worker_setup_commands: list[Text] | None = None
+    worker_setup_commands: Annotated[list[Text] | None, replaces_pod("pod_type.setup_commands")] = (
+        None
+    )
     """Like `setupCommands`, and run after them, but never on the head."""
-    cost: Amount | None = None
+    cost: Annotated[Amount | None, NOTHING] = None
     """Price of one pod for an hour, in any unit. Set it on all worker types or on none.
     By default 1 a CPU, 0.125 a GiB and 30 for each GPU, TPU or Neuron core."""
-    priority: Integer | None = None
+    priority: Annotated[Integer | None, NOTHING] = None
     """Work goes to the highest type that can take it, whatever the cost. 0 by default."""
-    idle_timeout_minutes: Amount | None = None
+    idle_timeout_minutes: Annotated[Amount | None, NOTHING] = None
     """This type's idle time, in place of the cluster's."""
-    pod_config: PodConfig | None = None
+    pod_config: Annotated[PodConfig | None, IN_THE_POD] = None
     """A Pod, merged over all the other keys. Its first container is Ray's."""
-    image_pull_secret: str | None = None
+    image_pull_secret: Annotated[str | None, IN_THE_POD] = None
     """One more pull Secret, as forks of the 1.x chart name it."""
-    num_cpu: Quantity | None = Field(None, alias="numCPU")
+    num_cpu: Annotated[Quantity | None, IN_THE_POD] = Field(None, alias="numCPU")
     """An early name of `CPU`."""
-    num_gpu: Count | None = Field(None, alias="numGPU")
+    num_gpu: Annotated[Count | None, IN_THE_POD] = Field(None, alias="numGPU")
     """An early name of `GPU`."""
 
 
@@ -181,62 +188,66 @@ class FaultTolerance(Model):
 class ClusterSettings(Model):
     """The cluster keys that a values file and a `RayCluster` write alike."""
 
-    image: str = DEFAULT_IMAGE
+    image: Annotated[str, replaces_head("pod_type.fixed_pod")] = DEFAULT_IMAGE
     """The Ray image of every pod type that names none. It needs `bash` and `ray[default]`."""
-    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
+    image_pull_policy: Annotated[Literal["Always", "IfNotPresent", "Never"] | None, IN_THE_POD] = (
+        None
+    )
     """Pull policy of the Ray containers."""
-    image_pull_secrets: list[str | Named] = []
+    image_pull_secrets: Annotated[list[str | Named], IN_THE_POD] = []
     """Pull Secrets of the Ray pods."""
-    image_pull_secret: str | None = None
+    image_pull_secret: Annotated[str | None, IN_THE_POD] = None
     """One more pull Secret, as forks of the 1.x chart name it."""
-    service_account_name: str | None = None
+    service_account_name: Annotated[str | None, IN_THE_POD] = None
     """The Ray pods' ServiceAccount. Without one they hold no Kubernetes credentials."""
-    head_pod_type: Text = DEFAULT_HEAD_TYPE
+    head_pod_type: Annotated[Text, replaces_head("pod_type.name")] = DEFAULT_HEAD_TYPE
     """The head's pod type."""
     pod_defaults: PodSettings | None = None
     """Pod type keys that every type inherits. The counts, `hosts` and `queue` skip the head."""
-    max_workers: Count | None = None
+    max_workers: Annotated[Count | None, NOTHING] = None
     """Most workers of all types together. By default only the types' own limits hold."""
-    upscaling_speed: Amount | None = None
+    upscaling_speed: Annotated[Amount | None, NOTHING] = None
     """A type may have at most this many starting pods for each running one, and always 5. No
     limit by default."""
-    idle_timeout_minutes: Amount = 5
+    idle_timeout_minutes: Annotated[Amount, NOTHING] = 5
     """How long a worker stays idle before it is removed. Fractions are allowed."""
-    sleep_after_minutes: Annotated[Amount, Field(gt=0)] | None = None
+    sleep_after_minutes: Annotated[Annotated[Amount, Field(gt=0)] | None, NOTHING] = None
     """Remove the head too after this long without work. A connection wakes it. Never by default."""
-    schedules: dict[str, Schedule] = {}
+    schedules: Annotated[dict[str, Schedule], NOTHING] = {}
     """Hours in which the cluster is awake and has higher minimums, by name."""
-    max_cost: Amount | None = None
+    max_cost: Annotated[Amount | None, NOTHING] = None
     """The most that all workers together may cost. Work beyond it waits."""
-    downsize: bool = True
+    downsize: Annotated[bool, NOTHING] = True
     """Replace a worker by cheaper ones when all that it did for an idle timeout would fit them."""
-    unschedulable_timeout_minutes: Amount = 10
+    unschedulable_timeout_minutes: Annotated[Amount, NOTHING] = 10
     """How long a pod may wait for a node before its work goes to another type."""
-    queue_timeout_minutes: Amount | None = None
+    queue_timeout_minutes: Annotated[Amount | None, NOTHING] = None
     """How long a pod may wait in a queue before its work goes to another type, if one can take it.
     By default `unschedulableTimeoutMinutes`."""
-    join_timeout_minutes: Annotated[Amount, Field(gt=0)] = 15
+    join_timeout_minutes: Annotated[Annotated[Amount, Field(gt=0)], NOTHING] = 15
     """How long a running pod may take over its setup commands and Ray's start before it is
     replaced."""
-    head_service_ports: list[ServicePort] = []
+    head_service_ports: Annotated[list[ServicePort], PATCH] = []
     """Ports of the head Service."""
-    head_service: HeadService = Field(default_factory=HeadService)
+    head_service: Annotated[HeadService, PATCH] = Field(default_factory=HeadService)
     """The Service `<cluster>-ray-head`."""
-    head_start_ray_commands: list[Text] = []
+    head_start_ray_commands: Annotated[list[Text], replaces_head("pod_type.start_commands")] = []
     """Commands that start Ray on the head, in place of the default `ray start`."""
-    worker_start_ray_commands: list[Text] = []
+    worker_start_ray_commands: Annotated[list[Text], replaces_pod("pod_type.start_commands")] = []
     """Commands that start Ray on a worker. `$RAY_HEAD_IP` is the head's address."""
-    auth: Auth = Field(default_factory=Auth)
+    auth: Annotated[Auth, replaces_head("cluster.token_secret")] = Field(default_factory=Auth)
     """Token authentication."""
-    restricted: bool = False
+    restricted: Annotated[bool, replaces_pod("cluster.spec.restricted")] = False
     """Make Ray pods meet Pod Security `restricted` and run under any UID."""
-    usage_stats: bool = False
+    usage_stats: Annotated[bool, replaces_pod("cluster.spec.usage_stats")] = False
     """Let Ray send usage reports and probe cloud metadata."""
-    suspend: bool = False
+    suspend: Annotated[bool, NOTHING] = False
     """Remove all pods, busy ones too, and keep the Service and the token."""
-    upgrade: Upgrade = Field(default_factory=Upgrade)
+    upgrade: Annotated[Upgrade, NOTHING] = Field(default_factory=Upgrade)
     """How outdated pods are replaced."""
-    fault_tolerance: FaultTolerance = Field(default_factory=FaultTolerance)
+    fault_tolerance: Annotated[
+        FaultTolerance, replaces_head("cluster.spec.fault_tolerance.redis")
+    ] = Field(default_factory=FaultTolerance)
     """What survives the head's death."""
 
 
@@ -261,8 +272,8 @@ class Serving(Model):
 class ClusterSpec(ClusterSettings):
     pod_types: list[PodType] = []
     """The kinds of pod in the cluster."""
-    worker_default_pod_type: str | None = None
+    worker_default_pod_type: Annotated[str | None, NOTHING] = None
     """Accepted from early 1.x files and ignored. Use `priority` to name a default type."""
-    serving: Serving | None = None
+    serving: Annotated[Serving | None, replaces_pod("cluster.fixed_serving")] = None
     """A RayService sets this on its own clusters. Their workers outlive the head, and go on
     answering requests."""

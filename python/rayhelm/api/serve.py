@@ -6,11 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from rayhelm.api.fields import Amount, Count, Model, Text
-from rayhelm.api.keys import entries
 from rayhelm.api.merge import Json
 from rayhelm.api.model import ClusterSpec
-from rayhelm.api.quantity import scalar_text
-from rayhelm.validation.source import read_documents
 
 HTTP_PORT, GRPC_PORT = 8000, 9000
 HAPROXY_VARIABLE = "RAY_SERVE_ENABLE_HA_PROXY"
@@ -60,20 +57,6 @@ class ServeConfig:
 
     data: Json
 
-    @classmethod
-    def of(cls, serve: Serve) -> "ServeConfig":
-        """Raises SourceError for text that is not YAML."""
-        config = serve.config
-        if isinstance(config, str):
-            config = next((each.data for each in read_documents(config.encode(), "config")), {})
-        data = _with_text_variables(config)
-        for _, application in entries(data, ("applications",)):
-            if isinstance(application, dict):
-                application.setdefault("name", "default")
-                if application.get("route_prefix") == "":
-                    application["route_prefix"] = None
-        return cls(data)
-
     @property
     def applications(self) -> dict[str, Json]:
         return {each["name"]: each for each in self.data.get("applications") or []}
@@ -103,13 +86,3 @@ class ServeConfig:
 
     def _options(self, protocol: str) -> Json:
         return self.data.get(f"{protocol}_options") or {}
-
-
-def _with_text_variables(value: Any, keys: tuple[str, ...] = ()) -> Any:
-    """Ray refuses a variable that YAML has read as a number or a boolean."""
-    if isinstance(value, list):
-        return [_with_text_variables(each, keys) for each in value]
-    if isinstance(value, dict) and not {"args", "user_config"} & set(keys):
-        return {key: _with_text_variables(each, (*keys, key)) for key, each in value.items()}
-    is_variable = keys[-3:-1] == ("runtime_env", "env_vars") and isinstance(value, int | float)
-    return scalar_text(value) if is_variable else value

@@ -34,7 +34,7 @@ def pod_template(cluster: ClusterSettings, layers: list[PodSettings], default_me
                     bound.pop(_GPU, None)
         pod = overlay_pod(pod, _short_keys(layer, pod["spec"]["containers"][0]))
         if layer.pod_config:
-            config = _plain(layer.pod_config)
+            config = plain(layer.pod_config)
             if config.get("spec", {}).get("containers") == []:
                 del config["spec"]["containers"]
             pod = overlay_pod(pod, config)
@@ -44,15 +44,6 @@ def pod_template(cluster: ClusterSettings, layers: list[PodSettings], default_me
     missing = {name: size for name, size in sizes.items() if name not in named}
     ray["resources"] = overlay(ray["resources"], _request_and_limit(missing))
     return {**pod, "spec": typed(pod["spec"], "PodSpec")}
-
-
-def config_metadata(layers: list[PodSettings]) -> Json:
-    """Return the part of the Pod's metadata that `podConfig` gives."""
-    metadata: Json = {}
-    for layer in layers:
-        if layer.pod_config and layer.pod_config.metadata:
-            metadata = overlay(metadata, _plain(layer.pod_config.metadata))
-    return metadata
 
 
 def literal_env(variables: dict[str, str]) -> list[Json]:
@@ -76,11 +67,11 @@ def _short_keys(layer: PodSettings, below: Json) -> Json:
     }
     resources = _request_and_limit(without_nulls(sizes))
     if layer.resources:
-        resources = overlay(resources, _plain(layer.resources))
+        resources = overlay(resources, plain(layer.resources))
     if isinstance(layer.env, dict):
         env = [_variable(name, value) for name, value in sorted(layer.env.items())]
     else:
-        env = [_plain(variable) for variable in layer.env or []]
+        env = [plain(variable) for variable in layer.env or []]
     secrets = [*(layer.image_pull_secrets or []), layer.image_pull_secret or ""]
     inherited = [x for _, x in entries(below, ("envFrom",)) if x not in (layer.env_from or [])]
     container = {
@@ -88,14 +79,14 @@ def _short_keys(layer: PodSettings, below: Json) -> Json:
         "env": env or None,
         "envFrom": [*inherited, *layer.env_from] if layer.env_from else None,
         "resources": resources,
-        "volumeMounts": [_plain(mount) for mount in layer.volume_mounts or []] or None,
+        "volumeMounts": [plain(mount) for mount in layer.volume_mounts or []] or None,
     }
     spec = {
         "nodeSelector": layer.node_selector or None,
         "tolerations": layer.tolerations or None,
         "imagePullSecrets": _references(secrets),
         "containers": [container],
-        "volumes": [_plain(volume) for volume in layer.volumes or []] or None,
+        "volumes": [plain(volume) for volume in layer.volumes or []] or None,
     }
     metadata = {"labels": layer.labels or None, "annotations": layer.annotations or None}
     return {"metadata": without_nulls(metadata), "spec": without_nulls(spec)}
@@ -116,5 +107,5 @@ def _references(secrets: Iterable[str | Named]) -> list[Json] | None:
     return [{"name": name} for name in names if name] or None
 
 
-def _plain(model: OpenModel) -> Json:
+def plain(model: OpenModel) -> Json:
     return model.model_dump(by_alias=True, exclude_none=True)

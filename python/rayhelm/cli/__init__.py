@@ -1,1 +1,1 @@
-"""The `rayhelm` command: one module for each subcommand."""
+"""The `rayhelm` command."""

@@ -66,7 +66,7 @@ def _run(argv: Sequence[str]) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name in argv[:1]:
-            module = importlib.import_module(f"rayhelm.cli.{name}")
+            module = importlib.import_module(f"rayhelm.cli.commands.{name}")
             module.add_arguments(command)
     # After an optional NAME, argparse would take the first word behind `--` for it.
     end = argv.index("--") if argv[:1] == ["run"] and "--" in argv else len(argv)

@@ -4,7 +4,6 @@ from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.labels import head_service_name
 from rayhelm.api.merge import Json
-from rayhelm.api.serve import ServeConfig
 from rayhelm.manifests.group import hosts_service
 from rayhelm.manifests.head import head_pod
 from rayhelm.manifests.head_service import head_service
@@ -12,6 +11,7 @@ from rayhelm.manifests.identity import Owner, session_of, template_hash
 from rayhelm.manifests.pod import HeadLink, ray_pod
 from rayhelm.manifests.ray_service import first_member, serve_service, stable_head_service
 from rayhelm.manifests.secret import token_secret
+from rayhelm.validation.serve_reader import read_serve_config
 
 __all__ = [
     "HeadLink",
@@ -41,7 +41,7 @@ def manifests(
         return [
             stable_head_service(cluster, parent, member.name),
             *manifests(member, namespace, release, uid)[1:],
-            serve_service(cluster, parent, ServeConfig.of(cluster.serve)),
+            serve_service(cluster, parent, read_serve_config(cluster.serve)),
         ]
     owner = Owner(cluster.name, namespace, uid, release)
     link = HeadLink(session_of(cluster, owner, head_id=""), head_service_name(cluster.name))

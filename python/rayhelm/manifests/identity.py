@@ -3,10 +3,17 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from operator import attrgetter, methodcaller
+from types import SimpleNamespace
 
 from rayhelm.api import labels
+from rayhelm.api.changes import changes_of
 from rayhelm.api.cluster import Cluster, ResolvedType
-from rayhelm.api.merge import Json, overlay
+from rayhelm.api.merge import Json
+from rayhelm.api.model import ClusterSpec, PodSettings
+
+HASH_VERSION = "2-"
+_HASHED = {x.hashed for of in (PodSettings, ClusterSpec) for x in changes_of(of).values()} - {""}
 
 
 @dataclass(frozen=True)
@@ -43,47 +50,10 @@ class Owner:
 def template_hash(cluster: Cluster, pod_type: ResolvedType) -> str:
     """Digest what the user asked of a pod, not what we built: a new operator restarts nothing.
 
-    Labels and annotations are left out where they can be patched onto a running pod.
+    Empty settings are left out, so that a new key changes no existing hash.
     """
-    return _hash(cluster, pod_type, _fixed_metadata(pod_type))
-
-
-def released_hash(cluster: Cluster, pod_type: ResolvedType) -> str:
-    """The digest as 0.1.0 makes it, with `podConfig.metadata`. Pods carry this one."""
-    return _hash(cluster, pod_type, overlay(pod_type.config_metadata, _fixed_metadata(pod_type)))
-
-
-def _fixed_metadata(pod_type: ResolvedType) -> Json:
-    annotations = pod_type.pod["metadata"].get("annotations", {})
-    fixed = {k: v for k, v in annotations.items() if k.startswith(labels.APPARMOR_PREFIX)}
-    return {"annotations": fixed} if fixed else {}
-
-
-def _hash(cluster: Cluster, pod_type: ResolvedType, metadata: Json) -> str:
-    """Empty settings are left out, so that adding one changes no existing digest."""
-    # These follow from the pod, and 0.1.0 did not count them.
-    found = pod_type.found_accelerators
-    resources = {"GPU": 0.0} | {k: n for k, n in pod_type.ray_resources.items() if k not in found}
-    redis, serving = cluster.spec.fault_tolerance.redis, cluster.spec.serving
-    settings = {
-        "type": pod_type.name,
-        "pod": {**pod_type.pod, "metadata": metadata},
-        "resources": resources,
-        "labels": pod_type.ray_labels,
-        "params": {} if pod_type.start_commands else pod_type.ray_start_params,
-        "setup": pod_type.setup_commands,
-        "start": pod_type.start_commands,
-        "hosts": pod_type.hosts > 1 and pod_type.hosts,
-        "topologyKey": pod_type.topology_key,
-        "queue": pod_type.queue,
-        "token": cluster.token_secret,
-        "restricted": cluster.spec.restricted,
-        "usageStats": cluster.spec.usage_stats,
-        "redis": redis and redis.model_dump(exclude_none=True),
-        "serving": serving
-        and serving.model_dump(exclude={"capacity_percent"}, exclude_defaults=True),
-    }
-    return digest({key: value for key, value in settings.items() if value})
+    subject = SimpleNamespace(cluster=cluster, pod_type=pod_type)
+    return HASH_VERSION + digest({x: value for x in _HASHED if (value := attrgetter(x)(subject))})
 
 
 def session_of(cluster: Cluster, owner: Owner, head_id: str) -> str:
@@ -111,4 +81,5 @@ def next_session(cluster: Cluster, owner: Owner, last: str, generation: int) -> 
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    text = json.dumps(value, sort_keys=True, default=methodcaller("model_dump", exclude_none=True))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

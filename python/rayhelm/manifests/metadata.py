@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.merge import Json
-from rayhelm.manifests.identity import digest, released_hash, template_hash
+from rayhelm.manifests.identity import digest
 
 PARTS = ("labels", "annotations")
 # A node autoscaler cannot tell a busy Ray pod from an idle one; the operator removes the idle ones.
@@ -24,9 +24,8 @@ class Metadata:
     """The user's labels and annotations, less those that cannot change on a running pod."""
     defaults: Json
     """Ours, which the user's may override."""
-    template_hash: str
-    released_hash: str
-    digest: str
+    note: str
+    """Empty if nothing is given."""
 
     @classmethod
     def of(cls, cluster: Cluster, pod_type: ResolvedType) -> "Metadata":
@@ -42,26 +41,19 @@ class Metadata:
             "labels": component if pod_type.is_head else {},
             "annotations": _NO_EVICTION | container,
         }
-        hashes = template_hash(cluster, pod_type), released_hash(cluster, pod_type)
-        return cls(given, defaults, *hashes, digest([given, hashes[1]]))
-
-    @property
-    def is_empty(self) -> bool:
-        return not any(self.given.values())
-
-    def note(self, pod_hash: str) -> str:
-        """A pod's template hash, a digest of what it was given, and the keys of that."""
-        keys = {part: sorted(self.given[part]) for part in PARTS}
-        return f"{pod_hash} {self.digest} {json.dumps(keys, separators=(',', ':'))}"
+        return cls(given, defaults, note_of(given))
 
 
-def noted_hash(note: str) -> str:
-    return note.partition(" ")[0]
+def note_of(given: Json) -> str:
+    """A digest of what a pod was given, and the keys of that."""
+    keys = {part: sorted(given.get(part, {})) for part in PARTS}
+    listed = json.dumps(keys, separators=(",", ":"))
+    return f"{digest(given)} {listed}" if any(keys.values()) else ""
 
 
 def noted_keys(note: str, part: str) -> list[str]:
     try:
-        return [key for key in json.loads(note.split(" ", 2)[2])[part] if _may_change(part, key)]
+        return [key for key in json.loads(note.split()[-1])[part] if _may_change(part, key)]
     except (ValueError, LookupError, TypeError, AttributeError):
         return []
 

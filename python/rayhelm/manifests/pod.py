@@ -9,7 +9,7 @@ from rayhelm.api.merge import Json, overlay
 from rayhelm.manifests.environment import environment
 from rayhelm.manifests.group import Host, join_group
 from rayhelm.manifests.host_network import use_host_network
-from rayhelm.manifests.identity import Owner
+from rayhelm.manifests.identity import Owner, template_hash
 from rayhelm.manifests.metadata import Metadata
 from rayhelm.manifests.script import STARTED_FILE, agent_ports, start_script
 from rayhelm.manifests.serve_proxy import (
@@ -86,8 +86,8 @@ def _metadata(cluster: Cluster, pod_type: ResolvedType, owner: Owner, link: Head
     if pod_type.queue:
         own_labels[kueue.QUEUE] = pod_type.queue
     notes = {k: v for k, v in given.get("annotations", {}).items() if k != labels.METADATA}
-    if not wanted.is_empty or wanted.released_hash != wanted.template_hash:
-        notes[labels.METADATA] = wanted.note(wanted.template_hash)
+    if wanted.note:
+        notes[labels.METADATA] = wanted.note
     return {
         "generateName": labels.pod_name_prefix(cluster.name, pod_type.name),
         **metadata,
@@ -95,7 +95,7 @@ def _metadata(cluster: Cluster, pod_type: ResolvedType, owner: Owner, link: Head
         "annotations": {
             **wanted.defaults["annotations"],
             **notes,
-            labels.TEMPLATE_HASH: wanted.released_hash,
+            labels.TEMPLATE_HASH: template_hash(cluster, pod_type),
             labels.SESSION: link.session,
             labels.START_SCRIPT: start_script(cluster, pod_type),
         },

@@ -7,6 +7,7 @@ from rayhelm.api.model import ClusterSpec
 from rayhelm.api.serve import ServeConfig
 from rayhelm.manifests.head_service import head_service
 from rayhelm.manifests.identity import Owner, digest
+from rayhelm.validation.serve_reader import read_serve_config
 
 # With a hyphen and five characters more, it is as long as a cluster's name may be.
 _LONGEST_STEM = 48
@@ -20,7 +21,7 @@ def member_name(owner: Owner, serial: int) -> str:
 def member_spec(service: Cluster, uid: str) -> Json:
     """The spec of a RayCluster that runs the whole service."""
     assert service.serve
-    config = ServeConfig.of(service.serve)
+    config = read_serve_config(service.serve)
     # Only the RayService's own head Service leads in from outside.
     left_out = {"serve", "head_service", "head_service_ports", "suspend", "sleep_after_minutes"}
     spec = service.spec.model_dump(by_alias=True, exclude_unset=True, exclude=left_out)

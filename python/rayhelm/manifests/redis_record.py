@@ -78,4 +78,4 @@ def _variables(cluster: Cluster, session: str) -> list[Json]:
 
 @cache
 def _program() -> str:
-    return files("rayhelm.manifests").joinpath("redis_program.py").read_text("utf-8")
+    return files("rayhelm.in_pod").joinpath("redis_program.py").read_text("utf-8")

@@ -12,13 +12,13 @@ from rayhelm.api import labels
 from rayhelm.clients.kube import PODS, RAYSERVICES, ApiError, Json, Kind, Kube
 from rayhelm.clients.kube.membership import Membership
 from rayhelm.operator.cluster.controller import ClusterController
-from rayhelm.operator.cluster.head.gcs_watch import RayConnections
 from rayhelm.operator.runtime.controller import Controller
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.health import Heartbeat
 from rayhelm.operator.runtime.manager import Manager
 from rayhelm.operator.runtime.replica import Replica
 from rayhelm.operator.service.controller import ServiceController
+from rayhelm.operator.shared.connections import RayConnections
 
 log = logging.getLogger("rayhelm.operator")
 _CRD_SECONDS = 15

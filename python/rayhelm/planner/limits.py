@@ -31,21 +31,77 @@ def keeping_order(node: Node) -> tuple[bool, int, str]:
     return not is_busy(node), STATE_ORDER[node.state], node.name
 
 
-def cost_left(types: Iterable[NodeType], nodes: Iterable[Node], max_cost: float | None) -> float:
-    if max_cost is None:
-        return math.inf
-    pods = Counter([node.type_name for node in nodes if not node.is_head])
-    return round(max_cost - sum(each.cost * pods[each.name] for each in types), 9)
-
-
 def affordable(node_type: NodeType, money: float) -> int:
     if not node_type.cost:
         return NO_LIMIT
     return int(max(0, min(NO_LIMIT, money / node_type.cost + 1e-9)))
 
 
+def most_at_once(max_unavailable: str, workers: int) -> int:
+    number = int(max_unavailable.removesuffix("%"))
+    return max(workers * number // 100 if max_unavailable.endswith("%") else number, 1)
+
+
+@dataclass(frozen=True)
+class Room:
+    """What the maximums leave beside some pods. Below zero, those pods are too many."""
+
+    types: Mapping[str, NodeType]
+    pods: Counter[str]
+    max_workers: int | None
+    max_cost: float | None
+
+    @classmethod
+    def among(
+        cls,
+        types: Iterable[NodeType],
+        nodes: Iterable[Node],
+        max_workers: int | None,
+        max_cost: float | None,
+    ) -> "Room":
+        pods = Counter([node.type_name for node in nodes if not node.is_head])
+        return cls({each.name: each for each in types}, pods, max_workers, max_cost)
+
+    @property
+    def slots(self) -> int:
+        return NO_LIMIT if self.max_workers is None else self.max_workers - self.pods.total()
+
+    @property
+    def money(self) -> float:
+        if self.max_cost is None:
+            return math.inf
+        return round(
+            self.max_cost - sum(t.cost * self.pods[t.name] for t in self.types.values()), 9
+        )
+
+    def of_type(self, name: str) -> int:
+        return self.types[name].max_workers - self.pods[name]
+
+    def affordable(self, name: str) -> int:
+        return affordable(self.types[name], self.money)
+
+    def is_above_minimum(self, name: str) -> bool:
+        return self.pods[name] > self.types[name].min_workers
+
+    def add(self, name: str, count: int) -> None:
+        self.pods[name] += count
+
+    def take(self, name: str) -> bool:
+        """Add one pod, or one group, if all limits allow it."""
+        hosts = self.types[name].hosts
+        if has_room := hosts <= min(self.of_type(name), self.slots, self.affordable(name)):
+            self.add(name, hosts)
+        return has_room
+
+
+def cost_left(types: Iterable[NodeType], nodes: Iterable[Node], max_cost: float | None) -> float:
+    return math.inf if max_cost is None else Room.among(types, nodes, None, max_cost).money
+
+
 @dataclass(frozen=True)
 class Limits:
+    """The room as a plan sees it: after the minimums, and without the types that cannot start."""
+
     types: Mapping[str, NodeType]
     max_workers: int | None
     pods: Counter[str]

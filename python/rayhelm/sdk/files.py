@@ -1,6 +1,5 @@
-"""Loads the FILE arguments of a command: values files and manifests, told apart by content."""
+"""Loads values files and manifests, which it tells apart by their content."""
 
-import argparse
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -40,15 +39,6 @@ class Checked:
     """With file and line, in the order of both."""
     values: dict[str, Any] = field(default_factory=dict)
     """All values files, merged."""
-
-
-def add_files_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files",
-        metavar="FILE",
-        nargs="+",
-        help="a values file or a manifest, or - for standard input; values merge as in Helm",
-    )
 
 
 def read_file(path: str) -> list[Document]:

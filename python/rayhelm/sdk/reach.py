@@ -1,36 +1,24 @@
 """A link from this machine to a cluster's dashboard, through the API server."""
 
-import argparse
-import math
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-from rayhelm.cli.commands.connect import Head
 from rayhelm.clients.dashboard import Dashboard, DashboardError, TokenRefused
 from rayhelm.clients.kube import ApiError
 from rayhelm.clients.kube.forward import LocalPort
 from rayhelm.errors import UserError
 from rayhelm.jobs.link import Link
 from rayhelm.jobs.output import Output
+from rayhelm.sdk.head import Head
 
 
 def terminal() -> Output:
     return Output(sys.stdout.buffer, sys.stderr.buffer)
 
 
-def add_timeout_argument(parser: argparse.ArgumentParser, default: str = "no limit") -> None:
-    parser.add_argument(
-        "--timeout",
-        type=int,
-        default=math.inf,
-        metavar="SECONDS",
-        help=f"the longest that any wait for the cluster may last (default: {default})",
-    )
-
-
-class HeadLink(Link):
+class DashboardLink(Link):
     """It gives up when the token is refused, and when an outage lasts `patience_seconds`."""
 
     def __init__(self, head: Head, output: Output, patience_seconds: float) -> None:
@@ -69,9 +57,9 @@ class HeadLink(Link):
 
 
 @contextmanager
-def reach(head: Head, output: Output, patience_seconds: float) -> Iterator[HeadLink]:
+def reach(head: Head, output: Output, patience_seconds: float) -> Iterator[DashboardLink]:
     """Waits for the first contact as long as `head` does. From then on the link waits."""
     head.dial("dashboard").close()
     head.patience_seconds = 0
-    with closing(HeadLink(head, output, patience_seconds)) as link:
+    with closing(DashboardLink(head, output, patience_seconds)) as link:
         yield link

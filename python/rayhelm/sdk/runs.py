@@ -1,6 +1,5 @@
 """A namespace's runs: the chart's Jobs, and whatever else its clusters were sent."""
 
-import argparse
 import json
 import time
 from collections.abc import Iterator
@@ -13,9 +12,9 @@ from rayhelm.clients.kube import JOBS, PODS, Json
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
 from rayhelm.sdk.leftovers import label
-from rayhelm.sdk.reach import HeadLink, add_timeout_argument
+from rayhelm.sdk.reach import DashboardLink
 from rayhelm.sdk.survey import Survey
-from rayhelm.sdk.target import Target, add_target_arguments
+from rayhelm.sdk.target import Target
 
 _JOB_NAME = "batch.kubernetes.io/job-name"
 
@@ -36,13 +35,6 @@ class Run:
     @property
     def seconds(self) -> int:
         return max(round((self.ended or time.time()) - self.started), 0)
-
-
-def add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="the run, as `rayhelm jobs` lists it")
-    parser.add_argument("--cluster", metavar="NAME", help="where to look (default: in all)")
-    add_timeout_argument(parser)
-    add_target_arguments(parser)
 
 
 def list_runs(target: Target, cluster: str | None, survey: Survey) -> list[Run]:
@@ -73,7 +65,9 @@ def list_runs(target: Target, cluster: str | None, survey: Survey) -> list[Run]:
 
 
 @contextmanager
-def find_in_ray(target: Target, run_id: str, survey: Survey) -> Iterator[tuple[HeadLink, RayJob]]:
+def find_in_ray(
+    target: Target, run_id: str, survey: Survey
+) -> Iterator[tuple[DashboardLink, RayJob]]:
     for _, link, found in survey.ask(lambda dashboard: dashboard.job(run_id)):
         if found and found.id == run_id:  # Ray also takes a driver's id for its job's
             yield link, found

@@ -9,13 +9,13 @@ from typing import TypeVar
 from rayhelm.api import labels
 from rayhelm.api.service_status import ServiceStatus
 from rayhelm.api.status import ClusterStatus
-from rayhelm.cli.commands.connect import Head
-from rayhelm.cli.support.screen import why_no_head
 from rayhelm.clients.dashboard import Dashboard
 from rayhelm.clients.kube import PODS, RAYCLUSTERS, Json
 from rayhelm.errors import UserError
 from rayhelm.jobs.output import Output
-from rayhelm.sdk.reach import HeadLink, reach
+from rayhelm.sdk.head import Head
+from rayhelm.sdk.reach import DashboardLink, reach
+from rayhelm.sdk.readiness import why_no_head
 from rayhelm.sdk.target import Target, status_of
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class Survey:
     def doubts(self) -> list[Unasked]:
         return [each for each in self.unasked if each.may_have_work]
 
-    def ask(self, question: Callable[[Dashboard], T]) -> Iterator[tuple[str, HeadLink, T]]:
+    def ask(self, question: Callable[[Dashboard], T]) -> Iterator[tuple[str, DashboardLink, T]]:
         """Each head's answer, with its cluster and a link that lasts until the next answer."""
         target = self._target
         for listed in [target.cluster(self._only)] if self._only else target.listed():

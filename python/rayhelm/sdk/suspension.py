@@ -1,21 +1,15 @@
 """Changes `spec.suspend` so that no field manager holds it, and no later apply can conflict."""
 
-import argparse
 import sys
 
 from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Json
 from rayhelm.clients.kube.errors import Action
 from rayhelm.errors import UserError
 from rayhelm.sdk.owners import service_of
-from rayhelm.sdk.target import Target, add_target_arguments
+from rayhelm.sdk.target import Target
 
 _MANAGER = "rayhelm-suspend"
 _ATTEMPTS = 5
-
-
-def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="the cluster or the service")
-    add_target_arguments(parser)
 
 
 def find(target: Target, name: str) -> Json:

@@ -1,6 +1,5 @@
-"""What the commands that talk to Kubernetes share: kubectl's flags, and finding a cluster."""
+"""A namespace, and the clusters in it."""
 
-import argparse
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -12,21 +11,10 @@ from rayhelm.errors import UserError
 from rayhelm.sdk.owners import service_of
 
 
-def add_target_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-n", "--namespace", help="the namespace (default: the context's)")
-    parser.add_argument("--context", help="the kubeconfig context (default: the current one)")
-    parser.add_argument("--kubeconfig", help="the kubeconfig file (default: $KUBECONFIG)")
-
-
 @dataclass(frozen=True)
 class Target:
     kube: Kube
     namespace: str
-
-    @classmethod
-    def of(cls, args: argparse.Namespace) -> "Target":
-        kube = Kube.connect(args.context, kubeconfig=args.kubeconfig)
-        return cls(kube, args.namespace or kube.namespace)
 
     def listed(self) -> list[Json]:
         """RayServices and RayClusters by name. A service that can be seen stands for its own."""

@@ -11,7 +11,7 @@ from rayhelm.api.api_types import fields_of
 from rayhelm.api.fields import types_by_key
 from rayhelm.api.jobs import Job
 from rayhelm.api.keys import Keys
-from rayhelm.api.model import ClusterSpec, PodSettings, Redis
+from rayhelm.api.model import ClusterSpec, PodSettings
 from rayhelm.api.podconfig import PodConfig, Resources
 from rayhelm.api.release import ClusterValues
 from rayhelm.api.serve import Serve
@@ -24,8 +24,6 @@ _OTHER_KEYS: dict[type[BaseModel], set[str]] = {
     PodConfig: {"apiVersion", "kind", "status"},
     Resources: {"claims"},
 }
-# A slip for one of these was only a warning in 0.1.0, and values that worked must still pass.
-_NEWER_KEYS = {"labels", "annotations", "envFrom", "volumes", "volumeMounts", "username"}
 _PACKAGE_KEYS = {"pip", "pipPackages", "packages", "requirements", "conda", "runtimeEnv"}
 # What a RayJob or a Kubernetes Job calls them.
 _JOB_KEYS_ELSEWHERE = {
@@ -76,10 +74,7 @@ def _in_model(model: type[BaseModel], data: dict[str, Any], keys: Keys) -> Itera
             continue
         elif meant := _meant(key, value, known):
             message = f"{quoted(key)} is not a known key, so it would be ignored."
-            if meant in _NEWER_KEYS and issubclass(model, PodSettings | Redis):
-                yield warning("unknown-key", place, message, f"Write {meant}.")
-            else:
-                yield error("misspelled-key", place, message, f"Write {meant}.")
+            yield error("misspelled-key", place, message, f"Write {meant}.")
         elif not _passes_through(key, model):
             message = f"{quoted(key)} is not a known key here, so it has no effect."
             yield warning("unknown-key", place, message, _where_it_belongs(key, model))

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from rayhelm.api.service_status import ServiceStatus
 from rayhelm.api.status import ClusterStatus
-from rayhelm.cli.support.screen import render, why_no_head
+from rayhelm.cli.support.screen import render
+from rayhelm.sdk.readiness import why_no_head
 
 
 @settings(derandomize=True, deadline=None)

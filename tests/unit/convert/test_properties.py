@@ -43,8 +43,7 @@ def meaning(pod_type):
     for bound in ray["resources"].values():
         bound.update({name: parse_quantity(amount) for name, amount in bound.items()})
     cost = Decimal(0) if pod_type.is_head else pod_type.cost
-    # `config_metadata` only says under which key the pod's labels were written.
-    return vars(pod_type) | {"pod": pod, "cost": cost, "config_metadata": None}
+    return vars(pod_type) | {"pod": pod, "cost": cost}
 
 
 def meanings(clusters):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayhelm.clients.kube import PODS, ApiError
-from rayhelm_hooks.rehearsal import judge
+from rayhelm_hooks.dry_run import judge
 
 
 def refusal(status, message):

@@ -10,7 +10,7 @@ from rayhelm.api.cluster import resolve
 from rayhelm.api.model import ClusterSpec
 from rayhelm.manifests import manifests, template_hash
 from rayhelm.manifests.ipv6 import for_ipv6
-from rayhelm.operator.cluster.decide.service import mended
+from rayhelm.operator.shared.services import updated_service
 from support.start_script import plan_of
 
 
@@ -108,19 +108,19 @@ def test_service_ports_merge_by_name_and_never_repeat_a_number():
 
 def test_mending_a_service_drops_our_old_annotation_and_keeps_what_others_set():
     before = built(headService={"type": "NodePort", "annotations": {"old": "1"}})[0]
-    live = mended({}, before)
+    live = updated_service({}, before)
     live["metadata"]["annotations"]["theirs"] = "1"
     live["spec"]["ports"][0]["nodePort"] = 30001
     wanted = built(headService={"type": "LoadBalancer"})[0]
 
-    service = mended(live, wanted)
+    service = updated_service(live, wanted)
 
     assert service["metadata"]["annotations"] == {"theirs": "1"}
     assert (service["spec"]["type"], service["spec"]["ports"][0]["nodePort"]) == (
         "LoadBalancer",
         30001,
     )
-    assert mended(service, wanted) == service
+    assert updated_service(service, wanted) == service
 
 
 def test_restricted_covers_every_container():

@@ -12,9 +12,9 @@ from unittest.mock import MagicMock
 import pytest
 import ray
 
-from rayhelm.api.serve import ServeConfig
 from rayhelm.sdk.files import load
 from rayhelm.validation.rules import serve_keys
+from rayhelm.validation.serve_reader import read_serve_config
 from support.random_values import ODD_VALUES, places
 from support.release import ROOT
 from support.serve_values import FULL_CONFIG
@@ -87,7 +87,7 @@ def test_no_type_passes_that_serve_refuses(schema):
 def test_serve_takes_the_examples(schema, name):
     checked = load([str(ROOT / "values-examples" / f"{name}.yaml")])
     assert checked.findings == []
-    assert is_taken(schema, ServeConfig.of(checked.clusters[0].serve).data)
+    assert is_taken(schema, read_serve_config(checked.clusters[0].serve).data)
 
 
 def test_the_small_example_writes_an_application(tmp_path, monkeypatch):

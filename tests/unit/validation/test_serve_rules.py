@@ -10,7 +10,6 @@ import re
 
 import pytest
 
-from rayhelm.api.serve import ServeConfig
 from rayhelm.cli.main import main
 from rayhelm.manifests import Owner, manifests
 from rayhelm.manifests.ray_service import member_name, member_spec
@@ -20,6 +19,7 @@ from rayhelm.validation.check import check_cluster
 from rayhelm.validation.check_values import check_values
 from rayhelm.validation.rules.serve import MOST_CONFIG_BYTES
 from rayhelm.validation.rules.serve_pods import AGENT_PORTS
+from rayhelm.validation.serve_reader import read_serve_config
 from rayhelm.validation.source import read_documents
 from support.random_values import ODD_VALUES, careless_values, places
 from support.release import ROOT
@@ -265,7 +265,7 @@ def test_serve_beside_careless_values_never_crashes():
 
 
 def assert_safe(cluster):
-    served = ServeConfig.of(cluster.serve)
+    served = read_serve_config(cluster.serve)
     applications = served.data["applications"]
     assert applications
     assert list(served.applications.values()) == applications

@@ -5,6 +5,7 @@ import sys
 from functools import partial
 
 from rayhelm.api import labels
+from rayhelm.cli.support.arguments import add_target_arguments, target_of
 from rayhelm.clients.kube import (
     DISRUPTION_BUDGETS,
     JOBS,
@@ -33,7 +34,7 @@ from rayhelm.sdk.leftovers import (
     wait_for_pods,
 )
 from rayhelm.sdk.owners import Owners, service_of
-from rayhelm.sdk.target import Target, add_target_arguments
+from rayhelm.sdk.target import Target
 
 _POD_SECONDS = 30.0
 _REDIS_SECONDS = 60.0
@@ -54,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target = Target.of(args)
+    target = target_of(args)
     skipped: list[str] = []
     found = _find(target, args.name, skipped)
     if not found:

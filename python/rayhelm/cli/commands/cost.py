@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterator
 
 from rayhelm.api.bill import DAYS_KEPT, Bill, added, days_until
-from rayhelm.cli.commands.status import is_unserved
+from rayhelm.cli.support.arguments import add_target_arguments, target_of
 from rayhelm.cli.support.screen import table
 from rayhelm.clients.kube import Json
 from rayhelm.errors import UserError
+from rayhelm.sdk.operators import is_unserved
 from rayhelm.sdk.owners import service_of
-from rayhelm.sdk.target import Target, add_target_arguments, status_of
+from rayhelm.sdk.target import status_of
 
 _BAR_WIDTH = 30
 _BUSY, _IDLE = "#", "."
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target, now = Target.of(args), time.time()
+    target, now = target_of(args), time.time()
     clusters = [target.cluster(args.name)] if args.name else target.clusters()
     unserved = {kind for kind in {each["kind"] for each in clusters} if is_unserved(target, kind)}
     entries, missing = [], []

@@ -5,12 +5,12 @@ import json
 from datetime import timedelta
 
 from rayhelm.api.times import timestamp
+from rayhelm.cli.support.arguments import add_target_arguments, target_of
 from rayhelm.cli.support.screen import table
 from rayhelm.clients.kube import Json
 from rayhelm.sdk.reach import terminal
 from rayhelm.sdk.runs import Run, list_runs
 from rayhelm.sdk.survey import Survey
-from rayhelm.sdk.target import Target, add_target_arguments
 
 _COLUMNS = ["ID", "CLUSTER", "STATE", "EXIT", "STARTED", "DURATION", "ATTEMPTS", "BY"]
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target, output = Target.of(args), terminal()
+    target, output = target_of(args), terminal()
     survey = Survey(target, args.name, output)
     runs = list_runs(target, args.name, survey)
     if args.output == "json":

@@ -2,13 +2,13 @@
 
 import argparse
 
+from rayhelm.cli.support.arguments import add_run_arguments, target_of
 from rayhelm.jobs.follow import follow, outcome_of
 from rayhelm.jobs.log import LogCopy
 from rayhelm.sdk import job_logs
 from rayhelm.sdk.reach import terminal
-from rayhelm.sdk.runs import add_run_arguments, find_in_ray, find_job
+from rayhelm.sdk.runs import find_in_ray, find_job
 from rayhelm.sdk.survey import Survey
-from rayhelm.sdk.target import Target
 from rayhelm.sdk.waiting import WaitingNotes
 
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target, output = Target.of(args), terminal()
+    target, output = target_of(args), terminal()
     if job := find_job(target, args.id):
         if args.follow:
             return job_logs.Follower(target, job, output).follow(args.timeout)

@@ -12,6 +12,7 @@ from rayhelm.api.demand import STRATEGIES
 from rayhelm.api.labels import HOST_GROUP
 from rayhelm.api.minimums import during
 from rayhelm.api.quantity import parse_quantity
+from rayhelm.cli.support.file_arguments import add_files_argument
 from rayhelm.errors import UserError
 from rayhelm.planner import (
     Demand,
@@ -27,7 +28,7 @@ from rayhelm.planner import (
     why_not,
     with_spares,
 )
-from rayhelm.sdk.files import DEFAULT_RELEASE, add_files_argument, load
+from rayhelm.sdk.files import DEFAULT_RELEASE, load
 
 # Errors that would stop an install, and change no plan.
 _NO_BEARING = {

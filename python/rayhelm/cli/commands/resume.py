@@ -2,8 +2,8 @@
 
 import argparse
 
-from rayhelm.sdk.suspension import add_cluster_arguments, find, is_suspended, set_suspended
-from rayhelm.sdk.target import Target
+from rayhelm.cli.support.arguments import add_cluster_arguments, target_of
+from rayhelm.sdk.suspension import find, is_suspended, set_suspended
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target = Target.of(args)
+    target = target_of(args)
     cluster = find(target, args.name)
     set_suspended(target, cluster, False)
     print(f"Resumed {args.name}." if is_suspended(cluster) else f"{args.name} is not suspended.")

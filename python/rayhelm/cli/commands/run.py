@@ -14,7 +14,7 @@ from typing import Any
 
 from rayhelm.api.demand import Shape
 from rayhelm.api.quantity import parse_quantity
-from rayhelm.cli.commands.connect import Head
+from rayhelm.cli.support.arguments import add_target_arguments, add_timeout_argument, target_of
 from rayhelm.clients.dashboard import DashboardError, Submission
 from rayhelm.clients.kube.errors import Action, ApiError
 from rayhelm.errors import UserError
@@ -26,11 +26,12 @@ from rayhelm.jobs.output import Output
 from rayhelm.jobs.package import MIB, Package
 from rayhelm.jobs.stoppers import stop_and_wait
 from rayhelm.sdk import chart_jobs, working_dir
+from rayhelm.sdk.head import Head
 from rayhelm.sdk.job_logs import Follower, NeverBegan
 from rayhelm.sdk.own_cluster import own_cluster, spec_from
-from rayhelm.sdk.reach import HeadLink, add_timeout_argument, reach, terminal
+from rayhelm.sdk.reach import DashboardLink, reach, terminal
 from rayhelm.sdk.requirements import pip_lines
-from rayhelm.sdk.target import Target, add_target_arguments
+from rayhelm.sdk.target import Target
 from rayhelm.sdk.waiting import WaitingNotes
 
 _LEAST_LINGER_SECONDS = 10
@@ -104,12 +105,12 @@ def run(args: argparse.Namespace) -> int:
         args.refuse(misuse)
     output = terminal()
     if args.job:
-        return _run_job(Target.of(args), args, output)
+        return _run_job(target_of(args), args, output)
     spec = spec_from(args.values, args.name, output.say) if args.values else None
     folder = working_dir.scan(args.working_dir) if args.working_dir else None
     pip = pip_lines(args.pip, folder)
     package = _pack(folder, output) if folder else None
-    target = Target.of(args)
+    target = target_of(args)
     user = _user(target)
     with ExitStack() as held:
         if spec is None:
@@ -166,7 +167,7 @@ def _upload(link: Link, package: Package, submission: Submission) -> Submission:
 
 
 def _submit(
-    link: HeadLink,
+    link: DashboardLink,
     run_id: str,
     submission: Submission,
     output: Output,

@@ -6,19 +6,18 @@ import os
 import sys
 import time
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 
 from rayhelm.api import labels
+from rayhelm.cli.support.arguments import add_target_arguments, target_of
 from rayhelm.cli.support.screen import render
-from rayhelm.clients.kube import LEASES, ApiError, Json
+from rayhelm.clients.kube import Json
 from rayhelm.errors import UserError
+from rayhelm.sdk.operators import is_unserved
 from rayhelm.sdk.owners import service_of
 from rayhelm.sdk.queued import queued_notes
-from rayhelm.sdk.target import Target, add_target_arguments, status_of
+from rayhelm.sdk.target import Target, status_of
 
 _POLL_SECONDS = 1.0
-# Many times a lease's duration, because this compares two machines' clocks.
-_SILENT_OPERATOR = timedelta(minutes=2)
 _CLEAR_SCREEN = "\x1b[H\x1b[J"
 
 
@@ -30,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target = Target.of(args)
+    target = target_of(args)
     report = _report(target, args)
     if not args.watch:
         print(report)
@@ -84,19 +83,6 @@ def _report(target: Target, args: argparse.Namespace) -> str:
         render(f"{name} in namespace {target.namespace}", status, notes, colour)
         for name, status, notes in views
     )
-
-
-def is_unserved(target: Target, kind: str) -> bool:
-    """Whether no operator holds the Lease for that kind. False for a user who may not look."""
-    name = labels.SERVICES_LEASE if kind == labels.SERVICE_KIND else labels.OPERATOR_LEASE
-    try:
-        lease = target.kube.get(LEASES, target.namespace, name)
-    except ApiError as error:
-        if not error.missing_right:
-            raise
-        return False
-    renewed = (lease or {}).get("spec", {}).get("renewTime")
-    return not renewed or datetime.now(UTC) - datetime.fromisoformat(renewed) > _SILENT_OPERATOR
 
 
 def _notes(cluster: Json, unserved: bool) -> list[str]:

@@ -2,12 +2,12 @@
 
 import argparse
 
+from rayhelm.cli.support.arguments import add_run_arguments, target_of
 from rayhelm.jobs.stoppers import stop_and_wait
 from rayhelm.sdk import chart_jobs
 from rayhelm.sdk.reach import terminal
-from rayhelm.sdk.runs import add_run_arguments, end_of, find_in_ray, find_job
+from rayhelm.sdk.runs import end_of, find_in_ray, find_job
 from rayhelm.sdk.survey import Survey
-from rayhelm.sdk.target import Target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target, output = Target.of(args), terminal()
+    target, output = target_of(args), terminal()
     if job := find_job(target, args.id):
         if not (was_over := bool(end_of(job))):
             chart_jobs.stop(target, job, output, args.timeout)

@@ -5,11 +5,12 @@ import sys
 
 from rayhelm.api.service_status import ServiceStatus
 from rayhelm.api.status import ClusterStatus
+from rayhelm.cli.support.arguments import add_cluster_arguments, target_of
 from rayhelm.clients.dashboard import Dashboard
 from rayhelm.errors import UserError
 from rayhelm.sdk.reach import terminal
 from rayhelm.sdk.survey import Survey
-from rayhelm.sdk.suspension import add_cluster_arguments, find, is_suspended, set_suspended
+from rayhelm.sdk.suspension import find, is_suspended, set_suspended
 from rayhelm.sdk.target import Target, status_of
 
 _MOST_LINES = 10
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target, name = Target.of(args), args.name
+    target, name = target_of(args), args.name
     cluster = find(target, name)
     was_suspended = is_suspended(cluster)
     if not (args.yes or was_suspended) and (work := _work(target, name, status_of(cluster))):

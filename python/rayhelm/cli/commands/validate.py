@@ -3,7 +3,8 @@
 import argparse
 import sys
 
-from rayhelm.sdk.files import DEFAULT_RELEASE, add_files_argument, load
+from rayhelm.cli.support.file_arguments import add_files_argument
+from rayhelm.sdk.files import DEFAULT_RELEASE, load
 from rayhelm.validation.findings import findings_json
 
 

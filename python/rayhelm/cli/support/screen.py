@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from rayhelm.api.service_status import Application, ServeStatus, ServiceStatus
 from rayhelm.api.status import AUTHENTICATED, ClusterStatus, Failure, WorkerCounts
 from rayhelm.api.times import seconds_of
+from rayhelm.sdk.readiness import trouble, waker_of
 
 _PHASE_COLOURS = {"Running": 32, "Sleeping": 36, "Updating": 33, "Suspended": 33, "Error": 31}
 _FAILURE_LINES = 8
@@ -27,30 +28,6 @@ def render(title: str, status: ClusterStatus, notes: Sequence[str], colour: bool
         if body := list(section):
             lines += ["", *body]
     return "\n".join([f"{title}: {phase}", *(_CONTROL.sub("", line) for line in lines)])
-
-
-def trouble(status: ClusterStatus) -> str | None:
-    """Why Ray cannot be reached, or a service does not run its spec, in the operator's words."""
-    for kind, value in (("Stalled", "True"), ("Ready", "False")):
-        for condition in status.conditions:
-            if (condition.type, condition.status) == (kind, value):
-                return condition.message or condition.reason
-    return None
-
-
-def waker_of(status: ClusterStatus) -> str | None:
-    """The pod behind the head's Service: during a sleep, and for a moment before one."""
-    return status.sleep.waker if status.sleep else None
-
-
-def why_no_head(status: ClusterStatus) -> str:
-    """A service may be Ready without one, while its workers answer."""
-    why = trouble(status)
-    if isinstance(status, ServiceStatus) and (rollout := status.serve.rollout):
-        why = f"The rollout to {rollout.cluster} waits for {rollout.waiting_for}"
-    if not why and (status.phase == "Sleeping" or waker_of(status)):
-        why = "The cluster is waking."
-    return " ".join((why or "No operator has reported it ready.").split())
 
 
 def _summary(status: ClusterStatus) -> Iterator[str]:

@@ -16,7 +16,7 @@ from rayhelm.clients.gcs.kills import Kills, kills_by_node
 from rayhelm.clients.gcs.listing import Listing
 from rayhelm.clients.gcs.raylet import Owned
 from rayhelm.clients.gcs.state import RayState, StateReader
-from rayhelm.clients.gcs.use import Use, submitted_jobs, use_of
+from rayhelm.clients.gcs.use import Use, use_of
 
 TIMEOUT_SECONDS = 10.0
 INTERNAL_NAMESPACE_PREFIX = "_ray_internal_"
@@ -150,18 +150,16 @@ class GcsClient:
         """Count live drivers and Ray Client sessions, without Ray's own."""
         return (await self._count_jobs())[0]
 
-    async def use(self) -> Use:
+    async def use(self, *, with_all_jobs: bool = False) -> Use:
+        """Of many actors only the first are listed, as long as they show some use."""
         drivers, all_drivers = await self._count_jobs()
         replies = [await self._ask_for_actors(state, _ACTORS_LOOKED_AT) for state in _LIVING]
         actors = (actor for reply in replies for actor in reply.actor_table_data)
         use = use_of(drivers, actors, (all_drivers, replies[-1].total))
-        if not use.user and any(len(x.actor_table_data) >= _ACTORS_LOOKED_AT for x in replies):
+        is_cut = any(len(each.actor_table_data) >= _ACTORS_LOOKED_AT for each in replies)
+        if is_cut and (with_all_jobs or not (use.jobs or use.drivers or use.actors)):
             return use_of(drivers, await self._list_actors(_LIVING), use.history)
         return use
-
-    async def jobs_and_drivers(self) -> tuple[set[str], int]:
-        """The ids of the submitted jobs that wait or run, and the count of `running_jobs`."""
-        return submitted_jobs(await self._list_actors(_LIVING)), await self.running_jobs()
 
     async def kills(self) -> tuple[dict[str, Kills], int]:
         """By node, and how many bytes the GCS had to send: it keeps every process that has run."""

@@ -1,6 +1,6 @@
 """Who uses a cluster, less Ray itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rayhelm.clients.gcs import messages_pb2 as pb
@@ -13,38 +13,28 @@ _JOB_PREFIX = "_ray_internal_job_actor_"
 
 @dataclass(frozen=True)
 class Use:
-    user: str | None = None
-    """The first that was found, in words."""
+    jobs: Sequence[str] = ()
+    """The ids of those that were submitted, and wait or run."""
+    drivers: int = 0
+    """Also those of such jobs, and Ray Client sessions."""
+    actors: Sequence[str] = ()
+    """In words."""
     has_serve: bool = False
     """Serve's controller runs, with or without an application."""
     history: tuple[int, int] = (0, 0)
     """How many drivers and actors there have been. It shows work that began and ended unseen."""
 
 
-def use_of(drivers: int, actors: Iterable[pb.ActorTableData], history: tuple[int, int]) -> Use:
-    named = sorted((_name_of(each) for each in actors), key=lambda name: name or "")
-    users = [name for name in named if name and name != _SERVE_CONTROLLER]
-    user = next(iter(users), "a driver or a client" if drivers else None)
-    return Use(user, _SERVE_CONTROLLER in named, history)
-
-
-def submitted_jobs(actors: Iterable[pb.ActorTableData]) -> set[str]:
-    """Each has an actor that supervises it, from its submission until its end."""
-    return {
-        each.name.removeprefix(_JOB_PREFIX) for each in actors if each.name.startswith(_JOB_PREFIX)
-    }
-
-
-def _name_of(actor: pb.ActorTableData) -> str | None:
-    module = actor.function_descriptor.python_function_descriptor.module_name
-    if actor.name.startswith(_JOB_PREFIX):
-        return f"the job {actor.name.removeprefix(_JOB_PREFIX)}"
-    if actor.class_name == _SERVE_CONTROLLER:
-        return _SERVE_CONTROLLER
-    if actor.is_detached and module.startswith(_HELPERS) and _SERVE_REPLICA not in actor.class_name:
-        return None
-    return (
-        f"the actor {actor.name} ({actor.class_name})"
-        if actor.name
-        else f"an actor {actor.class_name}"
-    )
+def use_of(drivers: int, living: Iterable[pb.ActorTableData], history: tuple[int, int]) -> Use:
+    jobs, actors, has_serve = set(), [], False
+    for actor in living:
+        name, kind = actor.name, actor.class_name
+        module = actor.function_descriptor.python_function_descriptor.module_name
+        if name.startswith(_JOB_PREFIX):
+            # It supervises its job, from the submission until the end.
+            jobs.add(name.removeprefix(_JOB_PREFIX))
+        elif kind == _SERVE_CONTROLLER:
+            has_serve = True
+        elif not (actor.is_detached and module.startswith(_HELPERS)) or _SERVE_REPLICA in kind:
+            actors.append(f"the actor {name} ({kind})" if name else f"an actor {kind}")
+    return Use(sorted(jobs), drivers, actors, has_serve, history)

@@ -74,7 +74,7 @@ class Kube:
             timeout=timeout,
         )
 
-    def rehearse(self, kind: Kind, obj: Json) -> builtins.list[str]:
+    def dry_run(self, kind: Kind, obj: Json) -> builtins.list[str]:
         """Creates `obj` as a dry run, and returns the server's warnings about it."""
         namespace = self._namespace_of(obj)
         action = Action("create", kind.resource, namespace)

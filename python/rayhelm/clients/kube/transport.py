@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import pydantic_core
 import urllib3
 
-from rayhelm.clients.kube import credentials
+from rayhelm.clients.kube import discovery
 from rayhelm.clients.kube.connections import Response, open_pool
 from rayhelm.clients.kube.errors import Action, ApiError
 from rayhelm.errors import UserError
@@ -42,7 +42,7 @@ class Transport:
         self._load(context)
 
     def _load(self, context: str | None) -> None:
-        found = credentials.load(context, self._kubeconfig)
+        found = discovery.load(context, self._kubeconfig)
         self._pool = open_pool(found, _POOL_SIZE)
         self.credentials = found
 

@@ -3,7 +3,7 @@
 import json
 
 from rayhelm.api.merge import without_nulls
-from rayhelm.api.serve import Serve, ServeConfig
+from rayhelm.api.serve import Serve
 from rayhelm.convert.draft import Draft, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_script import serve_ports
@@ -12,6 +12,7 @@ from rayhelm.convert.readers.kuberay_serve_v1 import read_serve_v1
 from rayhelm.convert.readers.metadata import read_metadata
 from rayhelm.validation.findings import has_errors
 from rayhelm.validation.rules import serve_keys
+from rayhelm.validation.serve_reader import read_serve_config
 from rayhelm.validation.source import SourceError
 
 _DEFAULTS = {"managedBy": "ray.io/kuberay-operator", "excludeHeadPodFromServeSvc": False}
@@ -70,7 +71,7 @@ def _read_config(spec: Fields, serve: Fields) -> None:
 def _ports(serve: Fields) -> dict[str, int]:
     """There are none for a config that the rules will refuse."""
     try:
-        config = ServeConfig.of(Serve.model_validate(without_nulls(serve)))
+        config = read_serve_config(Serve.model_validate(without_nulls(serve)))
     except (SourceError, ValueError):
         return {}
     faults = (each for each in serve_keys.check(config.data) if each.code != "misspelled-key")

@@ -9,6 +9,7 @@ from rayhelm.api.commands import with_start_flags
 from rayhelm.api.merge import Json
 from rayhelm.api.serve import HTTP_PORT, ServeConfig
 from rayhelm.convert.kuberay_script import OVERWRITE, container_command, escaped, serve_ports
+from rayhelm.validation.serve_reader import read_serve_config
 
 _FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory"}
 
@@ -25,7 +26,7 @@ def write_group(
     if pod_type.is_head:
         _list_ports(cluster, ray)
     if cluster.serve:
-        _list_serve_ports(cluster, ServeConfig.of(cluster.serve), ray, is_head=pod_type.is_head)
+        _list_serve_ports(cluster, read_serve_config(cluster.serve), ray, is_head=pod_type.is_head)
     group: Json = {"rayStartParams": _params(cluster, pod_type)}
     if pod_type.ray_labels:
         group["labels"] = pod_type.ray_labels

@@ -1,10 +1,11 @@
 """A `ray.io/v1` RayService, for KubeRay 1.7."""
 
 from rayhelm.api.merge import Json
-from rayhelm.api.serve import Serve, ServeConfig
+from rayhelm.api.serve import Serve
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.writers.yaml_text import yaml_text
+from rayhelm.validation.serve_reader import read_serve_config
 
 _LONGEST_NAME = 47
 _CANNOT = {
@@ -42,7 +43,7 @@ def with_serve(draft: Draft, cluster: Json) -> Json:
         "serveService": _service(serve, inner["headGroupSpec"].get("serviceType", "ClusterIP")),
         "serveConfigV2": config
         if isinstance(config, str)
-        else yaml_text([ServeConfig.of(serve).data]),
+        else yaml_text([read_serve_config(serve).data]),
         "rayClusterConfig": inner,
     }
     return cluster | {"kind": "RayService", "spec": spec}

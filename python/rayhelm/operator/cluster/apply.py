@@ -1,7 +1,7 @@
 """Carries out a decision. Slow calls go on beside the loop, until a later decision."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 
@@ -9,18 +9,21 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.clients.kube import PODS, SECRETS, SERVICES, ApiError, Json
 from rayhelm.manifests import Owner, token_secret
 from rayhelm.operator.cluster.creation import Creator
-from rayhelm.operator.cluster.decide.outcome import Outcome
-from rayhelm.operator.cluster.decide.seen import Seen
-from rayhelm.operator.cluster.decide.steps import Steps
+from rayhelm.operator.cluster.decide import Decision
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
+from rayhelm.operator.cluster.patches import Patch
 from rayhelm.operator.cluster.pod_cache import PodCache
 from rayhelm.operator.cluster.removal.remover import Remover
+from rayhelm.operator.cluster.results import Results
+from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.waker_watch import WakerLink
+from rayhelm.operator.cluster.upkeep import Upkeep
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.waiting import wait_at_most
 from rayhelm.operator.runtime.work_queue import Work, WorkQueue
-from rayhelm.operator.shared.pod import Fault, Pod
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.tokens import Tokens
 
 CREATIONS_AT_ONCE = 6
@@ -35,9 +38,9 @@ class Applier:
     def __init__(self, context: Context, cache: PodCache, tokens: Tokens) -> None:
         self._context = context
         self._tokens = tokens
-        self._outcome = Outcome()
-        self._creator = Creator(context, cache, lambda: self._outcome)
-        self._remover = Remover(context, cache, lambda: self._outcome)
+        self._results = Results()
+        self._creator = Creator(context, cache, lambda: self._results)
+        self._remover = Remover(context, cache, lambda: self._results)
         self._creations, self._removals, self._patches = self._queues = [
             WorkQueue(at_once, context.way, self._on_end)
             for at_once in (CREATIONS_AT_ONCE, _REMOVALS_AT_ONCE, _PATCHES_AT_ONCE)
@@ -47,31 +50,30 @@ class Applier:
         self._progress = asyncio.Event()
         self._error: Exception | None = None
 
-    def take_outcome(self) -> Outcome:
-        outcome, self._outcome = self._outcome, Outcome()
-        return outcome
+    def take_results(self) -> Results:
+        results, self._results = self._results, Results()
+        return results
 
     async def apply(
         self,
-        cluster: Cluster,
-        seen: Seen,
-        steps: Steps,
+        decision: Decision,
         watch: HeadWatch | None,
         wakers: Mapping[str, WakerLink],
         has_news: Callable[[], bool],
     ) -> None:
-        self._has_news = has_news
-        for name, head in steps.hand_over.items():
+        self._has_news, seen, upkeep = has_news, decision.seen, decision.upkeep
+        for name, head in decision.entrance.wakers.hand_over.items():
             wakers[name].hand_over(head)
-        if steps.create_secret or steps.service:
-            await self._keep_up(seen, steps)
-        creations = list(self._creator.work(cluster, seen, steps))
-        removals = list(self._remover.work(steps.removals, watch.client if watch else None))
+        if upkeep.create_secret or upkeep.service:
+            await self._keep_up(seen, upkeep)
+        creations = list(self._creator.work(decision))
+        gcs = watch.client if watch else None
+        removals = list(self._remover.work(decision.verdict.removals, gcs))
         is_small = 0 < len(creations) <= CREATIONS_AT_ONCE and not removals
         with self._context.way.held() if is_small else nullcontext():
-            if creations and not await self._token_still_holds(seen.target.cluster):
+            if creations and not await self._token_still_holds(seen.cluster):
                 creations = []
-            patches = [*self._patch_work(steps), *self._copy_work(seen, steps, watch)]
+            patches = [*self._patch_work(decision.patches), *self._copy_work(decision, watch)]
             await self._run(dict(zip(self._queues, (creations, removals, patches), strict=True)))
         if error := self._error:
             self._error = None
@@ -109,31 +111,31 @@ class Applier:
         for queue in self._queues:
             queue.withdraw()
 
-    async def _keep_up(self, seen: Seen, steps: Steps) -> None:
-        context, cluster = self._context, seen.target.cluster
+    async def _keep_up(self, seen: Seen, upkeep: Upkeep) -> None:
+        context, cluster = self._context, seen.cluster
         try:
-            if steps.create_secret:
+            if upkeep.create_secret:
                 is_known = self._tokens.current(cluster) is not None
                 manifest = token_secret(seen.target.owner, self._tokens.for_new_secret(cluster))
                 secret = await context.api.create(SECRETS, manifest)
                 self._tokens.take(cluster, secret, context.env.now())
                 if is_known:
                     told = f"Put the Secret {secret['metadata']['name']} back, with the same token."
-                    self._outcome.notices.append(("SecretRestored", told))
-            if write := steps.service:
+                    self._results.notices.append(("SecretRestored", told))
+            if write := upkeep.service:
                 put = context.api.create if write.is_new else context.api.replace
                 metadata = (await put(SERVICES, write.manifest))["metadata"]
-                self._outcome.service = write.wanted, metadata["resourceVersion"]
+                self._results.service = write.wanted, metadata["resourceVersion"]
                 is_for_head = write.wanted is not seen.target.hosts_service
                 # Sleeping and waking have Events of their own.
                 if not write.is_new and not seen.wakers:
                     told = f"Set the Service {metadata['name']} as the spec asks."
-                    self._outcome.notices.append(("ServiceUpdated", told))
+                    self._results.notices.append(("ServiceUpdated", told))
                 elif write.is_new and any(pod.group or is_for_head for pod in seen.pods):
                     told = f"Put the deleted Service {metadata['name']} back."
-                    self._outcome.notices.append(("ServiceRestored", told))
+                    self._results.notices.append(("ServiceRestored", told))
         except ApiError as error:
-            self._outcome.upkeep_error = Fault("ApiRefused", str(error)), is_transient(error)
+            self._results.upkeep_error = Fault("ApiRefused", str(error)), is_transient(error)
         context.wake()
 
     async def _token_still_holds(self, cluster: Cluster) -> bool:
@@ -151,9 +153,9 @@ class Applier:
             return False
         return True
 
-    def _copy_work(self, seen: Seen, steps: Steps, watch: HeadWatch | None) -> Iterator[Work]:
+    def _copy_work(self, decision: Decision, watch: HeadWatch | None) -> Iterator[Work]:
         """The head has just answered, so that is its token."""
-        head, now = steps.head, self._context.env.now()
+        seen, head, now = decision.seen, decision.head.pod, self._context.env.now()
         if head and seen.ray and watch and watch.token and self._tokens.lacks_copy(head, now):
             yield partial(self._copy_token, seen.target.owner, head, watch.token)
 
@@ -162,9 +164,8 @@ class Applier:
         with suppress(ApiError):
             await self._tokens.copy(self._context.api, owner, head, token, self._context.env.now())
 
-    def _patch_work(self, steps: Steps) -> Iterator[Work]:
-        notes = [(pod, {"annotations": annotations}) for pod, annotations in steps.annotations]
-        for pod, metadata in (*notes, *steps.metadata):
+    def _patch_work(self, patches: Sequence[Patch]) -> Iterator[Work]:
+        for pod, metadata in patches:
             if pod.name not in self._patching:
                 yield partial(self._patch, pod, metadata)
 
@@ -174,9 +175,9 @@ class Applier:
             patch = {"metadata": {"uid": pod.uid, **metadata}}
             await self._context.api.patch(PODS, pod.name, patch)
         except ApiError as error:
-            self._outcome.unannotated.append(pod.name)
+            self._results.unpatched.append(pod.name)
             if "labels" in metadata and error.status != 404 and not is_transient(error):
                 told = f"Could not change the labels and annotations of {pod.name}: {error}"
-                self._outcome.notices.append(("PatchRefused", told))
+                self._results.notices.append(("PatchRefused", told))
         finally:
             self._patching.discard(pod.name)

@@ -6,26 +6,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from rayhelm.api.cluster import Cluster
 from rayhelm.clients.kube import RAYCLUSTERS
 from rayhelm.operator.cluster.apply import Applier
-from rayhelm.operator.cluster.decide import decide
-from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.seen import Seen
-from rayhelm.operator.cluster.decide.steps import Steps
-from rayhelm.operator.cluster.head.gcs_watch import RayConnections
+from rayhelm.operator.cluster.decide import Decision, Memory, decide
 from rayhelm.operator.cluster.observe import Observer, Retained
 from rayhelm.operator.cluster.open_ray import OpenRayGuard, PolicyCache
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
 from rayhelm.operator.cluster.redis.records import RedisRecorder
 from rayhelm.operator.cluster.redis.sweeper import RedisSweeper
-from rayhelm.operator.cluster.status.fields import memory_from
+from rayhelm.operator.cluster.seen import Seen
+from rayhelm.operator.cluster.status.fields import head_memory_from
 from rayhelm.operator.cluster.status.report import Reporter
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.environment import Environment
-from rayhelm.operator.shared.pod import Fault
+from rayhelm.operator.shared.connections import RayConnections
+from rayhelm.operator.shared.faults import Fault
 
-# After a decision that took longer, the next ones take the slow lane.
+# After a decision that took longer, the next ones take the slow pool.
 _QUICK_SECONDS, _SLOW_FOR_SECONDS = 0.05, 60
 
 
@@ -99,7 +96,8 @@ class ClusterReconciler:
         self._guard = OpenRayGuard(context, controller.policies)
         self._redis = RedisRecorder(context, controller.redis.records)
         status = self._reporter.status
-        self._memory = memory_from(status, context.resource["metadata"]["generation"])
+        generation = context.resource["metadata"]["generation"]
+        self._memory = Memory(head=head_memory_from(status, generation))
         self._slow_until = -math.inf
         if any(each.reason == "DashboardDown" for each in status.conditions):
             retained.head_with_dashboard = status.head.pod
@@ -114,17 +112,18 @@ class ClusterReconciler:
             await reporter.stall(invalid)
             return self._controller.periods.usual
 
-        seen = await observer.observe(cluster, invalid, self._memory.misfits, applier.take_outcome)
+        misfits = self._memory.workers.misfits
+        seen = await observer.observe(cluster, invalid, misfits, applier.take_results)
         if seen is None:
             return self._controller.periods.usual
-        steps, self._memory = await self._decide(cluster, seen)
-        reporter.tell(seen, steps)
-        wakers, has_news = observer.sleep.links, partial(observer.has_news, seen)
-        await applier.apply(cluster, seen, steps, observer.watch, wakers, has_news)
+        decision, self._memory = await self._decide(seen)
+        reporter.tell(decision)
+        wakers, has_news = observer.wakers.links, partial(observer.has_news, seen)
+        await applier.apply(decision, observer.watch, wakers, has_news)
         openness = await self._guard.keep(cluster, seen.target, observer.watch, reporter.status)
-        await reporter.report(seen, steps, self._memory, observer.watch, openness)
-        await self._redis.keep(seen, self._memory.session)
-        return self._wait_after(seen, steps)
+        await reporter.report(decision, self._memory, observer.watch, openness)
+        await self._redis.keep(seen, decision.upkeep.session)
+        return self._wait_after(decision)
 
     async def stall(self, reason: str, message: str) -> None:
         await self._reporter.stall(Fault(reason, message))
@@ -135,42 +134,42 @@ class ClusterReconciler:
         for part in (self._observer, self._applier, self._reporter, self._guard):
             part.close()
 
-    async def _decide(self, cluster: Cluster, seen: Seen) -> tuple[Steps, Memory]:
+    async def _decide(self, seen: Seen) -> tuple[Decision, Memory]:
         """Off the event loop, unless there is nothing to plan."""
-        env, lanes = self._context.env, self._context.lanes
-        decision = partial(decide, cluster, seen, self._memory, env.now())
+        env, pools = self._context.env, self._context.pools
+        call = partial(decide, seen, self._memory)
         demand = seen.ray.demand if seen.ray else None
         shapes = len(demand.tasks) + len(demand.gangs) + len(demand.floor) if demand else 0
         if not shapes and len(seen.pods) <= 1:
-            return decision()
-        lane = lanes.decisions(shapes, was_slow=env.monotonic() < self._slow_until)
-        with lanes.computing():
-            (steps, memory), seconds = await lane.run(partial(_timed, env.thread_seconds, decision))
+            return call()
+        pool = pools.decisions(shapes, was_slow=env.monotonic() < self._slow_until)
+        with pools.computing():
+            (decision, memory), seconds = await pool.run(partial(_timed, env.thread_seconds, call))
         if seconds > _QUICK_SECONDS:
             self._slow_until = env.monotonic() + _SLOW_FOR_SECONDS
-        if not (steps.launch or steps.removals):
+        if not (decision.need.launch or decision.verdict.removals):
             # A stream of pod events must not keep a core busy with deciding nothing.
             await asyncio.sleep(seconds)
-        return steps, memory
+        return decision, memory
 
-    def _wait_after(self, seen: Seen, steps: Steps) -> float:
+    def _wait_after(self, decision: Decision) -> float:
         periods, sleepers = self._controller.periods, self._controller.sleepers
-        (sleepers.add if steps.is_asleep else sleepers.discard)(self)
-        if steps.plan.launch or self._context.status.is_behind:
+        seen, verdict, is_asleep = decision.seen, decision.verdict, decision.entrance.is_asleep
+        (sleepers.add if is_asleep else sleepers.discard)(self)
+        if decision.need.plan.launch or self._context.status.is_behind:
             return periods.busy
-        is_ready = self._reporter.status.phase in ("Running", "Suspended") or steps.is_asleep
-        at_rest = is_ready and len(seen.pods) <= 1 and not (steps.has_sleep_timer or steps.removals)
-        has_timers = steps.outdated or steps.unavailable or seen.image_checks
-        is_in_order = steps.is_in_order and not steps.annotations
-        if not (at_rest and is_in_order) or has_timers:
+        is_ready = self._reporter.status.phase in ("Running", "Suspended") or is_asleep
+        has_steps = verdict.removals or decision.patches or not decision.upkeep.is_in_order
+        waits = verdict.waiting or decision.workers.unavailable or seen.image_checks
+        if not is_ready or len(seen.pods) > 1 or has_steps or waits or decision.entrance.has_timer:
             return periods.usual
-        if steps.is_asleep and not seen.target.cluster.spec.schedules:
+        if is_asleep and not seen.cluster.spec.schedules:
             return max(periods.at_rest, len(sleepers) / periods.sleepers_per_second)
         return periods.at_rest
 
 
 def _timed(
-    clock: Callable[[], float], decision: Callable[[], tuple[Steps, Memory]]
-) -> tuple[tuple[Steps, Memory], float]:
+    clock: Callable[[], float], call: Callable[[], tuple[Decision, Memory]]
+) -> tuple[tuple[Decision, Memory], float]:
     began = clock()
-    return decision(), clock() - began
+    return call(), clock() - began

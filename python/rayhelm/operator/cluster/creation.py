@@ -6,20 +6,20 @@ from dataclasses import replace
 from functools import partial
 
 from rayhelm.api import labels
-from rayhelm.api.cluster import Cluster
 from rayhelm.clients.kube import PODS, ApiError, Json
 from rayhelm.manifests import HeadLink, head_pod, ray_pod
 from rayhelm.manifests.group import Host
 from rayhelm.manifests.head import image_check_pod
 from rayhelm.manifests.waker import waker_pod
-from rayhelm.operator.cluster.decide.outcome import Creation, Outcome
-from rayhelm.operator.cluster.decide.seen import Seen
-from rayhelm.operator.cluster.decide.steps import Steps
+from rayhelm.operator.cluster.decide import Decision
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, PodCache
+from rayhelm.operator.cluster.results import Creation, Results
+from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.work_queue import Work
-from rayhelm.operator.shared.pod import CREATE_FAILED, QUOTA_EXCEEDED, REFUSED, Fault, read_pod
+from rayhelm.operator.shared.faults import CREATE_FAILED, QUOTA_EXCEEDED, REFUSED, Fault
+from rayhelm.operator.shared.pod import read_pod
 
 # Kubernetes' own alphabet for names: no vowels, so no words.
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
@@ -28,49 +28,47 @@ _NO_VERDICT = ("exceeded quota", "does not support dry run")
 
 
 class Creator:
-    def __init__(self, context: Context, cache: PodCache, outcome: Callable[[], Outcome]) -> None:
+    def __init__(self, context: Context, cache: PodCache, results: Callable[[], Results]) -> None:
         self._context = context
         self._cache = cache
-        self._outcome = outcome
-        self._is_rehearsing = False
+        self._results = results
+        self._is_in_dry_run = False
 
-    def work(self, cluster: Cluster, seen: Seen, steps: Steps) -> Iterator[Work]:
-        target, owner = seen.target, seen.target.owner
+    def work(self, decision: Decision) -> Iterator[Work]:
+        seen, trial, need = decision.seen, decision.replacement.trial, decision.need
+        target, wanted, owner = seen.target, seen.target.wanted, seen.target.owner
         refused: set[Creation] = set()
-        create = partial(self._create, refused)
-        of_head = cluster.head.name, target.head_hash
-        if steps.launch_head:
-            session = steps.session or f"{self._context.env.random.getrandbits(128):032x}"
-            yield partial(create, Creation("head", *of_head), head_pod(cluster, owner, session))
-        if steps.rehearse_head and not self._is_rehearsing:
-            manifest = head_pod(cluster, owner, session="")
-            yield partial(self._rehearse, Creation("rehearsal", *of_head), manifest)
-        if steps.check_image:
-            manifest = image_check_pod(cluster, owner, full_size=steps.check_at_full_size)
+        create, random = partial(self._create, refused), self._context.env.random
+        of_head = wanted.head.name, target.head_hash
+        if decision.head.launch:
+            session = wanted.has_redis and decision.upkeep.session
+            manifest = head_pod(wanted, owner, session or f"{random.getrandbits(128):032x}")
+            yield partial(create, Creation("head", *of_head), manifest)
+        if trial.dry_run and not self._is_in_dry_run:
+            manifest = head_pod(wanted, owner, session="")
+            yield partial(self._dry_run, Creation("dry run", *of_head), manifest)
+        if trial.launch_check:
+            manifest = image_check_pod(wanted, owner, full_size=trial.check_at_full_size)
             yield partial(create, Creation("image check", *of_head), manifest)
-        if steps.launch_waker:
-            waker_id = f"{self._context.env.random.getrandbits(48):012x}"
-            manifest = waker_pod(target.cluster, owner, waker_id)
+        if decision.entrance.wakers.launch:
+            manifest = waker_pod(target.cluster, owner, f"{random.getrandbits(48):012x}")
             yield partial(create, Creation("waker", *of_head), manifest)
-        for old, name in steps.replacements.items():
+        for old, name in need.replacements.items():
             why = "it replaces an outdated one"
             worker = Creation("worker", name, target.hashes[name], why=why)
-            yield self._workers(refused, worker, seen, steps, {labels.REPLACES: old})
-        for name, count in steps.launch.items():
-            why = steps.plan.reasons.get(name, "")
+            yield self._workers(refused, worker, seen, {labels.REPLACES: old})
+        for name, count in need.launch.items():
+            why = need.plan.reasons.get(name, "")
             worker = Creation("worker", name, target.hashes[name], why=why)
             units = count // target.cluster.workers[name].hosts
-            yield from [self._workers(refused, worker, seen, steps, {})] * units
+            yield from [self._workers(refused, worker, seen, {})] * units
 
-    def _workers(
-        self, refused: set[Creation], creation: Creation, seen: Seen, steps: Steps, notes: Json
-    ) -> Work:
+    def _workers(self, refused: set[Creation], creation: Creation, seen: Seen, notes: Json) -> Work:
         """Return the work that makes one pod, or one group."""
-        cluster, head = seen.target.cluster, steps.head
+        cluster, head = seen.cluster, seen.head
         assert head
         # A Service could still lead to a dying head. Only with Redis is the next one as good.
-        has_redis = cluster.spec.fault_tolerance.redis is not None
-        address = labels.head_service_name(cluster.name) if has_redis else head.ip
+        address = labels.head_service_name(cluster.name) if cluster.has_redis else head.ip
         link = HeadLink(head.session, address, any(pod.queue for pod in seen.pods))
         pod_type, serving = cluster.workers[creation.type_name], cluster.spec.serving
         # Replicas may move here while no operator leads the RayService, to let the pod in.
@@ -98,7 +96,7 @@ class Creator:
         """All hosts count from the start. Where one is not made, a decision rolls the rest back."""
         if creation in refused:
             return
-        cluster, name = seen.target.cluster, creation.type_name
+        cluster, name = seen.cluster, creation.type_name
         pods = self._cache.pods(self._context.owned(OWN_PODS))
         taken = {pod.group_index for pod in pods if pod.group and pod.type_name == name}
         group_index = next(n for n in itertools.count() if n not in taken)
@@ -131,22 +129,22 @@ class Creator:
                 self._cache.settle(name)
             else:
                 self._cache.doubt(name, max(env.monotonic() + 1, api.term.writes.unanswered_until))
-            self._outcome().creations.append(replace(creation, fault=_fault_of(error)))
+            self._results().creations.append(replace(creation, fault=_fault_of(error)))
             return False
         self._cache.settle(name)
-        self._outcome().creations.append(replace(creation, pod_name=name))
+        self._results().creations.append(replace(creation, pod_name=name))
         return True
 
-    async def _rehearse(self, creation: Creation, manifest: Json) -> None:
-        self._is_rehearsing = True
+    async def _dry_run(self, creation: Creation, manifest: Json) -> None:
+        self._is_in_dry_run = True
         try:
-            await self._context.api.rehearse(PODS, manifest)
+            await self._context.api.dry_run(PODS, manifest)
         except ApiError as error:
             if not any(text in error.message for text in _NO_VERDICT):
                 creation = replace(creation, fault=_fault_of(error))
         finally:
-            self._is_rehearsing = False
-        self._outcome().creations.append(creation)
+            self._is_in_dry_run = False
+        self._results().creations.append(creation)
 
     def _free_name(self, prefix: str, suffix: str = "") -> str:
         while True:

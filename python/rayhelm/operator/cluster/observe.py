@@ -6,28 +6,30 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.minimums import in_force
 from rayhelm.clients.gcs import GcsError, RayNode, RayNodeStatus
 from rayhelm.clients.kube import PODS, SERVICES, ApiError, Json
-from rayhelm.manifests import Owner
 from rayhelm.manifests.head import noted_cluster
-from rayhelm.operator.cluster.decide.outcome import Outcome
-from rayhelm.operator.cluster.decide.seen import Seen, busy_node, live_head, nodes_by_pod
+from rayhelm.operator.cluster.activity_watch import ActivityWatch
 from rayhelm.operator.cluster.head.dashboard_watch import DashboardWatch
-from rayhelm.operator.cluster.head.gcs_watch import HeadWatch, RayConnections
+from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
-from rayhelm.operator.cluster.sleep.waker_watch import SleepWatch
+from rayhelm.operator.cluster.results import Results
+from rayhelm.operator.cluster.seen import Seen, nodes_by_pod
+from rayhelm.operator.cluster.sleep.waker_watch import WakerWatch
 from rayhelm.operator.cluster.target import Target, target_of
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
-from rayhelm.operator.shared.pod import Fault, Pod
+from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
+from rayhelm.operator.shared.connections import RayConnections
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.pod import Pod, live_head
 from rayhelm.operator.shared.pod_secrets import PodSecrets
-from rayhelm.operator.shared.spec import read_spec
+from rayhelm.operator.shared.spec import owner_of, read_spec
 from rayhelm.operator.shared.tokens import Reading, Tokens
 
-# The head's script starts the dashboard again well within this, unless it is too old to.
+# The head's supervisor starts the dashboard again well within this, unless it is too old to.
 _DASHBOARD_LOST_SECONDS = 180
 
 
@@ -37,14 +39,6 @@ class Retained:
 
     tokens: Tokens = field(default_factory=Tokens)
     head_with_dashboard: str | None = None
-
-
-def owner_of(resource: Json) -> Owner:
-    metadata = resource["metadata"]
-    release = metadata.get("labels", {}).get(labels.RELEASE)
-    return Owner(
-        metadata["name"], metadata["namespace"], metadata["uid"], release, resource["kind"]
-    )
 
 
 class Observer:
@@ -57,7 +51,8 @@ class Observer:
         poll_interval: Callable[[], float],
     ) -> None:
         self.watch: HeadWatch | None = None
-        self.sleep = SleepWatch(context, connections)
+        self.wakers = WakerWatch(context, connections)
+        self._activity = ActivityWatch(context, connections)
         self._context = context
         self._cache = cache
         self._retained = retained
@@ -93,7 +88,7 @@ class Observer:
         cluster: Cluster,
         invalid: Fault | None,
         misfits: Set[str],
-        take: Callable[[], Outcome],
+        take: Callable[[], Results],
     ) -> Seen | None:
         """Return None if it is too early to tell, or the cluster changed during the calls."""
         context = self._context
@@ -116,14 +111,15 @@ class Observer:
         is_lost = bool(down_since and context.env.now() - down_since > _DASHBOARD_LOST_SECONDS)
         await self._ask_why_nodes_died()
         must_go = target.head_is_outdated or token_changed or is_lost
-        running_jobs = await self._running_jobs() if must_go else None
-        use = await self.sleep.use(target.cluster, head, watch)
+        activity: Activity | Unknown = UNKNOWN
+        if head and watch:
+            activity = await self._activity.look(target.cluster, head, watch, head_must_go=must_go)
         quoted = _last_words(self._pods())
         await self._pod_secrets.learn(self._pods(), quoted)
         self._tokens.hide_from(context.redactor)
 
-        # Nothing waits from here on, so the pods, the calls under way and their outcome agree.
-        pods = [target.recognised(pod) for pod in self._pods()]
+        # Nothing waits from here on, so the pods, the calls under way and their results agree.
+        pods = [target.stamps.current(pod) for pod in self._pods()]
         is_unlearnt = any(
             pod.secrets and pod.ended.message not in quoted for pod in pods if pod.ended
         )
@@ -131,17 +127,17 @@ class Observer:
             context.wake()
             return None
         wakers = [pod for pod in pods if pod.is_waker]
-        waker_states = self.sleep.wakers(wakers)
-        if self.sleep.awaits_first_answer():
+        waker_states = self.wakers.states(wakers)
+        if self.wakers.awaits_first_answer():
             return None
         return Seen(
+            context.env.now(),
             target,
             [pod for pod in pods if not (pod.is_image_check or pod.is_waker)],
             ray=watch.state if watch else None,
             ray_since=watch.since if watch else 0,
             ray_time=watch.polled if watch else 0,
             ray_error=str(watch.error or "") if watch else "",
-            running_jobs=running_jobs,
             kills=watch.kills if watch else {},
             token_is_lost=token_is_lost,
             token_changed=token_changed,
@@ -154,12 +150,12 @@ class Observer:
             image_checks=[pod for pod in pods if pod.is_image_check],
             wakers=wakers,
             waker_states=waker_states,
-            use=use,
+            activity=activity,
             dashboard_is_down=down_since is not None,
             dashboard_is_lost=is_lost,
             removing=frozenset(self._cache.removing),
             drained=self._drained(),
-            outcome=take(),
+            results=take(),
         )
 
     def has_news(self, seen: Seen) -> bool:
@@ -174,7 +170,7 @@ class Observer:
         return bool(ray and seen.ray and ray.demand.waiting != seen.ray.demand.waiting)
 
     def close(self) -> None:
-        self.sleep.close()
+        self.wakers.close()
         self._leave_head()
 
     def _leave_head(self) -> None:
@@ -285,13 +281,6 @@ class Observer:
         # A death that the GCS has not explained, or has shown only since, is held against no pod.
         dead = self._dead_nodes()
         return frozenset(node.pod_name for node in dead if self._deaths.get(node.node_id, True))
-
-    async def _running_jobs(self) -> int | None:
-        watch = self.watch
-        if watch and watch.state and not busy_node(watch.state):
-            with suppress(GcsError):
-                return await watch.client.running_jobs()
-        return None
 
 
 def _last_words(pods: list[Pod]) -> set[str]:

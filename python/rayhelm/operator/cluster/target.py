@@ -4,30 +4,34 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from rayhelm.api.changes import Effect, changes_of
 from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.merge import Json
 from rayhelm.api.minimums import during
+from rayhelm.api.model import ClusterSpec
 from rayhelm.manifests import Owner, head_service, template_hash
 from rayhelm.manifests.group import hosts_service
 from rayhelm.manifests.head import image_check_hash, noted_cluster, spec_note
-from rayhelm.manifests.metadata import Metadata, noted_hash
+from rayhelm.manifests.metadata import Metadata
 from rayhelm.manifests.waker import waker_hash
+from rayhelm.operator.cluster.stamps import Stamps
 from rayhelm.operator.shared.pod import Pod
+from rayhelm.planner import NodeType, node_types
+
+_WAIT_FOR_THE_HEAD = [
+    key for key, change in changes_of(ClusterSpec).items() if change.effect is Effect.REPLACE_HEAD
+]
 
 
 @dataclass(frozen=True)
 class Target:
-    """What to run now: the spec, less the parts that the running head could not work with."""
-
+    wanted: Cluster
     cluster: Cluster
+    """What to run now: that, less the parts that the running head could not work with."""
     owner: Owner
-    hashes: Mapping[str, str]
-    """The template hash of each worker type."""
     head_hash: str
     """Of the head that the spec asks for."""
-    service: Json
-    note: str
-    """The spec, as a head that fits it carries it."""
+    stamps: Stamps
     head_is_outdated: bool = False
     image_check: str = ""
     """The hash of the check that must pass before the head goes, if its image has to be tried."""
@@ -35,72 +39,62 @@ class Target:
     """Worker types that are not yet as the spec asks, and why."""
     is_scheduled: bool = False
     """Some schedule is in force. `cluster` then has its minimums."""
-    metadata: Mapping[tuple[bool, str], Metadata] = field(default_factory=dict)
-    """By whether it is for the head, and by type."""
-    inferred: Mapping[str, str] = field(default_factory=dict)
-    """The note of metadata that a pod of 0.1.0 lacks, by the hash that it carries."""
-    hosts_service: Json | None = None
+
+    @cached_property
+    def hashes(self) -> Mapping[str, str]:
+        """The template hash of each worker type."""
+        return {name: template_hash(self.cluster, x) for name, x in self.cluster.workers.items()}
+
+    @cached_property
+    def types(self) -> Mapping[str, NodeType]:
+        return {each.name: each for each in node_types(self.cluster)}
+
+    @cached_property
+    def metadata(self) -> Mapping[tuple[bool, str], Metadata]:
+        """By whether it is for the head, and by type."""
+        types = (self.wanted.head, *self.wanted.workers.values())
+        return {(each.is_head, each.name): Metadata.of(self.wanted, each) for each in types}
+
+    @cached_property
+    def note(self) -> str:
+        """The spec, as a head that fits it carries it."""
+        return spec_note(self.wanted)
+
+    @cached_property
+    def service(self) -> Json:
+        return head_service(self.cluster, self.owner)
+
+    @cached_property
+    def hosts_service(self) -> Json | None:
+        return hosts_service(self.cluster, self.owner)
 
     @cached_property
     def waker_hash(self) -> str:
         return waker_hash(self.cluster)
 
-    def recognised(self, pod: Pod) -> Pod:
-        """Take the labels and annotations out of the hash of a pod of 0.1.0."""
-        note = self.inferred.get(pod.template_hash)
-        return replace(pod, template_hash=noted_hash(note), inferred_note=note) if note else pod
-
 
 def target_of(
-    wanted: Cluster,
-    owner: Owner,
-    head: Pod | None,
-    misfits: Set[str],
-    schedules: Sequence[str] = (),
+    wanted: Cluster, owner: Owner, head: Pod | None, misfits: Set[str], schedules: Sequence[str]
 ) -> Target:
     cluster, head_hash = wanted, template_hash(wanted, wanted.head)
     old = noted_cluster(wanted.name, head.head_spec) if head else None
-    inferred = _inferred(wanted) | (_inferred(old) if old else {})
-    is_outdated = head is not None and (
-        noted_hash(inferred.get(head.template_hash, head.template_hash)) != head_hash
-    )
-    check = ""
+    stamps = Stamps(wanted, old)
+    is_outdated = head is not None and stamps.current(head).template_hash != head_hash
+    check = image_check_hash(wanted) if is_outdated else ""
     held_back: dict[str, str] = {}
-    if head and is_outdated:
-        check = image_check_hash(wanted)
-        if old:
-            cluster, held_back = _fitted_to(old, wanted, misfits)
-            inferred = _inferred(cluster) | inferred
-            check = "" if check == image_check_hash(old) else check
-    hashes = {name: template_hash(cluster, each) for name, each in cluster.workers.items()}
-    service, note = head_service(cluster, owner), spec_note(wanted)
-    cluster = during(cluster, schedules)
-    target = Target(cluster, owner, hashes, head_hash, service, note, is_outdated, check, held_back)
-    return replace(
-        target,
-        metadata=_metadata(wanted),
-        inferred=inferred,
-        is_scheduled=bool(schedules),
-        hosts_service=hosts_service(cluster, owner),
+    if old and is_outdated:
+        cluster, held_back = _fitted_to(old, wanted, misfits)
+        stamps = Stamps(cluster, wanted, old)
+        check = "" if check == image_check_hash(old) else check
+    cluster, is_scheduled = during(cluster, schedules), bool(schedules)
+    return Target(
+        wanted, cluster, owner, head_hash, stamps, is_outdated, check, held_back, is_scheduled
     )
-
-
-def _metadata(cluster: Cluster) -> dict[tuple[bool, str], Metadata]:
-    types = (cluster.head, *cluster.workers.values())
-    return {(each.is_head, each.name): Metadata.of(cluster, each) for each in types}
-
-
-def _inferred(cluster: Cluster) -> dict[str, str]:
-    return {
-        each.released_hash: each.note(each.template_hash)
-        for each in _metadata(cluster).values()
-        if each.released_hash != each.template_hash
-    }
 
 
 def _fitted_to(old: Cluster, new: Cluster, misfits: Set[str]) -> tuple[Cluster, dict[str, str]]:
     """Take all from the new spec but what decides whether a worker can join the old head."""
-    kept: Json = {"auth": old.spec.auth, "fault_tolerance": old.spec.fault_tolerance}
+    kept = {key: getattr(old.spec, key) for key in _WAIT_FOR_THE_HEAD}
     if not old.token_secret:
         # An outside Service may be safe only with the new head's token.
         kept["head_service"] = old.spec.head_service

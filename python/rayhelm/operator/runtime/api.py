@@ -8,7 +8,7 @@ from typing import TypeVar
 from rayhelm.clients.kube import ApiError, Json, Kind, Kube
 from rayhelm.errors import UserError
 from rayhelm.operator.runtime.leadership import Term
-from rayhelm.operator.runtime.thread_pools import ThreadLane
+from rayhelm.operator.runtime.thread_pools import ThreadPool
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ class Api:
     def __init__(
         self,
         kube: Kube,
-        lane: ThreadLane,
+        pool: ThreadPool,
         term: Term,
         namespace: str,
         remember: Callable[[Kind, Json], None],
@@ -32,14 +32,14 @@ class Api:
         self.term = term
         self.remember = remember
         self._kube = kube
-        self._lane = lane
+        self._pool = pool
         self._namespace = namespace
         self._calls = 0
 
     async def get(self, kind: Kind, name: str) -> Json | None:
         return await self.read(partial(self._kube.get, kind, self._namespace, name))
 
-    async def rehearse(self, kind: Kind, obj: Json) -> None:
+    async def dry_run(self, kind: Kind, obj: Json) -> None:
         # Tracked as a write, since it meets the same webhooks and may need as long.
         await self._call(partial(self._kube.create, kind, obj, dry_run=True), is_write=True)
 
@@ -83,7 +83,7 @@ class Api:
         self._calls += 1
         try:
             # A caller's first call passes the later ones of callers that have many.
-            running = await self._lane.start(admit, rank=self._calls)
+            running = await self._pool.start(admit, rank=self._calls)
             if is_write:
                 self.term.writes.track(running, seconds)
             return await asyncio.shield(running)

@@ -18,7 +18,7 @@ from rayhelm.operator.runtime.leadership import LeadershipLostError
 from rayhelm.operator.runtime.redaction import Redactor
 from rayhelm.operator.runtime.right_of_way import RightOfWay
 from rayhelm.operator.runtime.status import StatusWriter
-from rayhelm.operator.runtime.thread_pools import Lanes
+from rayhelm.operator.runtime.thread_pools import ThreadPools
 from rayhelm.operator.runtime.waiting import wait_at_most
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Context:
     resource: Json
     """Always the latest that is known."""
     env: Environment
-    lanes: Lanes
+    pools: ThreadPools
     way: RightOfWay
     api: Api
     redactor: Redactor

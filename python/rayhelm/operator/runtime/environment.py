@@ -11,7 +11,7 @@ from rayhelm.clients.kube import Json, Kind, Kube
 from rayhelm.clients.kube.watcher import Watcher
 
 T = TypeVar("T")
-# Only a bound: threads start as they are needed, and each `ThreadLane` limits its own.
+# Only a bound: threads start as they are needed, and each `ThreadPool` limits its own.
 _MOST_THREADS = 1024
 
 

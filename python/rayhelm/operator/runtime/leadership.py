@@ -11,7 +11,7 @@ from rayhelm.clients.kube.lease import Lease
 from rayhelm.clients.kube.membership import MemberLease
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.replica import Replica
-from rayhelm.operator.runtime.thread_pools import ThreadLane
+from rayhelm.operator.runtime.thread_pools import ThreadPool
 
 log = logging.getLogger("rayhelm.operator")
 LEASE_SECONDS = 15
@@ -93,7 +93,7 @@ class Leadership:
     def __init__(
         self,
         env: Environment,
-        lane: ThreadLane,
+        pool: ThreadPool,
         lease: Lease,
         namespace: str,
         replica: Replica | None,
@@ -101,7 +101,7 @@ class Leadership:
     ) -> None:
         self.term: Term | None = None
         self._env = env
-        self._lane = lane
+        self._pool = pool
         self._lease = lease
         self._namespace = namespace
         self._count_leases = count_leases
@@ -161,11 +161,11 @@ class Leadership:
             self._period = min(max(share, _RENEW_SECONDS), _LONGEST_RENEW_SECONDS)
         seconds = _PATIENT_LEASE_SECONDS if is_long else LEASE_SECONDS
         seconds += math.ceil(2 * (self._period - _RENEW_SECONDS))
-        self._renewal = await self._lane.start(lambda: lambda: self._lease.renew(seconds))
+        self._renewal = await self._pool.start(lambda: lambda: self._lease.renew(seconds))
         return await asyncio.shield(self._renewal)
 
     async def _resign(self) -> None:
         await self._writes.wait()
         if self._renewal:
             await asyncio.wait([self._renewal])
-        await self._lane.run(self._lease.release)
+        await self._pool.run(self._lease.release)

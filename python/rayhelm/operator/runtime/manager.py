@@ -20,7 +20,7 @@ from rayhelm.operator.runtime.leadership import LEASE_SECONDS, Leadership
 from rayhelm.operator.runtime.namespace import BLIND_SECONDS, NamespaceServer, Shared
 from rayhelm.operator.runtime.replica import Replica
 from rayhelm.operator.runtime.right_of_way import RightOfWay
-from rayhelm.operator.runtime.thread_pools import Lanes
+from rayhelm.operator.runtime.thread_pools import ThreadPools
 
 log = logging.getLogger("rayhelm.operator")
 _REFUSED_SECONDS = 30
@@ -60,7 +60,7 @@ class Manager:
         for watch in dict.fromkeys(each for one in controllers for each in one.owns):
             owned[watch] = Informer(env, watch, scope, self._on_owned)
             informers.append((watch.kind, owned[watch]))
-        self._shared = Shared(env, Lanes(env), RightOfWay(), resources, owned, informers)
+        self._shared = Shared(env, ThreadPools(env), RightOfWay(), resources, owned, informers)
 
     async def run(self) -> None:
         """Serve until cancelled, and then give the leases up."""
@@ -180,8 +180,8 @@ class Manager:
             if replica
             else Lease(*place, self._identity, self._lease_labels, LEASE_SECONDS, env.monotonic)
         )
-        lane = self._shared.lanes.leases
-        return Leadership(env, lane, lease, namespace, replica, self._count_leases)
+        pool = self._shared.pools.leases
+        return Leadership(env, pool, lease, namespace, replica, self._count_leases)
 
     def _count_leases(self) -> int:
         return max(len(each.namespaces) for each in self._shared.resources.values())

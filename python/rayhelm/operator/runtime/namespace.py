@@ -17,7 +17,7 @@ from rayhelm.operator.runtime.leadership import Leadership, Term
 from rayhelm.operator.runtime.redaction import Redactor
 from rayhelm.operator.runtime.right_of_way import RightOfWay
 from rayhelm.operator.runtime.status import StatusWriter
-from rayhelm.operator.runtime.thread_pools import Lanes
+from rayhelm.operator.runtime.thread_pools import ThreadPools
 
 log = logging.getLogger("rayhelm.operator")
 # An operator that reaches its lease but for this long cannot list makes way for one that can.
@@ -30,7 +30,7 @@ class Shared:
     """What all namespaces have in common."""
 
     env: Environment
-    lanes: Lanes
+    pools: ThreadPools
     way: RightOfWay
     resources: Mapping[Controller, Informer[Json]]
     """Each controller's own objects, filed under their own uids."""
@@ -136,7 +136,7 @@ class NamespaceServer:
 
     def _api(self, term: Term) -> Api:
         shared = self._shared
-        return Api(shared.env.kube, shared.lanes.calls, term, self._name, shared.remember)
+        return Api(shared.env.kube, shared.pools.calls, term, self._name, shared.remember)
 
     def _add_loop(self, controller: Controller, resource: Json, term: Term) -> Loop:
         shared, api, woken = self._shared, self._api(term), asyncio.Event()
@@ -144,7 +144,7 @@ class NamespaceServer:
         context = Context(
             resource,
             shared.env,
-            shared.lanes,
+            shared.pools,
             shared.way,
             api,
             redactor,

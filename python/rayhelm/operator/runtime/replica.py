@@ -9,7 +9,7 @@ from functools import partial
 from rayhelm.clients.kube import ApiError
 from rayhelm.clients.kube.membership import LONGEST_SECONDS, SECONDS, Membership
 from rayhelm.operator.runtime.environment import Environment
-from rayhelm.operator.runtime.thread_pools import ThreadLane
+from rayhelm.operator.runtime.thread_pools import ThreadPool
 
 _LOOK_SECONDS = 0.5
 _REFUSED_SECONDS = 30
@@ -27,7 +27,7 @@ class Replica:
         self.patient_until = -math.inf
         self._env = env
         # Of its own, so that a thousand other Leases cannot make it late.
-        self._lane = ThreadLane(env, width=1)
+        self._pool = ThreadPool(env, width=1)
         self._accepted_at = env.monotonic()
 
     @property
@@ -40,7 +40,7 @@ class Replica:
         while True:
             membership.is_fit = not self.unfit
             is_patient = self._env.monotonic() < self.patient_until
-            await self._lane.run(
+            await self._pool.run(
                 partial(membership.renew, LONGEST_SECONDS if is_patient else SECONDS)
             )
             if not (isinstance(membership.error, ApiError) and membership.error.status == 403):
@@ -54,4 +54,4 @@ class Replica:
         """With calls still out, the membership is left to expire."""
         if not self.may_act:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._lane.run(self.membership.release), 2)
+                await asyncio.wait_for(self._pool.run(self.membership.release), 2)

@@ -17,7 +17,7 @@ T = TypeVar("T")
 _SWITCH_SECONDS_BESIDE_A_PLAN, _SWITCH_SECONDS = 0.001, 0.02
 
 
-class ThreadLane:
+class ThreadPool:
     """Runs `width` calls at a time.
 
     A call that outlasts `patience` goes on, but gives its place to the next. So threads grow with
@@ -89,15 +89,15 @@ class ThreadLane:
                 turn.set_result(None)
 
 
-class Lanes:
-    """The process's lanes. Each has threads of its own, so none waits for another."""
+class ThreadPools:
+    """The process's pools. Each has threads of its own, so none waits for another."""
 
     def __init__(self, env: Environment) -> None:
-        self.leases = ThreadLane(env, width=8, patience=0.25, most=256)
-        self.calls = ThreadLane(env, width=24, patience=0.25, most=512)
+        self.leases = ThreadPool(env, width=8, patience=0.25, most=256)
+        self.calls = ThreadPool(env, width=24, patience=0.25, most=512)
         # Computing threads share one interpreter with all the others, so there are few.
-        self._quick_decisions = [ThreadLane(env, width=1, patience=0.05, most=3) for _ in range(3)]
-        self._slow_decisions = ThreadLane(env, width=1)
+        self._quick_decisions = [ThreadPool(env, width=1, patience=0.05, most=3) for _ in range(3)]
+        self._slow_decisions = ThreadPool(env, width=1)
         self._computations = 0
 
     @contextmanager
@@ -112,8 +112,8 @@ class Lanes:
             if not self._computations:
                 sys.setswitchinterval(_SWITCH_SECONDS)
 
-    def decisions(self, size: int, *, was_slow: bool) -> ThreadLane:
-        """Sizes up to 1, 3 and 7 have a lane each, since a first slow decision shows only late."""
+    def decisions(self, size: int, *, was_slow: bool) -> ThreadPool:
+        """Sizes up to 1, 3 and 7 have a pool each, since a first slow decision shows only late."""
         index = max(size.bit_length() - 1, 0)
         is_quick = index < len(self._quick_decisions) and not was_slow
         return self._quick_decisions[index] if is_quick else self._slow_decisions

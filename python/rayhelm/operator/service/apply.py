@@ -16,10 +16,11 @@ from rayhelm.clients.kube import (
 from rayhelm.manifests import token_secret
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
-from rayhelm.operator.service.decide.seen import Outcome, Seen
+from rayhelm.operator.service.decide.seen import Applied, Seen
 from rayhelm.operator.service.decide.steps import Steps, Write
-from rayhelm.operator.service.observe import HeadLink
-from rayhelm.operator.shared.pod import Fault, Pod
+from rayhelm.operator.service.observe import MemberLink
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.tokens import Tokens
 
 _KINDS = {kind.name: kind for kind in (RAYCLUSTERS, SERVICES, DISRUPTION_BUDGETS)}
@@ -34,7 +35,7 @@ class Applier:
         self._settled: dict[str, tuple[Json, str]] = {}
         self._refusal: Fault | None = None
 
-    async def apply(self, seen: Seen, steps: Steps, links: Mapping[str, HeadLink]) -> Outcome:
+    async def apply(self, seen: Seen, steps: Steps, links: Mapping[str, MemberLink]) -> Applied:
         self._settled, self._refusal = {}, None
         for name, config in steps.deploy.items():
             links[name].serve.send(config)
@@ -52,7 +53,7 @@ class Applier:
             *(self._delete(obj, why) for obj, why in steps.deletions),
         ]
         await asyncio.gather(*map(self._try, calls))
-        return Outcome(self._refusal, self._settled)
+        return Applied(self._refusal, self._settled)
 
     async def _try(self, call: Awaitable[None]) -> bool:
         try:

@@ -1,15 +1,15 @@
 """One RayService's reconcile: observe, decide, apply, report."""
 
 from rayhelm.clients.kube import RAYSERVICES
-from rayhelm.operator.cluster.head.gcs_watch import RayConnections
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.service import observe
 from rayhelm.operator.service.apply import Applier
 from rayhelm.operator.service.decide import decide
-from rayhelm.operator.service.decide.seen import Outcome
+from rayhelm.operator.service.decide.seen import Applied
 from rayhelm.operator.service.decide.status import memory_from
 from rayhelm.operator.service.report import Reporter
-from rayhelm.operator.shared.pod import Fault
+from rayhelm.operator.shared.connections import RayConnections
+from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.tokens import Tokens
 
 _BUSY_SECONDS, _AT_REST_SECONDS = 1, 10
@@ -40,7 +40,7 @@ class ServiceReconciler:
         self._reporter = Reporter(context)
         generation = context.resource["metadata"]["generation"]
         self._memory = memory_from(self._reporter.status, generation)
-        self._outcome = Outcome()
+        self._applied = Applied()
 
     async def reconcile(self) -> float:
         observer, context = self._observer, self._context
@@ -50,13 +50,13 @@ class ServiceReconciler:
             await self._reporter.stall(invalid)
             return _BUSY_SECONDS
 
-        seen = await observer.observe(self._outcome, counts_jobs=not self._memory.is_settled)
+        seen = await observer.observe(self._applied, counts_jobs=not self._memory.is_settled)
         steps, self._memory = decide(seen, self._memory, context.env.now())
-        self._outcome = await self._applier.apply(seen, steps, observer.links)
+        self._applied = await self._applier.apply(seen, steps, observer.links)
         await self._reporter.report(seen, steps, self._memory)
 
         has_acted = steps.writes or steps.deletions or steps.enter or steps.leave or steps.deploy
-        has_timers = self._memory.since or context.status.is_behind or seen.outcome.refusal
+        has_timers = self._memory.since or context.status.is_behind or seen.applied.refusal
         is_calm = self._reporter.status.phase == "Running" and self._memory.is_settled
         return _AT_REST_SECONDS if is_calm and not (has_acted or has_timers) else _BUSY_SECONDS
 

@@ -7,6 +7,7 @@ from rayhelm.clients.gcs import GcsClient, GcsError, GcsTokenRefused
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.service.decide.seen import Work
 from rayhelm.operator.service.head_token import HeadToken
+from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
 
 _POLL_SECONDS = 2
 
@@ -15,8 +16,7 @@ class JobWatch:
     def __init__(
         self, context: Context, connect: Callable[[str | None], GcsClient], token: HeadToken
     ) -> None:
-        self.work: Work | None = None
-        """None unless the last count was answered."""
+        self.work: Work | Unknown = UNKNOWN
         self._context = context
         self._connect = connect
         self._token = token
@@ -32,14 +32,14 @@ class JobWatch:
             asked, token = now(), self._token()
             gcs = self._connect(token)
             try:
-                jobs, drivers = await gcs.jobs_and_drivers()
+                use = await gcs.use(with_all_jobs=True)
             except GcsError as error:
-                self.work, job_seen = None, now()
+                self.work, job_seen = UNKNOWN, now()
                 if isinstance(error, GcsTokenRefused):
                     self._token.refused(token)
             else:
-                job_seen = now() if jobs else job_seen
-                self.work = Work(sorted(jobs), drivers, asked, job_seen)
+                job_seen = now() if use.jobs else job_seen
+                self.work = Work(Activity(use=use), asked, job_seen)
             finally:
                 await gcs.close()
             await asyncio.sleep(_POLL_SECONDS)

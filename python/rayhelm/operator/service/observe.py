@@ -6,22 +6,21 @@ from functools import partial
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.clients.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES, ApiError, Json
-from rayhelm.operator.cluster.decide.seen import live_head
-from rayhelm.operator.cluster.head.gcs_watch import RayConnections
-from rayhelm.operator.cluster.observe import owner_of
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
 from rayhelm.operator.service.decide.member import Member, read_member, service_uid
-from rayhelm.operator.service.decide.seen import Outcome, Seen
+from rayhelm.operator.service.decide.seen import Applied, Seen
 from rayhelm.operator.service.decide.upkeep import service_names
 from rayhelm.operator.service.decide.version import Version, version_of
 from rayhelm.operator.service.head_token import HeadToken
 from rayhelm.operator.service.job_watch import JobWatch
 from rayhelm.operator.service.serve_watch import ServeWatch
-from rayhelm.operator.shared.pod import Fault, read_pod
+from rayhelm.operator.shared.connections import RayConnections
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.pod import live_head, read_pod
 from rayhelm.operator.shared.pod_secrets import PodSecrets
-from rayhelm.operator.shared.spec import read_spec
+from rayhelm.operator.shared.spec import owner_of, read_spec
 from rayhelm.operator.shared.tokens import Tokens
 
 
@@ -40,7 +39,7 @@ OWN_BUDGETS = Watch(DISRUPTION_BUDGETS, labels.SERVICE, without_managed_fields, 
 
 
 @dataclass
-class HeadLink:
+class MemberLink:
     """All that talks to one member's head."""
 
     head_uid: str
@@ -60,7 +59,7 @@ class HeadLink:
 
 class Observer:
     def __init__(self, context: Context, tokens: Tokens, connections: RayConnections) -> None:
-        self.links: dict[str, HeadLink] = {}
+        self.links: dict[str, MemberLink] = {}
         """By member."""
         self._context = context
         self._tokens = tokens
@@ -82,7 +81,7 @@ class Observer:
                 self._good = read, version_of(read, owner_of(resource))
         return self._good[0] if self._good else None, self._invalid
 
-    async def observe(self, outcome: Outcome, counts_jobs: bool) -> Seen:
+    async def observe(self, applied: Applied, counts_jobs: bool) -> Seen:
         assert self._good
         context, (service, wanted) = self._context, self._good
         generation, invalid = self._generation, self._invalid
@@ -108,12 +107,12 @@ class Observer:
             lacks_secret=lacks_secret,
             obstacle=obstacle,
             invalid=invalid,
-            outcome=outcome,
+            applied=applied,
         )
         self._link_heads(seen, counts_jobs)
         links = self.links.items()
         readings = {name: each.serve.reading for name, each in links if each.serve.reading}
-        work = {name: each.jobs.work for name, each in links if each.jobs and each.jobs.work}
+        work = {name: each.jobs.work for name, each in links if each.jobs}
         await self._pod_secrets.learn(
             pods, {x for each in readings.values() for x in each.messages}
         )
@@ -160,7 +159,7 @@ class Observer:
             else:
                 token = HeadToken(partial(self._tokens.candidates, member.token_secret))
                 dashboard = self._connections.dashboard(head.ip, ports.dashboard, token)
-                link = HeadLink(head.uid, token, ServeWatch(self._context, dashboard, token))
+                link = MemberLink(head.uid, token, ServeWatch(self._context, dashboard, token))
             if not counts_jobs:
                 link.stop_counting_jobs()
             elif link.jobs is None:

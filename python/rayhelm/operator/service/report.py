@@ -1,14 +1,14 @@
 """Tells what was seen and done: in the status, as Events and as metrics."""
 
 from rayhelm.api.service_status import ServiceStatus
-from rayhelm.operator.cluster.observe import owner_of
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.service import metrics
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.status import busy_pods, stalled_status, status_of
 from rayhelm.operator.service.decide.steps import Memory, Steps
 from rayhelm.operator.shared.bill import Meter
-from rayhelm.operator.shared.pod import Fault
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.spec import owner_of
 
 
 class Reporter:

@@ -64,7 +64,7 @@ class ServeWatch:
     async def _call(self, call: Callable[[], T]) -> T:
         token = self._token()
         try:
-            return await self._context.lanes.calls.run(call)
+            return await self._context.pools.calls.run(call)
         except DashboardError as error:
             if error.status in (401, 403):
                 self._token.refused(token)

@@ -3,11 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from rayhelm.api.bill import Bill, Ledger, Rate
+from rayhelm.api.bill import Bill, Ledger, Prices, Rate
 from rayhelm.api.cluster import Cluster
-from rayhelm.clients.gcs.state import RayNodeStatus
-from rayhelm.operator.cluster.decide.prices import head_price
-from rayhelm.operator.cluster.decide.seen import Seen
 from rayhelm.operator.shared.pod import Pod
 
 # Nodes may turn idle and busy many times a second, so that alone is told no more often than this.
@@ -16,7 +13,6 @@ _IDLE_NEWS_SECONDS = 60
 _GAP_SECONDS = 15
 # Pods' times are whole seconds, by other machines' clocks.
 _SKEW_SECONDS = 5
-_AT_WORK = (RayNodeStatus.RUNNING, RayNodeStatus.DRAINING)
 
 
 class Meter:
@@ -91,14 +87,18 @@ class Meter:
         return spans != foretold
 
 
-def busy_pods(seen: Seen) -> Counter[str]:
-    """By type. The head works while any node does, and a ready pod does unless Ray says no."""
-    if seen.ray is None:
-        return Counter(pod.type_name for pod in seen.pods if pod.ready and pod.is_live)
-    working = {name for name, node in seen.nodes.items() if node.status in _AT_WORK}
-    if working and seen.head:
-        working.add(seen.head.name)
-    return Counter(pod.type_name for pod in seen.pods if pod.name in working)
+def head_price(cluster: Cluster) -> tuple[float, Prices]:
+    """A default price is in another unit than the user's, so it is converted, not added."""
+    spec, head = cluster.spec, cluster.head
+    priced = {each.name for each in spec.pod_types if each.cost is not None}
+    if head.name in priced or (spec.pod_defaults and spec.pod_defaults.cost is not None):
+        return head.cost, "Set"
+    sized = [x for x in cluster.workers.values() if x.name in priced and x.size.default_cost]
+    if not sized:
+        return (0, "HeadEstimated") if priced else (head.cost, "Default")
+    # Of a spot and an on-demand twin, a head is likelier to run beside the dearer.
+    like = min(sized, key=lambda each: (abs(each.size.default_cost - head.cost), -each.cost))
+    return head.cost * like.cost / like.size.default_cost, "HeadEstimated"
 
 
 def _rates(

@@ -1,44 +1,23 @@
-"""The little that the operator keeps of a pod, and what its status says went wrong."""
+"""The little that the operator keeps of a pod."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rayhelm.api import kueue, labels
 from rayhelm.api.merge import Json
-from rayhelm.api.times import seconds_of, timestamp
-from rayhelm.manifests.metadata import noted_hash
+from rayhelm.api.times import seconds_of
 from rayhelm.manifests.pod import START_COMMAND
+from rayhelm.operator.shared.faults import (
+    QUEUED,
+    Fault,
+    disruption,
+    end_fault,
+    queue_fault,
+    start_fault,
+)
 
-UNSCHEDULABLE, QUEUED = "Unschedulable", "Queued"
-PARTLY_STARTED, PREEMPTED = "PartlyStarted", "Preempted"
-QUOTA_EXCEEDED, REFUSED, CREATE_FAILED = "QuotaExceeded", "Refused", "CreateFailed"
 # A pod that outstays its grace period by this much is on a node that will not answer.
 OVERDUE_SECONDS = 30
-_HARMLESS_WAITS = {"ContainerCreating", "PodInitializing"}
-_SCRIPT_PREFIX = "rayhelm: "
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-_OUTPUT_LINES = 6
-_LONGEST_OUTPUT = 700
-
-
-@dataclass(frozen=True, slots=True)
-class Fault:
-    reason: str
-    message: str
-
-    @property
-    def is_of_creation(self) -> bool:
-        return self.reason in (QUOTA_EXCEEDED, REFUSED, CREATE_FAILED)
-
-    @property
-    def is_lack_of_room(self) -> bool:
-        return self.reason in (QUOTA_EXCEEDED, PARTLY_STARTED) or self.is_pending
-
-    @property
-    def is_pending(self) -> bool:
-        """The pod has no node, so it costs nothing to let it wait."""
-        return self.reason in (UNSCHEDULABLE, QUEUED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +31,8 @@ class Pod:
     owner_uid: str = ""
     template_hash: str = ""
     metadata_note: str = ""
-    inferred_note: str = ""
-    """For a pod of 0.1.0, the note that it would have if it had been made today."""
+    has_old_stamp: bool = False
+    """The hash above was translated from the first version, which the pod still carries."""
     session: str = ""
     head_spec: str = ""
     ip: str = ""
@@ -143,7 +122,7 @@ def read_pod(pod: Json) -> Pod:
         uid=metadata.get("uid", ""),
         version=metadata.get("resourceVersion", ""),
         owner_uid=owner_uid(pod),
-        template_hash=noted_hash(notes.get(labels.METADATA) or notes.get(labels.TEMPLATE_HASH, "")),
+        template_hash=notes.get(labels.TEMPLATE_HASH, ""),
         metadata_note=notes.get(labels.METADATA, ""),
         session=notes.get(labels.SESSION, ""),
         head_spec=notes.get(labels.HEAD_SPEC, ""),
@@ -157,9 +136,9 @@ def read_pod(pod: Json) -> Pod:
         ready=conditions.get("Ready", {}).get("status") == "True",
         blocked=None
         if "running" in state
-        else _queued(queue, gates) or _blocked(status, scheduled),
-        ended=_ended(status, state.get("terminated")),
-        disrupted=_disrupted(conditions),
+        else queue_fault(queue, gates) or start_fault(status, scheduled),
+        ended=end_fault(status, state.get("terminated")),
+        disrupted=disruption(conditions),
         deadline=seconds_of(metadata.get("deletionTimestamp")),
         is_forced=metadata.get("deletionGracePeriodSeconds") == 0,
         is_image_check=own_labels.get(labels.ROLE) == labels.IMAGE_CHECK,
@@ -182,6 +161,12 @@ def read_pod(pod: Json) -> Pod:
     )
 
 
+def live_head(pods: Sequence[Pod]) -> Pod | None:
+    """Return the oldest head that has not ended."""
+    heads = [pod for pod in pods if pod.is_head and pod.is_live]
+    return min(heads, key=lambda pod: (pod.created, pod.name), default=None)
+
+
 def by_group(pods: Iterable[Pod]) -> dict[str, list[Pod]]:
     """The hosts of each group, in their order."""
     groups: dict[str, list[Pod]] = {}
@@ -197,20 +182,6 @@ def _number(text: str | None) -> int:
 def owner_uid(obj: Json) -> str:
     owners = obj["metadata"].get("ownerReferences", [])
     return next((str(owner["uid"]) for owner in owners if owner["kind"] == labels.KIND), "")
-
-
-def outdated_note(since: float, generation: int) -> str:
-    """Since when a pod is outdated, and the last generation of the spec that was seen to differ."""
-    return f"{timestamp(since)} {generation}"
-
-
-def noted_outdated_since(pod: Pod, generation: int) -> float | None:
-    """None after a gap in the generations, during which the pod may have been current again."""
-    since, _, noted = pod.outdated_note.partition(" ")
-    try:
-        return seconds_of(since) if 0 <= generation - int(noted) <= 1 else None
-    except ValueError:
-        return None
 
 
 def _ray_container(pod: Json) -> Json:
@@ -242,77 +213,3 @@ def _secrets_of(container: Json, volumes: list[Json]) -> tuple[str, ...]:
         *(each.get("secret") for each in volumes),
     ]
     return tuple(each.get("name") or each["secretName"] for each in references if each)
-
-
-def _queued(queue: str, gates: list[str]) -> Fault | None:
-    if not gates:
-        return None
-    return Fault(
-        QUEUED, f"waits in the queue {queue}" if queue else f"waits at the gate {gates[0]}"
-    )
-
-
-def _blocked(status: Json, scheduled: Json) -> Fault | None:
-    # The condition goes on naming a gate until the scheduler has looked at the pod.
-    if scheduled.get("status") == "False" and scheduled.get("reason") != "SchedulingGated":
-        return Fault(UNSCHEDULABLE, scheduled.get("message") or "no node takes it")
-    for each in (*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])):
-        waiting = each.get("state", {}).get("waiting")
-        if waiting and waiting.get("reason", "ContainerCreating") not in _HARMLESS_WAITS:
-            if "Image" in waiting["reason"]:
-                # The kubelet's two reasons take turns; one text keeps the status still.
-                advice = "Check its name and imagePullSecrets"
-                return Fault("ImagePull", f"cannot pull the image {each['image']}. {advice}")
-            return Fault(waiting["reason"], waiting.get("message") or waiting["reason"])
-    return None
-
-
-def _disrupted(conditions: Json) -> Fault | None:
-    for kind in (kueue.EVICTION, "DisruptionTarget"):
-        condition = conditions.get(kind, {})
-        if condition.get("status") == "True":
-            why = condition.get("message") or condition.get("reason")
-            if kind == kueue.EVICTION or condition.get("reason") == "PreemptionByScheduler":
-                return Fault(PREEMPTED, f"was preempted: {why}")
-            return Fault("Evicted", f"was evicted: {why}")
-    return None
-
-
-def _ended(status: Json, terminated: Json | None) -> Fault | None:
-    if status.get("phase") == "Failed" and status.get("reason"):
-        return Fault(status["reason"], f"was stopped by its node: {status.get('message', '')}")
-    if terminated:
-        return _exit_fault(terminated)
-    if status.get("phase") not in ("Failed", "Succeeded"):
-        return None
-    for each in status.get("initContainerStatuses", []):
-        if code := each.get("state", {}).get("terminated", {}).get("exitCode"):
-            return Fault("InitFailed", f"init container {each['name']} exited with code {code}")
-    return Fault("Exited", "ended before Ray's container ran")
-
-
-def _exit_fault(terminated: Json) -> Fault:
-    if terminated.get("reason") == "OOMKilled":
-        return Fault("OOMKilled", "ran out of memory. Raise the pod type's memory")
-    log = _COLOURS.sub("", terminated.get("message", ""))
-    lines = [line.strip() for line in log.splitlines() if line.strip(" ^~")]
-    said = next((line for line in reversed(lines) if line.startswith(_SCRIPT_PREFIX)), None)
-    output = "\n".join([line for line in lines if line != said][-_OUTPUT_LINES:])
-    code = terminated.get("exitCode")
-    if said:
-        cause = said.removeprefix(_SCRIPT_PREFIX)
-    elif code in (0, 137):
-        cause = "was stopped from outside, as when its liveness probe gets no answer"
-    else:
-        cause = f"exited with code {code}"
-    if "Version mismatch" in log:
-        reason = "VersionMismatch"
-    elif cause.startswith("setup command"):
-        reason = "SetupFailed"
-    elif cause.startswith(("start command", "the start commands")):
-        reason = "StartFailed"
-    elif said:
-        reason = "RayExited"
-    else:
-        reason, output = ("Stopped", "") if code in (0, 137) else ("Exited", output)
-    return Fault(reason, f"{cause}\nLast output:\n{output[-_LONGEST_OUTPUT:]}" if output else cause)

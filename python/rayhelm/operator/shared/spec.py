@@ -1,11 +1,14 @@
-"""Reads a RayCluster's spec, and refuses one that no pod could be made from."""
+"""Reads a RayCluster or a RayService, and refuses a spec that no pod could be made from."""
 
 import json
 from typing import Any
 
+from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
+from rayhelm.api.merge import Json
+from rayhelm.manifests.identity import Owner
 from rayhelm.manifests.size import oversized
-from rayhelm.operator.shared.pod import Fault
+from rayhelm.operator.shared.faults import Fault
 from rayhelm.validation.check import check_cluster
 
 # No spec below this can make a pod too large, and building its pods is half the time of reading it.
@@ -18,3 +21,11 @@ def read_spec(name: str, spec: Any) -> Cluster | Fault:
         return cluster
     errors = [str(each) for each in (oversized(cluster) if cluster else findings) if each.is_error]
     return cluster if cluster and not errors else Fault("InvalidSpec", "\n".join(errors))
+
+
+def owner_of(resource: Json) -> Owner:
+    metadata = resource["metadata"]
+    release = metadata.get("labels", {}).get(labels.RELEASE)
+    return Owner(
+        metadata["name"], metadata["namespace"], metadata["uid"], release, resource["kind"]
+    )

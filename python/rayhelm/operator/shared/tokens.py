@@ -12,7 +12,8 @@ from rayhelm.manifests.identity import Owner
 from rayhelm.manifests.secret import token_copy
 from rayhelm.operator.runtime.api import Api
 from rayhelm.operator.runtime.redaction import Redactor
-from rayhelm.operator.shared.pod import Fault, Pod
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.pod import Pod
 
 # With only `get` on Secrets there is no watch, so they are read again this often.
 _FRESH_SECONDS = 30

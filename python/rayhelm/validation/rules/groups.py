@@ -91,9 +91,7 @@ def _slice(subject: Subject, worker: ResolvedType) -> Iterator[Finding]:
             f"{', '.join(tpu.GENERATIONS)}.",
         )
     elif (needed := max(found.chips // worker.tpu_chips, 1)) != worker.hosts:
-        # 0.1.0 took such a type, and knew no `hosts`.
-        report = error if worker.hosts > 1 else warning
-        yield report(
+        yield error(
             "slice-size",
             subject.where(worker, ("hosts",)),
             f"A slice of {found.topology} with {worker.tpu_chips} chips a host has {needed} "

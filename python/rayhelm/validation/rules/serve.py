@@ -11,6 +11,7 @@ from rayhelm.api.serve import Serve, ServeConfig
 from rayhelm.validation.findings import Finding, error, has_errors, quoted, warning
 from rayhelm.validation.rules import serve_config, serve_keys, serve_pods, serve_replicas, syntax
 from rayhelm.validation.rules.subject import Subject
+from rayhelm.validation.serve_reader import read_serve_config
 from rayhelm.validation.source import Document, SourceError, read_documents
 
 CONFIG: Keys = ("serve", "config")
@@ -41,7 +42,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         fix = "List all applications under one `applications`."
         yield _in_line(error("wrong-type", CONFIG, message, fix), documents[1].line_of(()))
         return
-    config = ServeConfig.of(serve)
+    config = read_serve_config(serve)
     findings = [*_size(config)] or [*serve_keys.check(config.data)]
     # The other rules rely on the types.
     if not has_errors(each for each in findings if each.code != "misspelled-key"):

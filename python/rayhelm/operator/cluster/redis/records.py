@@ -4,9 +4,9 @@ from rayhelm.api import labels
 from rayhelm.clients.kube import JOBS, Json
 from rayhelm.manifests import session_of
 from rayhelm.manifests.redis_record import redis_record
-from rayhelm.operator.cluster.decide.seen import Seen
-from rayhelm.operator.cluster.decide.service import noted_session
+from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.target import Target
+from rayhelm.operator.cluster.upkeep import noted_session
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Informer, Watch
@@ -36,8 +36,7 @@ class RedisRecorder:
                 await self._mark_abandoned(seen, session)
                 await self._record(seen.target, session)
         error = self._retry.error or self._records.error
-        has_redis = seen.target.cluster.spec.fault_tolerance.redis
-        if has_redis and error and not is_transient(error) and not self._has_warned:
+        if seen.cluster.has_redis and error and not is_transient(error) and not self._has_warned:
             self._has_warned = True
             message = f"Nothing will remove this cluster's keys from Redis: {error}"
             self._context.events.record("RedisKeysUnrecorded", message, warning=True)
@@ -53,7 +52,7 @@ class RedisRecorder:
 
     async def _record(self, target: Target, session: str) -> None:
         cluster, api = target.cluster, self._context.api
-        first = cluster.spec.fault_tolerance.redis and session_of(cluster, target.owner, "")
+        first = cluster.has_redis and session_of(cluster, target.owner, "")
         # The spec of a suspended cluster may by now name another Redis than its session's.
         if not first or not session.startswith(first):
             return

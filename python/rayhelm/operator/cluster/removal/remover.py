@@ -7,23 +7,23 @@ from functools import partial
 from rayhelm.api import labels
 from rayhelm.clients.gcs import GcsClient, GcsError, RayletUnreachable
 from rayhelm.clients.kube import PODS, ApiError
-from rayhelm.operator.cluster.decide.outcome import UNKNOWN_OWNINGS, Outcome, RemovalAttempt
-from rayhelm.operator.cluster.decide.seen import busy_node
-from rayhelm.operator.cluster.decide.steps import SLEEP, Removal
 from rayhelm.operator.cluster.pod_cache import PodCache
+from rayhelm.operator.cluster.removal.candidate import Removal
+from rayhelm.operator.cluster.results import RemovalAttempt, Results
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.work_queue import Work
-from rayhelm.operator.shared.pod import Fault
+from rayhelm.operator.shared.activity import Activity
+from rayhelm.operator.shared.faults import Fault
 
 _USUAL_GRACE_SECONDS = 30
 
 
 class Remover:
-    def __init__(self, context: Context, cache: PodCache, outcome: Callable[[], Outcome]) -> None:
+    def __init__(self, context: Context, cache: PodCache, results: Callable[[], Results]) -> None:
         self._context = context
         self._cache = cache
-        self._outcome = outcome
+        self._results = results
 
     def work(self, removals: Sequence[Removal], gcs: GcsClient | None) -> Iterator[Work]:
         units: dict[str | int, list[Removal]] = {}
@@ -41,7 +41,7 @@ class Remover:
                 attempts = [await self._refusal(first, gcs) or await self._delete(first)]
         finally:
             self._cache.removing -= names
-        self._outcome().removals += attempts
+        self._results().removals += attempts
 
     async def _remove_group(
         self, removals: Sequence[Removal], gcs: GcsClient | None
@@ -89,46 +89,35 @@ class Remover:
 
     async def _refusal(self, removal: Removal, gcs: GcsClient | None) -> RemovalAttempt | None:
         """Drain its node, if it needs that. Return why it stays, or None."""
-        if removal.reason == SLEEP:
-            return await self._refusal_to_sleep(removal, gcs)
-        if (node := removal.drain) is None:
+        node, last_look = removal.drain, removal.last_look
+        if not (node or last_look):
             return None
         assert gcs
         try:
-            if owns := await self._owned_on(node, gcs):
+            if node and (owns := await self._owned_on(node, gcs)):
                 return RemovalAttempt(removal, is_refused=True, owns=owns)
-            # Ray drains a head under a connected driver, and takes no heed of its workers.
-            if removal.pod.is_head and (busy_node(await gcs.state()) or await gcs.running_jobs()):
+            if last_look and last_look(Activity(await gcs.state(), await gcs.use())):
                 return RemovalAttempt(removal, is_refused=True)
             self._context.api.term.admit()
-            if await gcs.drain_idle(node, removal.why) is not None:
+            if node and await gcs.drain_idle(node, removal.why) is not None:
                 return RemovalAttempt(removal, is_refused=True)
         except GcsError:
-            return RemovalAttempt(removal)
+            # A drain whose answer is lost may have been accepted.
+            return RemovalAttempt(removal, is_refused=node is None)
         return None
-
-    async def _refusal_to_sleep(
-        self, removal: Removal, gcs: GcsClient | None
-    ) -> RemovalAttempt | None:
-        """Without a drain, which Ray refuses for its own helper actors."""
-        assert gcs
-        try:
-            return RemovalAttempt(removal, is_refused=True) if (await gcs.use()).user else None
-        except GcsError:
-            return RemovalAttempt(removal, is_refused=True)
 
     async def _owned_on(self, node: str, gcs: GcsClient) -> str:
         """Ray drains a node whose processes only own objects or actors, which then die."""
         try:
             owned = await gcs.owned_on(node)
         except RayletUnreachable as error:
-            self._outcome().raylet_error = str(error)
-            return UNKNOWN_OWNINGS
+            self._results().raylet_error = str(error)
+            return "an unknown number of objects and actors (its raylet does not answer)"
         counts = {"object": owned.objects, "actor": owned.actors}
         return " and ".join(f"{count} live {what}(s)" for what, count in counts.items() if count)
 
     async def _delete(self, removal: Removal) -> RemovalAttempt:
-        pod, grace = removal.pod, removal.grace_seconds
+        pod, grace = removal.pod, removal.reason.grace_seconds
         is_drained = removal.drain is not None
         version = pod.version if removal.only_if_unchanged else None
         try:

@@ -1,22 +1,19 @@
 """Has cheaper pods take over from a worker whose work would fit them, and then drains it."""
 
 from collections import Counter
-from collections.abc import Sequence, Set
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
 from rayhelm.api.demand import Demand, Shape
 from rayhelm.clients.gcs.state import RayNodeStatus
-from rayhelm.operator.cluster.decide.memory import Memory, Takeover
-from rayhelm.operator.cluster.decide.retirement import may_try_drain
-from rayhelm.operator.cluster.decide.seen import Seen
-from rayhelm.operator.cluster.decide.steps import Removal, Steps
+from rayhelm.operator.cluster.scale_up.fleet import Fleet
 from rayhelm.operator.cluster.scale_up.usage import BUSY, UNSEEN_SPELLS, Usage, as_tasks
 from rayhelm.operator.shared.pod import Pod
-from rayhelm.planner import Node, NodeState, NodeType, plan
+from rayhelm.planner import Node, NodeState, NodeType, Plan, plan
 from rayhelm.planner.catalog import labels_of
-from rayhelm.planner.limits import Limits, cost_left
+from rayhelm.planner.limits import Limits
 
 _MOST_AT_ONCE = 5
 _MOST_LOOKS = 3  # In one decision, since each is a plan.
@@ -25,31 +22,40 @@ _SHORTEST_PATIENCE_SECONDS = 30
 _FIRST_PROBE_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 300, 3600
 
 
-def downsize(
-    staying: Sequence[Pod],
-    types: Sequence[NodeType],
-    nodes: Sequence[Node],
-    needed: Set[str],
-    seen: Seen,
-    memory: Memory,
-    now: float,
-    steps: Steps,
-) -> set[str]:
-    """Return the pods that are spoken for: those that take over, and those being drained."""
-    better = {own.name: [each for each in types if _is_better(each, own)] for own in types}
-    if not (seen.target.cluster.spec.downsize and any(better.values())):
-        memory.usage, memory.idle_for, memory.takeovers = {}, {}, {}
-        return set()
-    turn = _Turn(staying, types, better, nodes, needed, seen, memory, now, steps)
-    due = turn.watch()
-    for name, takeover in list(memory.takeovers.items()):
-        if (after := turn.go_on(name, takeover)) is None:
-            del memory.takeovers[name]
-        else:
-            memory.takeovers[name] = after
-    for pod in sorted(due, key=lambda pod: memory.usage[pod.name].look_at)[:_MOST_LOOKS]:
-        turn.consider(pod)
-    return turn.drained.union(*(each.takers for each in memory.takeovers.values()))
+@dataclass(frozen=True)
+class Takeover:
+    """Cheaper pods take the place of one worker."""
+
+    type_name: str
+    """The worker's."""
+    wanted: Mapping[str, int]
+    start: float
+    """Of the idle timeout for which its work must fit them."""
+    timeout: float
+    samples: Sequence[Shape]
+    """What it has used since, all of which fits."""
+    takers: frozenset[str] = frozenset()
+    ready: float | None = None
+    """Since when only a gap in its work is awaited."""
+    done: float | None = None
+
+    @property
+    def patience(self) -> float:
+        return max(self.timeout, _SHORTEST_PATIENCE_SECONDS)
+
+
+@dataclass
+class DownsizingMemory:
+    usage: dict[str, Usage] = field(default_factory=dict)
+    idle_for: dict[str, float] = field(default_factory=dict)
+    """The idle time of each of those workers at the last decision."""
+    asked: dict[Shape, float] = field(default_factory=dict)
+    """When each shape last waited."""
+    takeovers: dict[str, Takeover] = field(default_factory=dict)
+    pauses: dict[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
+    """Of downsizing "from" or "to" a type: how long, and until when."""
+    probes: frozenset[str] = frozenset()
+    """Pods that only a downsizing waits for, so that it is no failure if they find no node."""
 
 
 def _is_better(other: NodeType, own: NodeType) -> bool:
@@ -59,29 +65,45 @@ def _is_better(other: NodeType, own: NodeType) -> bool:
     return is_no_worse and not is_alike and other.max_workers > 0 and other.hosts == own.hosts == 1
 
 
-class _Turn:
+class Downsizing:
     def __init__(
-        self,
-        staying: Sequence[Pod],
-        types: Sequence[NodeType],
-        better: dict[str, list[NodeType]],
-        nodes: Sequence[Node],
-        needed: Set[str],
-        seen: Seen,
-        memory: Memory,
-        now: float,
-        steps: Steps,
+        self, fleet: Fleet, made: Plan, needed: Set[str], memory: DownsizingMemory
     ) -> None:
-        self.pods = {pod.name: pod for pod in staying if pod.name not in steps.outdated}
-        self.types, self.better, self.nodes, self.needed = types, better, nodes, needed
-        self.seen, self.memory, self.now, self.steps = seen, memory, now, steps
-        self.cluster = cluster = seen.target.cluster
-        self.drained: set[str] = set()
-        has_limit = cluster.spec.max_workers is not None or cluster.spec.max_cost is not None
-        self.is_crowded = steps.plan.spares_yield or (has_limit and bool(steps.plan.held))
-        self.may_launch = not (steps.plan.launch or steps.plan.deferred or self.is_crowded)
+        self.launch: dict[str, int] = {}
+        self.why = ""
+        self.ready: dict[Pod, str] = {}
+        """Workers that may go now, each with why."""
+        self.fleet, self.needed, self.memory = fleet, needed, memory
+        self.seen, self.now, self.cluster = fleet.seen, fleet.seen.now, fleet.seen.cluster
+        self.pods = {pod.name: pod for pod in fleet.current}
+        types, spec = fleet.types, self.cluster.spec
+        self.better = {own.name: [each for each in types if _is_better(each, own)] for own in types}
+        has_limit = spec.max_workers is not None or spec.max_cost is not None
+        self.is_crowded = made.spares_yield or (has_limit and bool(made.held))
+        self.may_launch = not (made.launch or made.deferred or self.is_crowded)
 
-    def watch(self) -> list[Pod]:
+    def decide(self, launching: Collection[str]) -> set[str]:
+        """Return the pods that are to take over. `launching` are the types that the work gets."""
+        memory = self.memory
+        memory.probes = memory.probes.intersection(self.seen.names)
+        if not (self.cluster.spec.downsize and any(self.better.values())):
+            memory.usage, memory.idle_for, memory.takeovers = {}, {}, {}
+            return set()
+        due = self._watch()
+        for name, takeover in list(memory.takeovers.items()):
+            if takeover.done is None:
+                after = self._go_on(name, takeover)
+            else:
+                after = self._look_back(takeover, self.now - takeover.done, launching)
+            if after is None:
+                del memory.takeovers[name]
+            else:
+                memory.takeovers[name] = after
+        for pod in sorted(due, key=lambda pod: memory.usage[pod.name].look_at)[:_MOST_LOOKS]:
+            self._consider(pod)
+        return {name for each in memory.takeovers.values() for name in each.takers}
+
+    def _watch(self) -> list[Pod]:
         """Note what the workers do, from their first idle moment. Return those worth a look."""
         memory, now = self.memory, self.now
         assert self.seen.ray
@@ -114,18 +136,19 @@ class _Turn:
         memory.usage, memory.idle_for = usages, idle_for
         return due
 
-    def consider(self, pod: Pod) -> None:
+    def _consider(self, pod: Pod) -> None:
         memory, now = self.memory, self.now
         under_way = [each for each in memory.takeovers.values() if each.done is None]
         if not self.may_launch or len(under_way) >= _MOST_AT_ONCE:
             return
-        usage, timers = memory.usage[pod.name], memory.of(pod.name)
+        usage, career = memory.usage[pod.name], self.fleet.workers.history.careers[pod.name]
         timeout = self.cluster.workers[pod.type_name].idle_seconds
         memory.usage[pod.name] = usage._replace(look_at=now + timeout / 20)
         # The new pods start during the end of the timeout, so that it can go as that is over.
-        start = now - timeout + min(timeout / 3, (timers.joined or now) - pod.created)
+        start = now - timeout + min(timeout / 3, (career.joined or now) - pod.created)
         is_taker = any(pod.name in each.takers for each in memory.takeovers.values())
-        if pod.name in self.needed or timers.owns or is_taker or usage.since > start:
+        owns = self.fleet.retries[pod.name].owns
+        if pod.name in self.needed or owns or is_taker or usage.since > start:
             return
         if self._is_paused("from", pod.type_name) or usage.spells_since(start) < 2:
             return
@@ -134,10 +157,8 @@ class _Turn:
             if begun := self._staff(pod, takeover):
                 memory.takeovers[pod.name] = begun
 
-    def go_on(self, name: str, takeover: Takeover) -> Takeover | None:
-        now, patience = self.now, max(takeover.timeout, _SHORTEST_PATIENCE_SECONDS)
-        if takeover.done is not None:
-            return self._look_back(takeover, now - takeover.done, patience)
+    def _go_on(self, name: str, takeover: Takeover) -> Takeover | None:
+        now, patience = self.now, takeover.patience
         if (pod := self.pods.get(name)) is None:
             if name in self.seen.removing:
                 return takeover
@@ -155,22 +176,22 @@ class _Turn:
         joined = sum(taker in self.seen.nodes for taker in after.takers)
         if joined < sum(after.wanted.values()) or now < after.start + after.timeout:
             return after
-        node = self.seen.nodes[name]
-        if name not in self.needed and may_try_drain(pod, node, self.memory, now):
+        if name not in self.needed:
             why = f"its work of {after.timeout / 60:g} minutes fits {' and '.join(after.wanted)}"
-            self.steps.removals.append(Removal(pod, "Downsized", why, drain=node.node_id))
-            self.drained.add(name)
+            self.ready[pod] = why
         for type_name in after.wanted:
             self.memory.pauses.pop(("to", type_name), None)
         return replace(after, ready=after.ready or now)
 
-    def _look_back(self, takeover: Takeover, age: float, patience: float) -> Takeover | None:
+    def _look_back(
+        self, takeover: Takeover, age: float, launching: Collection[str]
+    ) -> Takeover | None:
         """A launch of the old type so soon shows work that no poll had seen."""
         assert self.seen.ray
-        if self.seen.ray.demand.waiting and takeover.type_name in self.steps.launch:
-            self._pause("from", takeover.type_name, 2 * patience)
+        if self.seen.ray.demand.waiting and takeover.type_name in launching:
+            self._pause("from", takeover.type_name, 2 * takeover.patience)
             return None
-        if age > 2 * patience:
+        if age > 2 * takeover.patience:
             self.memory.pauses.pop(("from", takeover.type_name), None)
             return None
         # Ray may have given them nothing so far, so their idle time counts from the drain.
@@ -181,7 +202,7 @@ class _Turn:
             return False
         types = [
             replace(each, min_workers=0, max_workers=takeover.wanted.get(each.name, 0))
-            for each in self.types
+            for each in self.fleet.types
         ]
         return not _pods_for(self._work(pod, takeover.start), types)
 
@@ -218,9 +239,9 @@ class _Turn:
 
     def _staff(self, pod: Pod, takeover: Takeover) -> Takeover | None:
         """Find or launch the pods that take over. Return None if they are not to be had."""
-        steps, takers = self.steps, {name for name in takeover.takers if name in self.pods}
+        takers = {name for name in takeover.takers if name in self.pods}
         missing = Counter(takeover.wanted) - Counter(self.pods[name].type_name for name in takers)
-        if failed := [name for name in takeover.wanted if name in steps.unavailable]:
+        if failed := [name for name in takeover.wanted if name in self.fleet.workers.unavailable]:
             for name in failed:
                 self._pause("to", name, _FIRST_PROBE_PAUSE_SECONDS)
             return None
@@ -229,15 +250,13 @@ class _Turn:
                 missing[other.type_name] -= 1
                 takers.add(other.name)
                 if other.started is None and other.name not in self.needed:
-                    self.memory.update(other.name, is_probe=True)
+                    self.memory.probes |= {other.name}
         if (missing := +missing) and self.may_launch:
-            limits, none = self._limits, Counter[str]()
-            money = cost_left(self.types, self.nodes, self.cluster.spec.max_cost)
-            has_room = all(count <= limits.room(name, none) for name, count in missing.items())
-            if not has_room or missing.total() > limits.slots(none) or limits.cost(missing) > money:
+            room = self.fleet.room()
+            if not all(room.take(name) for name in missing.elements()):
                 return None
-            why = dict.fromkeys(missing, f"it takes over from {pod.name}, whose work fits it")
-            steps.launch, steps.plan = dict(missing), replace(steps.plan, reasons=why)
+            self.launch = dict(missing)
+            self.why = f"it takes over from {pod.name}, whose work fits it"
             self.may_launch = False
         return replace(takeover, takers=frozenset(takers))
 
@@ -246,12 +265,12 @@ class _Turn:
         takeovers, nodes = self.memory.takeovers, self.seen.nodes
         taken = set(takeovers).union(*(each.takers for each in takeovers.values()))
         pods = [pod for name, pod in self.pods.items() if name not in taken]
-        idle = [p for p in pods if p.name in nodes and nodes[p.name].status is RayNodeStatus.IDLE]
+        idle = [pod for pod in pods if self.seen.is_idle(pod)]
         return [*idle, *(pod for pod in pods if pod.name not in nodes)]
 
     @cached_property
     def _limits(self) -> Limits:
-        return Limits.of(self.types, self.nodes, self.cluster.spec.max_workers)
+        return Limits.of(self.fleet.types, self.fleet.nodes, self.cluster.spec.max_workers)
 
     def _is_paused(self, side: str, type_name: str) -> bool:
         return self.now < self.memory.pauses.get((side, type_name), (0, 0))[1]

@@ -1,21 +1,14 @@
-"""What sleep goes by: who uses Ray, and what each waker says on a connection that stays open."""
+"""Hears what each waker says, on a connection that stays open."""
 
 import asyncio
-import math
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
 
-from rayhelm.api.cluster import Cluster
-from rayhelm.clients.dashboard import DashboardError
-from rayhelm.clients.gcs import GcsError
-from rayhelm.clients.gcs.use import Use
 from rayhelm.manifests.waker import CONTROL_PORT
-from rayhelm.operator.cluster.head.gcs_watch import HeadWatch, RayConnections
 from rayhelm.operator.runtime.controller import Context
+from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.pod import Pod
 
-_LONGEST_PERIOD_SECONDS = 10
 _RETRY_SECONDS = 0.5
 _FIRST_ANSWER_SECONDS = 5
 
@@ -56,12 +49,11 @@ class WakerLink:
             self._context.wake()
 
 
-class SleepWatch:
+class WakerWatch:
     def __init__(self, context: Context, connections: RayConnections) -> None:
         self.links: dict[str, WakerLink] = {}
         self._context = context
         self._connections = connections
-        self._use: tuple[HeadWatch | None, float, Use | None] = None, -math.inf, None
         self._first_look: float | None = None
 
     def awaits_first_answer(self) -> bool:
@@ -71,7 +63,7 @@ class SleepWatch:
         is_early = now - self._first_look < _FIRST_ANSWER_SECONDS
         return is_early and not all(link.has_tried for link in self.links.values())
 
-    def wakers(self, pods: Sequence[Pod]) -> dict[str, str]:
+    def states(self, pods: Sequence[Pod]) -> dict[str, str]:
         """Return the state of each that can be reached."""
         up = {p.name: p for p in pods if p.ip and p.started and p.is_live and not p.is_spent}
         for name in self.links.keys() - up.keys():
@@ -81,29 +73,5 @@ class SleepWatch:
                 self.links[name] = WakerLink(self._context, self._connections, pod)
         return {name: link.state for name, link in self.links.items() if link.state}
 
-    async def use(self, cluster: Cluster, head: Pod | None, watch: HeadWatch | None) -> Use | None:
-        """None where it is not known, or does not matter."""
-        minutes = cluster.spec.sleep_after_minutes
-        if minutes is None or not (head and head.ready and watch and watch.state):
-            return None
-        now, period = self._context.env.monotonic(), min(10 * minutes, _LONGEST_PERIOD_SECONDS)
-        if self._use[0] is not watch or now - self._use[1] >= period:
-            self._use = watch, now, await self._ask(cluster, head, watch)
-        return self._use[2]
-
     def close(self) -> None:
-        self.wakers(())
-
-    async def _ask(self, cluster: Cluster, head: Pod, watch: HeadWatch) -> Use | None:
-        try:
-            use = await watch.client.use()
-            if use.user or not use.has_serve:
-                return use
-            # An application with no replica has no actor.
-            port = cluster.ports.dashboard
-            dashboard = self._connections.dashboard(head.ip, port, lambda: watch.token)
-            state = await self._context.lanes.calls.run(dashboard.serve_state)
-        except (GcsError, DashboardError):
-            return None
-        name = min(state.applications, default=None)
-        return replace(use, user=name and f"the Serve application {name}")
+        self.states(())

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from rayhelm.api.bill import Rate
 from rayhelm.api.status import ClusterStatus
 from rayhelm.manifests import Owner
-from rayhelm.operator.cluster.decide.steps import Failure
+from rayhelm.operator.cluster.health import Failure
 
 _CLUSTER = ("namespace", "cluster")
 LAUNCHES = Counter("rayhelm_launches", "Pods created.", (*_CLUSTER, "pod_type"))

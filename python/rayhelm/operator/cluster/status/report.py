@@ -7,18 +7,19 @@ from pydantic import ValidationError
 from rayhelm.api.bill import Bill
 from rayhelm.api.status import ClusterStatus, Condition
 from rayhelm.clients.kube import Json
-from rayhelm.operator.cluster.decide.memory import Memory
-from rayhelm.operator.cluster.decide.outcome import Outcome
-from rayhelm.operator.cluster.decide.seen import Seen
-from rayhelm.operator.cluster.decide.steps import Steps
+from rayhelm.operator.cluster.decide import Decision, Memory
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch, Report
-from rayhelm.operator.cluster.observe import owner_of
+from rayhelm.operator.cluster.health import Failure
+from rayhelm.operator.cluster.results import Results
+from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.status import metrics
+from rayhelm.operator.cluster.status.census import Census, busy_pods, take_census
 from rayhelm.operator.cluster.status.fields import stalled_status, status_of
 from rayhelm.operator.runtime.controller import Context
-from rayhelm.operator.shared.bill import Meter, busy_pods
-from rayhelm.operator.shared.pod import QUEUED, Fault
-from rayhelm.planner import Plan, node_types
+from rayhelm.operator.shared.bill import Meter
+from rayhelm.operator.shared.faults import QUEUED, Fault
+from rayhelm.operator.shared.spec import owner_of
+from rayhelm.planner import Plan
 
 _MOST_REPORTED_PODS = 100
 _NAMES_SHOWN = 3
@@ -45,50 +46,52 @@ class Reporter:
         self._metered_at: float | None = None
         self._plain: Json | None = None
         self._told: Fault | None = None
+        self._unreported: list[Failure] = []
         self._has_told_of_raylets = False
         self._infeasible: set[object] = set()
 
     async def report(
         self,
-        seen: Seen,
-        steps: Steps,
+        decision: Decision,
         memory: Memory,
         watch: HeadWatch | None,
         openness: Condition | None,
     ) -> None:
-        now = self._context.env.now()
-        status = status_of(self.status, seen, steps, memory, now)
+        seen, census = decision.seen, take_census(decision)
+        status = status_of(self.status, decision, memory, census, self._unreported)
+        self._unreported = []
         if openness:
             status.conditions.append(openness)
-        status = status.model_copy(update={"bill": self._bill(seen, now)})
+        status = status.model_copy(update={"bill": self._bill(seen, self._context.env.now())})
         if watch:
-            watch.config = node_types(seen.target.cluster), seen.target.cluster.spec.max_workers
-            watch.report = _for_ray(steps, memory)
+            watch.config = list(seen.target.types.values()), seen.cluster.spec.max_workers
+            watch.report = _for_ray(decision, census)
             if watch.versions and watch.versions != (status.ray_version, status.python_version):
                 keys = ("ray_version", "python_version")
                 status = status.model_copy(update=dict(zip(keys, watch.versions, strict=True)))
         ready = status.conditions[0]
         of_ready = Fault(ready.reason, ready.message) if ready.reason in _TOLD_REASONS else None
         of_token = _TOKEN_CHANGED if seen.token_changed else None
-        self._tell_once(seen.invalid or steps.obstacle or of_ready or of_token)
+        self._tell_once(seen.invalid or decision.upkeep.obstacle or of_ready or of_token)
         await self._write(status, seen.generation)
 
-    def tell(self, seen: Seen, steps: Steps) -> None:
+    def tell(self, decision: Decision) -> None:
         """Record the Events and count the metrics, once for each decision."""
-        self._tell_outcome(seen.outcome)
-        for failure in steps.failures:
+        self._tell_results(decision.seen.results)
+        self._unreported += decision.failures
+        for failure in decision.failures:
             metrics.count_failure(self._owner, failure)
             role = "Head" if failure.is_head else "Worker"
             who = failure.pod_name or f"of type {failure.type_name}"
             self._record(
                 failure.fault.reason, f"{role} {who}: {failure.fault.message}", warning=True
             )
-        for pod in steps.joined:
+        for pod in decision.workers.just_joined:
             metrics.observe_join(self._owner, pod.type_name, self._context.env.now() - pod.created)
-        for unmet in steps.plan.infeasible:
+        for unmet in decision.need.plan.infeasible:
             if unmet.demand not in self._infeasible:
                 self._record("Infeasible", f"No pod type can hold {unmet}", warning=True)
-        self._infeasible = {unmet.demand for unmet in steps.plan.infeasible}
+        self._infeasible = {unmet.demand for unmet in decision.need.plan.infeasible}
 
     async def stall(self, fault: Fault) -> None:
         self._tell_once(fault)
@@ -103,7 +106,7 @@ class Reporter:
         if self._metered_at is not None:
             metrics.count_spend(self._owner, self._meter.rates, now - self._metered_at)
         self._metered_at = now
-        return self._meter.advance(seen.target.cluster, seen.pods, busy_pods(seen), now)
+        return self._meter.advance(seen.cluster, seen.pods, busy_pods(seen), now)
 
     async def _write(self, status: ClusterStatus, generation: int) -> None:
         before = self.status
@@ -115,18 +118,18 @@ class Reporter:
         is_urgent = _headline(status) != _headline(before)
         await self._context.status.write(self._context.resource, self._plain, urgent=is_urgent)
 
-    def _tell_outcome(self, outcome: Outcome) -> None:
-        for reason, message in outcome.notices:
+    def _tell_results(self, results: Results) -> None:
+        for reason, message in results.notices:
             self._record(reason, message)
         removed, launched = defaultdict(list), defaultdict(list)
-        for attempt in outcome.removals:
+        for attempt in results.removals:
             if attempt.is_deleted:
-                removed[attempt.removal.reason, attempt.removal.why].append(
+                removed[attempt.removal.reason.name, attempt.removal.why].append(
                     attempt.removal.pod.name
                 )
         for (reason, why), names in removed.items():
             self._record("Removed", f"Removed {_listed(names)} ({reason}): {why}.")
-        for each in outcome.creations:
+        for each in results.creations:
             if each.pod_name:
                 launched[each.purpose, each.type_name, each.why].append(each.pod_name)
         for (purpose, type_name, why), names in launched.items():
@@ -135,10 +138,10 @@ class Reporter:
             of_workers = f"Launched {len(names)} x {type_name} ({_listed(names)}): {why}"
             of_one = f"Launched the {purpose} {names[0]}."
             self._record("Launched", of_workers if purpose == "worker" else of_one)
-        if outcome.raylet_error and not self._has_told_of_raylets:
+        if results.raylet_error and not self._has_told_of_raylets:
             self._has_told_of_raylets = True
             message = (
-                f"Cannot ask a worker what it owns: {outcome.raylet_error}. Such workers stay "
+                f"Cannot ask a worker what it owns: {results.raylet_error}. Such workers stay "
                 "while any driver or actor is left. Let the operator reach their ports."
             )
             self._record("RayletUnreachable", message, warning=True)
@@ -150,17 +153,17 @@ class Reporter:
         self._told = fault
 
 
-def _for_ray(steps: Steps, memory: Memory) -> Report:
+def _for_ray(decision: Decision, census: Census) -> Report:
     starting = [
         (pod.name, pod.type_name, pod.blocked.message if pod.blocked else "starting")
-        for pod in steps.starting[:_MOST_REPORTED_PODS]
+        for pod in census.starting[:_MOST_REPORTED_PODS]
     ]
     failures = [
         (name, backoff.fault.message.partition("\n")[0], backoff.failed_at)
-        for name, backoff in memory.backoffs.items()
+        for name, backoff in decision.workers.history.backoffs.items()
         if backoff.fault and backoff.fault.reason != QUEUED
     ]
-    return Report(Plan(infeasible=steps.plan.infeasible), starting, failures)
+    return Report(Plan(infeasible=decision.need.plan.infeasible), starting, failures)
 
 
 def _headline(status: ClusterStatus) -> object:

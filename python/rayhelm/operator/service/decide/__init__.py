@@ -39,7 +39,7 @@ def _carried_over(seen: Seen, before: Memory) -> Memory:
         clusters_made=max([before.clusters_made, *serials]),
         since={},
         sent={name: sent for name, sent in before.sent.items() if name in names},
-        settled={**before.settled, **seen.outcome.settled},
+        settled={**before.settled, **seen.applied.settled},
     )
     if seen.generation != before.generation and not seen.invalid:
         memory.generation, memory.step_began, memory.failure = seen.generation, None, None

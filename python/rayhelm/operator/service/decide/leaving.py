@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from rayhelm.operator.cluster.decide.seen import live_head
 from rayhelm.operator.service.decide.draft import Draft
 from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.seen import Seen, Work
 from rayhelm.operator.service.decide.steps import Steps, Timers
 from rayhelm.operator.service.decide.upkeep import selected_member
+from rayhelm.operator.shared.activity import UNKNOWN, Unknown
+from rayhelm.operator.shared.pod import live_head
 
 # Time for whoever follows a job to read its end and its log.
 _FOLLOWED_SECONDS = 15
@@ -28,16 +29,23 @@ def remove_idle(others: Sequence[Draft], seen: Seen, timers: Timers, steps: Step
         work = _work_on(member, seen, timers.now)
         is_selected = member.name == selected_member(seen)
         closed_at = timers.now - (0 if is_selected else timers.seconds("closed", member.name))
-        is_idle = work is not None and not (work.jobs or work.drivers)
-        if is_due or (is_drained and work and is_idle and work.asked > closed_at + _CLOSED_SECONDS):
+        if work is UNKNOWN:
+            keeper, is_fresh, is_followed = _why_unknown(member), False, is_selected
+        else:
+            keeper, is_fresh = (
+                work.activity.keeps_member(),
+                work.asked > closed_at + _CLOSED_SECONDS,
+            )
+            had_job = work.asked - work.job_seen < _FOLLOWED_SECONDS
+            is_followed = bool(work.activity.use.jobs) or (is_selected and had_job)
+        if is_due or (is_drained and is_fresh and not keeper):
             why = "its requests have ended" if record.has_served else "it is not to serve"
             steps.deletions.append((member.resource, why))
             continue
-        may_be_followed = work is None or work.asked - work.job_seen < _FOLLOWED_SECONDS
-        if (work and work.jobs) or (is_selected and may_be_followed):
+        if is_followed:
             followed.append(member)
-        if is_drained and not is_idle:
-            draft.capacity, steps.kept[member.name] = 0, _why_kept(member, work)
+        if is_drained and keeper:
+            draft.capacity, steps.kept[member.name] = 0, keeper
     return next(iter(followed), None)
 
 
@@ -48,22 +56,17 @@ def active_member(seen: Seen, steps: Steps) -> Member | None:
     return max(with_head, key=lambda each: each.record.completed, default=steps.goal)
 
 
-def _work_on(member: Member, seen: Seen, now: float) -> Work | None:
-    """None where that is not known, which is never taken for idle."""
+def _work_on(member: Member, seen: Seen, now: float) -> Work | Unknown:
     pods = seen.pods_of(member)
     if (head := live_head(pods)) and head.came_up:
-        return seen.work.get(member.name)
+        return seen.work.get(member.name, UNKNOWN)
     # With Redis a job whose entrypoint runs on a worker may outlive the head.
     has_workers = any(pod.started and pod.is_live and not pod.is_head for pod in pods)
-    return None if member.has_redis and has_workers else Work(asked=now)
+    return UNKNOWN if member.has_redis and has_workers else Work(asked=now)
 
 
-def _why_kept(member: Member, work: Work | None) -> str:
-    if work is None:
-        return (
-            "its head to say whether jobs run there. To end them unasked, run "
-            f"`kubectl delete rayclusters.cluster.ray.io {member.name}`"
-        )
-    if work.jobs:
-        return f"{len(work.jobs)} job(s) to end, such as {work.jobs[0]}"
-    return f"{work.drivers} driver(s) or Ray Client session(s) to end"
+def _why_unknown(member: Member) -> str | None:
+    return (
+        "its head to say whether jobs run there. To end them unasked, run "
+        f"`kubectl delete rayclusters.cluster.ray.io {member.name}`"
+    )

@@ -5,7 +5,6 @@ from rayhelm.api.service_status import FailedRollout, Rollout
 from rayhelm.api.times import timestamp
 from rayhelm.manifests.identity import digest
 from rayhelm.manifests.ray_service import member_name
-from rayhelm.operator.cluster.decide.seen import live_head
 from rayhelm.operator.service.decide import capacity, takeover
 from rayhelm.operator.service.decide.config import Deploy
 from rayhelm.operator.service.decide.draft import Draft
@@ -19,7 +18,8 @@ from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps, Timers, Write
 from rayhelm.operator.service.decide.traffic import answers, could_answer
 from rayhelm.operator.service.decide.version import Version
-from rayhelm.operator.shared.pod import Fault
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.pod import live_head
 
 # Serve can recover from a replica that died while it deployed, and Ray can find room after all.
 _VERDICT_SECONDS = 15

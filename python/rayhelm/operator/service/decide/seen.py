@@ -10,7 +10,9 @@ from rayhelm.clients.dashboard.serve import ServeState
 from rayhelm.manifests.identity import Owner
 from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.version import Version
-from rayhelm.operator.shared.pod import Fault, Pod
+from rayhelm.operator.shared.activity import Activity, Unknown
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.pod import Pod
 
 
 @dataclass(frozen=True)
@@ -37,19 +39,16 @@ class Reading:
 
 @dataclass(frozen=True)
 class Work:
-    """What runs on a member beside Serve."""
+    """What a member's GCS has said."""
 
-    jobs: Sequence[str] = ()
-    """The ids of those that were submitted, and wait or run."""
-    drivers: int = 0
-    """Also those of such jobs, and Ray Client sessions."""
+    activity: Activity = field(default_factory=Activity)
     asked: float = 0
     job_seen: float = 0
     """When it last had a job, or may have had."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Applied:
     """Of the last steps."""
 
     refusal: Fault | None = None
@@ -68,8 +67,8 @@ class Seen:
     pods: Sequence[Pod] = ()
     """Also those of clusters that are gone."""
     readings: Mapping[str, Reading] = field(default_factory=dict)
-    work: Mapping[str, Work] = field(default_factory=dict)
-    """Of the members whose heads have answered, while a rollout or an old member is left."""
+    work: Mapping[str, Work | Unknown] = field(default_factory=dict)
+    """Asked while a rollout or an old member is left."""
     services: Mapping[str, Json] = field(default_factory=dict)
     """Our own, and any other under a name that we need."""
     budget: Json | None = None
@@ -77,7 +76,7 @@ class Seen:
     obstacle: Fault | None = None
     invalid: Fault | None = None
     """What is wrong with the latest spec. `service` is then the last good one."""
-    outcome: Outcome = field(default_factory=Outcome)
+    applied: Applied = field(default_factory=Applied)
 
     @property
     def serve(self) -> Serve:

@@ -9,14 +9,14 @@ from rayhelm.api.status import AUTHENTICATED, ClusterStatus, Condition, HeadStat
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.dashboard.serve import ServeApplication
 from rayhelm.manifests.ray_service import serve_service_name
-from rayhelm.operator.cluster.status.fields import condition
 from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps
 from rayhelm.operator.service.decide.takeover import sizes_in
 from rayhelm.operator.service.decide.traffic import answers, proxies
 from rayhelm.operator.service.decide.upkeep import serving_config
-from rayhelm.operator.shared.pod import Fault
+from rayhelm.operator.shared.conditions import condition
+from rayhelm.operator.shared.faults import Fault
 
 _LONGEST_MESSAGE = 1200
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -99,7 +99,7 @@ def _conditions(
 ) -> tuple[Phase, list[Condition]]:
     failure, rollout = serve.failed_rollout, serve.rollout
     # An obstacle may be what a deleted RayCluster of this name left, so a rollout waits for it.
-    stall = seen.invalid or seen.outcome.refusal or (None if rollout else steps.obstacle)
+    stall = seen.invalid or seen.applied.refusal or (None if rollout else steps.obstacle)
     stall = stall or (Fault(failure.reason, failure.message) if failure else None)
     progress = None
     if rollout:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from rayhelm.api.merge import Json
 from rayhelm.api.service_status import FailedRollout, Rollout
 from rayhelm.operator.service.decide.member import Member, Sizes
-from rayhelm.operator.shared.pod import Fault, Pod
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.pod import Pod
 
 
 @dataclass(frozen=True)

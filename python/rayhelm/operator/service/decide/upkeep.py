@@ -10,12 +10,12 @@ from rayhelm.manifests.ray_service import (
     serve_service_name,
     stable_head_service,
 )
-from rayhelm.operator.cluster.decide.rollout import most_at_once
-from rayhelm.operator.cluster.decide.service import mended
 from rayhelm.operator.service.decide.member import service_uid
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps, Write
-from rayhelm.operator.shared.pod import Fault
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.services import updated_service
+from rayhelm.planner.limits import most_at_once
 
 
 def service_names(service: Cluster) -> tuple[str, str]:
@@ -54,7 +54,7 @@ def decide_upkeep(seen: Seen, memory: Memory, steps: Steps) -> None:
     ):
         live = seen.services.get(wanted["metadata"]["name"])
         if live is None or service_uid(live) == owner.uid:
-            _keep(live, wanted, mended(live or {}, wanted), memory, steps)
+            _keep(live, wanted, updated_service(live or {}, wanted), memory, steps)
     names = service_names(service)
     if all(name in seen.services for name in names) and not taken_name(seen):
         renamed = (live for name, live in seen.services.items() if name not in names)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from rayhelm.api.cluster import Cluster
+from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.merge import Json
-from rayhelm.api.serve import ServeConfig
+from rayhelm.manifests.first_hash import first_hashes
 from rayhelm.manifests.identity import Owner, digest, template_hash
 from rayhelm.manifests.ray_service import first_member, member_spec
+from rayhelm.validation.serve_reader import read_serve_config
 
 # No pod type has this name.
 _HEAD_AND_STARTUP = ""
@@ -20,16 +21,24 @@ class Version:
     templates: dict[str, str]
     """A digest of each thing that cannot change in a running cluster."""
     config: Json
+    first_templates: frozenset[tuple[str, str]] = frozenset()
+    """The same, as a member that chart 0.2.0 made has them until it is stamped anew."""
 
     def can_grow_from(self, templates: dict[str, str]) -> bool:
         """Limits may change in place, and pod types may be added."""
-        return templates.items() <= self.templates.items()
+        return templates.items() <= {*self.templates.items(), *self.first_templates}
 
 
 def version_of(service: Cluster, owner: Owner) -> Version:
     assert service.serve
-    config, cluster = ServeConfig.of(service.serve), first_member(service, owner)
-    templates = {name: template_hash(cluster, each) for name, each in cluster.workers.items()}
-    templates[_HEAD_AND_STARTUP] = digest([template_hash(cluster, cluster.head), config.startup])
+    config, cluster = read_serve_config(service.serve), first_member(service, owner)
+    types = (cluster.head, *cluster.workers.values())
+
+    def entry(pod_type: ResolvedType, stamp: str) -> tuple[str, str]:
+        of_head = _HEAD_AND_STARTUP, digest([stamp, config.startup])
+        return of_head if pod_type.is_head else (pod_type.name, stamp)
+
+    templates = dict(entry(each, template_hash(cluster, each)) for each in types)
+    first = frozenset(entry(each, x) for each in types for x in first_hashes(cluster, each))
     spec = member_spec(service, owner.uid)
-    return Version(spec, digest(spec), templates, config.data)
+    return Version(spec, digest(spec), templates, config.data, first)

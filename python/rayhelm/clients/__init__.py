@@ -1,0 +1,1 @@
+"""Each client knows its server, and none of our policy."""

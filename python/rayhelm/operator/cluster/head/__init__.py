@@ -1,0 +1,1 @@
+"""The one head: starting it, trying the next, and replacing it."""

@@ -1,0 +1,1 @@
+"""Removes the keys that clusters have left in Redis."""

@@ -1,0 +1,1 @@
+"""Which workers the demand needs."""

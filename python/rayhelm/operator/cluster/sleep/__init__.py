@@ -1,0 +1,1 @@
+"""The head Service, which leads to a waker while the cluster sleeps or gets a new head."""

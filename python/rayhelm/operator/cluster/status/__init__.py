@@ -1,0 +1,1 @@
+"""Tells a decision as the status of a RayCluster."""

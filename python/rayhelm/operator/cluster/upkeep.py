@@ -1,0 +1,118 @@
+"""Keeps the token's Secret and the Services, which every pod needs."""
+
+from dataclasses import dataclass, field
+
+from rayhelm.api import labels
+from rayhelm.api.merge import Json
+from rayhelm.manifests.identity import next_session
+from rayhelm.operator.cluster.seen import Seen
+from rayhelm.operator.cluster.sleep.entrance import Entrance
+from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.pod import owner_uid
+from rayhelm.operator.shared.services import updated_service
+
+_RETRY_SECONDS = 2
+# A hiccup of the API server is not worth a cluster's `Ready`.
+_TRANSIENT_SECONDS = 10
+_NO_SESSION = "none"
+
+
+@dataclass
+class UpkeepMemory:
+    session: str = ""
+    settled: dict[str, tuple[Json, str]] = field(default_factory=dict)
+    """What was wanted of each Service, and the resourceVersion that came of it."""
+    error: tuple[Fault, bool] | None = None
+    first_error: float = 0
+    last_error: float = 0
+
+
+@dataclass(frozen=True)
+class ServiceWrite:
+    wanted: Json
+    manifest: Json
+    is_new: bool
+
+
+@dataclass(frozen=True)
+class Upkeep:
+    session: str
+    """Names the state that the head serves or, with Redis, that the next one takes over."""
+    create_secret: bool
+    service: ServiceWrite | None
+    is_in_order: bool
+    obstacle: Fault | None
+    """Why no pod can be made."""
+
+
+def decide_upkeep(seen: Seen, entrance: Entrance, memory: UpkeepMemory) -> Upkeep:
+    now, results = seen.now, seen.results
+    if results.service:
+        memory.settled[results.service[0]["metadata"]["name"]] = results.service
+    if results.upkeep_error:
+        memory.first_error = memory.first_error if memory.error else now
+        memory.error, memory.last_error = results.upkeep_error, now
+    memory.session = _session(seen, memory.session)
+    services = [(_head_service(seen, entrance, memory.session), seen.service)]
+    if seen.target.hosts_service:
+        services.append((seen.target.hosts_service, seen.hosts_service))
+    write = next(filter(None, (_write(*each, memory) for each in services)), None)
+    obstacle = next(filter(None, (_taken(*each) for each in services)), None)
+    is_due = memory.error is None or now - memory.last_error >= _RETRY_SECONDS
+    if is_in_order := not (write or seen.lacks_secret):
+        memory.error = None
+    elif memory.error:
+        fault, is_transient = memory.error
+        if not is_transient or now - memory.first_error > _TRANSIENT_SECONDS:
+            obstacle = fault
+    create_secret, write = (seen.lacks_secret, write) if is_due else (False, None)
+    return Upkeep(memory.session, create_secret, write, is_in_order, seen.obstacle or obstacle)
+
+
+def noted_session(seen: Seen) -> str:
+    """The Service outlives all pods, so it tells the next head its state in Redis."""
+    is_ours = seen.service and owner_uid(seen.service) == seen.target.owner.uid
+    notes = seen.service["metadata"].get("annotations", {}) if seen.service and is_ours else {}
+    return str(notes.get(labels.SESSION, ""))
+
+
+def _session(seen: Seen, last: str) -> str:
+    if seen.head:
+        return seen.head.session
+    newest = max(seen.pods, key=lambda pod: pod.created, default=None)
+    last = last or noted_session(seen) or (newest.session if newest else "")
+    if seen.cluster.spec.suspend:
+        return last
+    upcoming = next_session(seen.target.wanted, seen.target.owner, last, seen.generation)
+    return upcoming or (_NO_SESSION if noted_session(seen) else "")
+
+
+def _head_service(seen: Seen, entrance: Entrance, session: str) -> Json:
+    wanted = seen.target.service
+    if entrance.selector:
+        wanted = {**wanted, "spec": {**wanted["spec"], "selector": entrance.selector}}
+    if session := session if seen.cluster.has_redis else noted_session(seen) and _NO_SESSION:
+        notes = {**wanted["metadata"].get("annotations", {}), labels.SESSION: session}
+        wanted = {**wanted, "metadata": {**wanted["metadata"], "annotations": notes}}
+    return wanted
+
+
+def _taken(wanted: Json, live: Json | None) -> Fault | None:
+    if live is None or owner_uid(live) == owner_uid(wanted):
+        return None
+    name = wanted["metadata"]["name"]
+    fix = f"Rename the cluster, or run `kubectl delete service {name}`."
+    return Fault("ServiceTaken", f"The Service {name} exists and is not this cluster's. {fix}")
+
+
+def _write(wanted: Json, live: Json | None, memory: UpkeepMemory) -> ServiceWrite | None:
+    if live is None:
+        return ServiceWrite(wanted, updated_service({}, wanted), is_new=True)
+    # What admission made of our write stands, or we would fight it for ever.
+    name, state = wanted["metadata"]["name"], (wanted, live["metadata"]["resourceVersion"])
+    if memory.settled.get(name) == state or _taken(wanted, live):
+        return None
+    if (update := updated_service(live, wanted)) != live:
+        return ServiceWrite(wanted, update, is_new=False)
+    memory.settled[name] = state
+    return None

@@ -1,0 +1,234 @@
+"""Sorts the workers by whether they can work, and backs off from the types that fail."""
+
+from collections import Counter
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+
+from rayhelm.clients.gcs.state import RayNodeStatus
+from rayhelm.operator.cluster.backoff import PROVEN_SECONDS, Backoff
+from rayhelm.operator.cluster.head.lifecycle import Head
+from rayhelm.operator.cluster.health import Failure, Health
+from rayhelm.operator.cluster.per_pod import PerPod, forget_all_but
+from rayhelm.operator.cluster.retries import Retry
+from rayhelm.operator.cluster.scale_up.handover import STANDING_ASIDE, Handover
+from rayhelm.operator.cluster.seen import Seen
+from rayhelm.operator.cluster.upkeep import Upkeep
+from rayhelm.operator.shared.faults import CREATE_FAILED, PARTLY_STARTED, PREEMPTED, QUEUED, Fault
+from rayhelm.operator.shared.pod import Pod, by_group
+
+# Until then work waits for its own type, so that one failed call starts no costlier pod.
+_TRANSIENT_FAILURES = 3
+_FAULTS_OF_A_MISFIT = ("VersionMismatch", "SetupFailed", "StartFailed", "NeverJoined")
+_TOKEN_CHANGED = Fault("TokenChanged", "a new pod would get a token that the head refuses")
+
+Delivery = tuple[Mapping[str, float], Mapping[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Career:
+    seen_starting: bool = False
+    joined: float | None = None
+    told: frozenset[str] = frozenset()
+    """The kinds of fault that were recorded for it."""
+    has_failed: bool = False
+
+
+@dataclass
+class WorkersMemory:
+    careers: PerPod[Career] = field(default_factory=lambda: PerPod(Career()))
+    backoffs: dict[str, Backoff] = field(default_factory=dict)
+    delivered: dict[str, Delivery] = field(default_factory=dict)
+    """The resources and labels that a pod of each template really joined with."""
+    misfits: frozenset[str] = frozenset()
+    """Changed templates that failed beside the outdated head."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    history: WorkersMemory
+    counted: list[Pod] = field(default_factory=list)
+    """All that count toward the limits."""
+    sound: list[Pod] = field(default_factory=list)
+    """Those that can work, or may yet. Their groups are whole."""
+    stranded: list[Pod] = field(default_factory=list)
+    departed: list[Pod] = field(default_factory=list)
+    failed: list[Pod] = field(default_factory=list)
+    half_started: dict[Pod, list[Pod]] = field(default_factory=dict)
+    """A host that has kept its group waiting for too long, and that group."""
+    remnants: list[list[Pod]] = field(default_factory=list)
+    """What is left of each group that lacks a host."""
+    stuck: dict[str, Fault] = field(default_factory=dict)
+    just_joined: list[Pod] = field(default_factory=list)
+    unproven: Counter[str] = field(default_factory=Counter)
+    """Workers that have joined, but whose type has lately crashed soon after that."""
+    unavailable: dict[str, Fault] = field(default_factory=dict)
+    """Why no pod of a type is launched now."""
+    failures: list[Failure] = field(default_factory=list)
+
+
+def sort_workers(
+    seen: Seen,
+    health: Health,
+    retries: PerPod[Retry],
+    head: Head,
+    upkeep: Upkeep,
+    handover: Handover | None,
+    probes: Set[str],
+    memory: WorkersMemory,
+) -> Workers:
+    """`probes` are pods that only a downsizing waits for, so that no node is no failure."""
+    sorter = _Sorter(seen, memory)
+    sorter.learn(handover)
+    if not head.is_wanted:
+        return sorter.workers
+    # Only workers of this session can join the head, or the one that takes over from Redis.
+    session = upkeep.session if head.pod or seen.cluster.has_redis else ""
+    survivors = set() if head.pod else {pod.name for pod in seen.survivors}
+    for pod in seen.pods:
+        if not (pod.is_head or pod.is_overdue(seen.now) or pod.name in survivors):
+            sorter.sort(pod, session, health, retries[pod.name], is_probe=pod.name in probes)
+    sorter.set_broken_groups_aside()
+    sorter.find_unavailable(upkeep.obstacle, handover)
+    return sorter.workers
+
+
+class _Sorter:
+    def __init__(self, seen: Seen, memory: WorkersMemory) -> None:
+        self.workers = Workers(memory)
+        self._seen, self._memory, self._careers = seen, memory, memory.careers
+
+    def learn(self, handover: Handover | None) -> None:
+        seen, memory, hashes = self._seen, self._memory, self._seen.target.hashes
+        forget_all_but(seen.names, self._careers)
+        memory.misfits = memory.misfits if seen.target.head_is_outdated else frozenset()
+        known = memory.backoffs
+        memory.backoffs = {name: known.get(name, Backoff()).of(hashes[name]) for name in hashes}
+        for creation in seen.results.created("worker"):
+            name, fault = creation.type_name, creation.fault
+            if fault:
+                self.workers.failures.append(Failure(name, None, fault))
+            if hashes.get(name) != creation.template_hash:
+                continue
+            if fault:
+                memory.backoffs[name] = memory.backoffs[name].failed(fault, seen.now)
+            elif (last := memory.backoffs[name].fault) and last.reason == CREATE_FAILED:
+                memory.backoffs[name] = Backoff(hashes[name])
+        for name, backoff in memory.backoffs.items() if handover else ():
+            if handover and handover.frees_quota_for(name, backoff):
+                memory.backoffs[name] = Backoff(hashes[name], until=handover.time + 1)
+
+    def sort(self, pod: Pod, session: str, health: Health, retry: Retry, *, is_probe: bool) -> None:
+        seen, workers, node = self._seen, self.workers, self._seen.nodes.get(pod.name)
+        if pod.disrupted and pod.disrupted.reason == PREEMPTED:
+            self._tell_preemption(pod, pod.disrupted)
+        # One that has ended uses nothing, and might hold its slot for ever.
+        if not (pod.ended and retry.undeletable):
+            workers.counted.append(pod)
+        if pod.deadline:
+            return
+        if not session or pod.session != session:
+            workers.stranded.append(pod)
+        elif retry.is_drained or self._careers[pod.name].has_failed or was_drained(pod, seen):
+            workers.departed.append(pod)
+        elif fault := health.fatal.get(pod.name):
+            workers.failed.append(pod)
+            if pod.name not in seen.removing:
+                self._record_failure(pod, fault)
+                self._careers.note(pod.name, has_failed=True)
+        elif node is None:
+            workers.sound.append(pod)
+            self._careers.note(pod.name, seen_starting=True)
+            if fault := health.stuck.get(pod.name):
+                workers.stuck[pod.name] = fault
+                if not (is_probe and fault.is_pending):
+                    self._record_failure(pod, fault)
+        elif node.status is not RayNodeStatus.DRAINING:
+            workers.sound.append(pod)
+            self._record_joined(pod, (node.total, node.labels))
+
+    def set_broken_groups_aside(self) -> None:
+        workers, minutes = self.workers, self._seen.cluster.spec.unschedulable_timeout_minutes
+        broken = set()
+        for name, hosts in by_group(workers.sound).items():
+            # The time runs from the first node, since a group that has none costs nothing.
+            placed = [pod.scheduled for pod in hosts if pod.scheduled is not None]
+            late = next((pod for pod in hosts if pod.name in workers.stuck), None)
+            if late and placed and self._seen.now - min(placed) > 60 * minutes:
+                message = (
+                    f"{workers.stuck[late.name].message.rstrip('.')}. Its group had {len(placed)} "
+                    f"of {late.hosts} hosts on nodes, and was rolled back"
+                )
+                self._record_failure(late, Fault(PARTLY_STARTED, message))
+                workers.half_started[late] = hosts
+                broken.add(name)
+            elif len(hosts) != hosts[0].hosts:
+                workers.remnants.append(hosts)
+                broken.add(name)
+        if broken:
+            workers.sound[:] = [pod for pod in workers.sound if pod.group not in broken]
+
+    def find_unavailable(self, obstacle: Fault | None, handover: Handover | None) -> None:
+        seen, workers = self._seen, self.workers
+        stuck = (pod for pod in workers.sound if pod.name in workers.stuck)
+        still_stuck = {x.type_name: workers.stuck[x.name] for x in stuck if self._is_current(x)}
+        givers = handover.standing_aside(workers.just_joined, seen) if handover else ()
+        for name, backoff in self._memory.backoffs.items():
+            fault = backoff.fault if seen.now < backoff.until else None
+            if fault and fault.reason == CREATE_FAILED and backoff.count < _TRANSIENT_FAILURES:
+                fault = None
+            fault = _TOKEN_CHANGED if seen.token_changed else still_stuck.get(name) or fault
+            if fault := obstacle or fault or (STANDING_ASIDE if name in givers else None):
+                workers.unavailable[name] = fault
+
+    def _is_current(self, pod: Pod) -> bool:
+        return self._seen.target.hashes.get(pod.type_name) == pod.template_hash
+
+    def _record_joined(self, pod: Pod, delivery: Delivery) -> None:
+        memory, now, career = self._memory, self._seen.now, self._careers[pod.name]
+        joined = career.joined or now
+        if career.joined is None:
+            self._careers.note(pod.name, joined=now, told=career.told & {PREEMPTED})
+            # A pod that an older operator made may lack what this one would give it.
+            if career.seen_starting:
+                self.workers.just_joined.append(pod)
+                memory.delivered[pod.template_hash] = delivery
+        backoff = memory.backoffs.get(pod.type_name)
+        if backoff and backoff.fault and joined > backoff.failed_at and self._is_current(pod):
+            # A type that crashes soon after joining must go on backing off.
+            is_cured = backoff.fault.is_pending or backoff.fault.reason == CREATE_FAILED
+            if is_cured or now - joined > PROVEN_SECONDS:
+                memory.backoffs[pod.type_name] = Backoff(pod.template_hash)
+            elif backoff.count > 1 and not backoff.fault.is_of_creation:
+                self.workers.unproven[pod.type_name] += 1
+
+    def _record_failure(self, pod: Pod, fault: Fault) -> None:
+        memory, now, career = self._memory, self._seen.now, self._careers[pod.name]
+        kind = fault.reason if fault.reason in (QUEUED, PARTLY_STARTED) else "its own"
+        if (kind in career.told and not pod.ended) or fault.reason == PREEMPTED:
+            return
+        self._careers.note(pod.name, told=career.told | {kind})
+        # A long queue is no failure, but the type is passed over for a while all the same.
+        if fault.reason != QUEUED:
+            self.workers.failures.append(Failure(pod.type_name, pod.name, fault))
+        had_worked = career.joined is not None and now - career.joined > PROVEN_SECONDS
+        if not had_worked and self._is_current(pod):
+            memory.backoffs[pod.type_name] = memory.backoffs[pod.type_name].failed(fault, now)
+            if self._seen.target.head_is_outdated and fault.reason in _FAULTS_OF_A_MISFIT:
+                memory.misfits |= {pod.template_hash}
+
+    def _tell_preemption(self, pod: Pod, fault: Fault) -> None:
+        """Once for a group."""
+        if PREEMPTED not in self._careers[pod.name].told:
+            self.workers.failures.append(Failure(pod.type_name, pod.name, fault))
+            for each in (x for x in self._seen.pods if x.unit == pod.unit):
+                self._careers.note(each.name, told=self._careers[each.name].told | {PREEMPTED})
+
+
+def was_drained(pod: Pod, seen: Seen) -> bool:
+    """Also by an operator before us. A pod can end before Ray has said why its node died."""
+    if pod.name in seen.drained:
+        return True
+    if not pod.has_succeeded or pod.disrupted:
+        return False
+    node = seen.nodes.get(pod.name)
+    return seen.ray is None or (node is not None and node.status is not RayNodeStatus.DEAD)

@@ -1,0 +1,1 @@
+"""What more than one controller needs. It imports none of them."""

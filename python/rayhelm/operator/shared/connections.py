@@ -1,0 +1,43 @@
+"""How the operator reaches a head."""
+
+import asyncio
+import socket
+import sys
+from collections.abc import Callable
+
+from rayhelm.clients.dashboard import Dashboard
+from rayhelm.clients.gcs.client import GcsClient
+
+_CONNECT_SECONDS = 5
+_KEEPALIVE_SECONDS = 30
+
+
+class RayConnections:
+    """A simulation supplies its own."""
+
+    def gcs(self, host: str, port: int, token: str | None) -> GcsClient:
+        return GcsClient(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", token)
+
+    def dashboard(self, host: str, port: int, token: Callable[[], str | None]) -> Dashboard:
+        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        return Dashboard(f"http://{address}", token)
+
+    async def open(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            reader, writer = await asyncio.open_connection(host, port)
+        # It may be silent for days, and what lies between forgets a connection much sooner.
+        connection = writer.get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        if sys.platform == "linux":
+            for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
+                connection.setsockopt(socket.IPPROTO_TCP, option, _KEEPALIVE_SECONDS)
+        return reader, writer
+
+    async def hold(self, host: str, port: int, on_open: Callable[[], None]) -> None:
+        """Keep an idle connection until the other side closes it."""
+        reader, writer = await self.open(host, port)
+        try:
+            on_open()
+            await reader.read(1)
+        finally:
+            writer.close()

@@ -1,0 +1,1 @@
+"""All that touches a live cluster for a user."""

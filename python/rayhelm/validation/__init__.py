@@ -1,0 +1,1 @@
+"""Reads what users wrote, and finds their mistakes. No I/O."""
