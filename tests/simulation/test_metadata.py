@@ -1,9 +1,15 @@
 """Changed labels and annotations reach running pods, and restart none."""
 
+import json
+
 import pytest
 
 from rayhelm.api import labels
-from simulation.service import Service, config
+from rayhelm.manifests.first_hash import first_hashes
+from rayhelm.operator.service.decide.version import version_of
+from rayhelm.operator.shared.spec import owner_of, read_spec
+from simulation.api_server import with_metadata
+from simulation.service import Service, config, record_of
 
 EVICTION = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 BEFORE = {"labels": {"team": "a", "old": "1"}, "annotations": {"note": "x", EVICTION: "true"}}
@@ -43,10 +49,17 @@ def started(world, defaults):
     return cluster
 
 
-def stop_as_released(world):
-    """Its pods are today's, less the note."""
+def stop_as_released(world, cluster, chart="0.1.0"):
+    """Stamps the pods as that chart's operator would have."""
     world.operators[0].crash()
-    patch_all(world, annotations={labels.METADATA: None})
+    spec = read_spec(cluster.name, cluster.resource["spec"])
+    for each in metadata_of(world):
+        pod_type = spec.workers.get(each["labels"][labels.POD_TYPE], spec.head)
+        plain, with_metadata = first_hashes(spec, pod_type)
+        note = each["annotations"].get(labels.METADATA) if chart == "0.2.0" else None
+        stamp = {labels.TEMPLATE_HASH: with_metadata, labels.METADATA: note and f"{plain} {note}"}
+        patch = {"metadata": {"uid": each["uid"], "annotations": stamp}}
+        world.api.patch_metadata(each["namespace"], each["name"], patch)
 
 
 def assert_none_restarted(cluster):
@@ -67,11 +80,11 @@ def test_a_change_is_patched_and_leaves_what_others_added(world, first, then):
     assert_none_restarted(cluster)
 
 
-@pytest.mark.parametrize("released", [False, True])
+@pytest.mark.parametrize("released", [None, "0.1.0", "0.2.0"])
 @pytest.mark.parametrize(("before", "after"), [(BEFORE, AFTER), (BEFORE, {}), ({}, AFTER)])
 def test_so_is_a_change_made_while_no_operator_ran(world, released, before, after):
     cluster = started(world, long(before))
-    stop_as_released(world) if released else world.operators[0].crash()
+    stop_as_released(world, cluster, released) if released else world.operators[0].crash()
 
     cluster.edit(podDefaults=long(after))
     world.start_operator()
@@ -83,7 +96,7 @@ def test_so_is_a_change_made_while_no_operator_ran(world, released, before, afte
 
 def test_released_workers_are_still_known_after_failed_patches_and_a_crash(world):
     cluster = started(world, long(BEFORE))
-    stop_as_released(world)
+    stop_as_released(world, cluster)
     patch = world.api.patch_metadata
 
     def only_the_head(namespace, name, body):
@@ -102,19 +115,52 @@ def test_released_workers_are_still_known_after_failed_patches_and_a_crash(world
     assert_none_restarted(cluster)
 
 
-def test_released_pods_keep_their_hashes_and_are_written_once(world):
-    cluster = started(world, long(BEFORE))
-    stop_as_released(world)
-    hashes = [each["annotations"][labels.TEMPLATE_HASH] for each in metadata_of(world)]
+@pytest.mark.parametrize("chart", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("defaults", [{}, long(BEFORE)])
+def test_released_pods_are_stamped_anew_once(world, chart, defaults):
+    cluster = started(world, defaults)
+    todays = [each["annotations"] for each in metadata_of(world)]
+    stop_as_released(world, cluster, chart)
 
     world.start_operator()
     world.run(60)
     settled = metadata_of(world)
     world.run(60)
 
-    assert [each["annotations"][labels.TEMPLATE_HASH] for each in settled] == hashes
+    assert [each["annotations"] for each in settled] == todays
     assert metadata_of(world) == settled
     assert_none_restarted(cluster)
+
+
+def test_a_released_worker_of_a_type_that_changes_with_the_upgrade_is_replaced(world):
+    cluster = started(world, {})
+    stop_as_released(world, cluster, "0.2.0")
+
+    cluster.edit(podTypes=[{"name": "cpu", "minWorkers": 2, "env": {"REVISION": "2"}}])
+    world.start_operator()
+    world.run(90)
+
+    assert (len(cluster.made()), len(cluster.made(role=labels.HEAD))) == (4, 1)
+
+
+def test_a_released_service_keeps_its_cluster_and_is_stamped_anew(world):
+    world.start_operator(ray_services=True)
+    service = Service(world, serve={"config": config()}).wait_settled()
+    cluster, pods = service.cluster, list(service.pods)
+    stop_as_released(world, cluster, "0.2.0")
+    wanted = read_spec(service.name, service.resource["spec"])
+    version = version_of(wanted, owner_of(service.resource))
+    notes = cluster.resource["metadata"]["annotations"]
+    record = record_of(cluster) | {"templates": dict(version.first_templates)}
+    assert record["templates"].keys() == version.templates.keys()
+    notes = notes | {labels.RECORD: json.dumps(record)}
+    world.api.put("rayclusters", with_metadata(cluster.resource, annotations=notes))
+
+    world.start_operator(ray_services=True)
+    world.run(90)
+
+    assert (service.wait_settled().clusters, service.pods) == ([cluster], pods)
+    assert record_of(cluster)["templates"] == version.templates
 
 
 def test_our_own_labels_are_neither_overwritten_nor_removed(world):

@@ -41,9 +41,9 @@ Every key of a values file. [values-examples/](../values-examples) has whole fil
 - An unknown key does not reach the `RayCluster`. The preflight hook warns of it, or refuses it if
   it is a near miss of a known one.
 - Text reaches the pods as written: the chart expands no `{{{{ }}}}` in it.
-- **Change** says what a new value does to a running cluster. *patch* alters pods or the Service in place.
-  *new pod* replaces the pods that the key reaches, once they are idle. With *new head*, the workers also keep the old
-  value until the head is replaced. The other keys restart nothing.
+- **Change** says what a new value does to a running cluster. *patch* alters pods or the Service
+  in place. *new pod* replaces the pods that the key reaches, once they are idle. With *new head*,
+  the workers keep the old value until the head is replaced. The other keys replace no pod.
 
 ## Pod type
 

@@ -72,13 +72,3 @@ clusters:
     plain:
       head: 06b66dc31cd79c90
       workers: {forked: b09cf835e39fc932, placed: d48123179a2d2ff3, sized: 95904d56fd5c0fed}
-exports:
-  rayhelm.convert: [FORMATS, Translation, translate]
-  rayhelm.gcs: [GcsClient, GcsError, GcsTokenRefused, RayNode, RayNodeStatus, RayState]
-  rayhelm.kube: [CONFIGMAPS, CRDS, DEPLOYMENTS, EVENTS, JOBS, LEASES, PODS, RAYCLUSTERS, SECRETS,
-    SERVICES, SERVICE_ACCOUNTS, VOLUME_CLAIMS, ApiError, Json, Kind, Kube]
-  rayhelm.planner: [Demand, Gang, LabelRule, Node, NodeState, NodeType, Plan, Shape, Unmet, node_types,
-    pace, plan, why_not]
-  rayhelm.planner.solver: [Bin, Item, Needs, Packing, most, pack]
-  rayhelm.pods: [HeadLink, Owner, head_service, manifests, ray_pod, session_of, template_hash, token_secret]
-  rayhelm.operator.decision: [Cluster, Memory, Removal, Seen, Steps, decide, decide_head, decide_workers]

@@ -116,12 +116,12 @@ def test_no_pod_gets_the_command_line_and_no_hook_gets_the_operator():
 
 def test_a_module_goes_only_to_the_pods_that_run_it():
     wanted = {
-        "spec/rules/release": ["preflight"],
-        "spec/rules/jobs": ["preflight"],
-        "kube/watcher": ["operator"],
-        "kube/membership": ["operator"],
-        "kube/client": ["operator", "preflight", "cleanup"],
-        "spec/rules/chart_sizes": [],
+        "validation/rules/release": ["preflight"],
+        "validation/rules/jobs": ["preflight"],
+        "clients/kube/watcher": ["operator"],
+        "clients/kube/membership": ["operator"],
+        "clients/kube/client": ["operator", "preflight", "cleanup"],
+        "validation/rules/chart_sizes": [],
     }
     carried = programs()
     assert wanted == {
@@ -162,7 +162,9 @@ def test_all_that_is_carried_imports_from_its_archive_alone(tmp_path, path):
     files = files_of(path)
     modules = [name[:-3].removesuffix("/__init__") for name in files if name.endswith(".py")]
     # A pod reads no kubeconfig.
-    modules = [name for name in modules if not name.endswith(("__main__", "kube/kubeconfig"))]
+    modules = [
+        name for name in modules if not name.endswith(("__main__", "clients/kube/kubeconfig"))
+    ]
     files["probe.py"] = f"""
 import importlib
 for name in {modules}:

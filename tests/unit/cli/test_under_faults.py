@@ -9,7 +9,8 @@ import pytest
 from rayhelm.cli.commands import connect
 from rayhelm.cli.main import main
 from rayhelm.clients.dashboard import TOKEN_REFUSED, Dashboard
-from rayhelm.sdk.target import Target
+from rayhelm.clients.kube import Kube
+from rayhelm.sdk import chart_jobs
 from support.stand_in_head import READY, StandInApi, StandInHead
 
 pytestmark = pytest.mark.timeout(30)
@@ -35,7 +36,7 @@ def head():
 @pytest.fixture
 def api(head, monkeypatch):
     api = StandInApi(head)
-    monkeypatch.setattr(Target, "of", lambda _: Target(api, api.namespace))
+    monkeypatch.setattr(Kube, "connect", lambda *_, **__: api)
     monkeypatch.setattr(connect, "open_tunnel", api.open_tunnel)
     return api
 

@@ -225,7 +225,7 @@ T = "podTypes.t"
         ("ignored-key", f"{T}.podConfig.spec.hostname", "RAYHELM_PEERS", False, "podTypes: {t: {hosts: 2, podConfig: {spec: {hostname: a}}}}"),
         ("unknown-slice", T, tpu.TOPOLOGY, False, "podTypes: {t: {resources: {limits: {google.com/tpu: 4}}}}"),
         ("slice-size", f"{T}.hosts", "hosts: 4", True, json.dumps({"podTypes": {"t": tpu_type(hosts=2)}})),
-        ("slice-size", T, "hosts: 4", False, json.dumps({"podTypes": {"t": tpu_type()}})),
+        ("slice-size", T, "hosts: 4", True, json.dumps({"podTypes": {"t": tpu_type()}})),
     ],
 )  # fmt: skip
 def test_a_mistake_is_named_with_its_place_and_its_fix(code, path, says, is_error, text):

@@ -9,6 +9,7 @@ from rayhelm.api import labels
 from rayhelm.api.cluster import resolve
 from rayhelm.api.model import ClusterSpec
 from rayhelm.manifests import manifests, template_hash
+from rayhelm.manifests.first_hash import first_hashes
 from rayhelm.manifests.ipv6 import for_ipv6
 from rayhelm.operator.shared.services import updated_service
 from support.start_script import plan_of
@@ -150,7 +151,9 @@ def test_template_hashes_are_pinned():
     """Were these to change, upgrading the operator would restart everybody's pods."""
     cluster = cluster_of(podTypes=[{"name": "w", "GPU": 1, "env": {"A": "b"}}])
     hashes = [template_hash(cluster, each) for each in (cluster.head, cluster.workers["w"])]
-    assert hashes == ["737a42b2e7e9365a", "6d1b8e943ff6ecc8"]
+    assert hashes == ["2-8f197b272ab017bf", "2-82b8709cd5dd574d"]
+    assert "737a42b2e7e9365a" in first_hashes(cluster, cluster.head)
+    assert "6d1b8e943ff6ecc8" in first_hashes(cluster, cluster.workers["w"])
 
 
 @pytest.mark.parametrize("key", ["cost", "priority", "maxWorkers", "idleTimeoutMinutes"])

@@ -69,7 +69,7 @@ def _notes(facts: Facts, verdict: Verdict) -> Iterator[Patch]:
                 notes[labels.OUTDATED_SINCE] = note
         fits = pod is facts.head.pod and not seen.target.head_is_outdated
         # The old note may be all that tells what a pod with an old hash was made from.
-        if fits and pod.head_spec != seen.target.note and not any(map(_lacks_stamp, seen.pods)):
+        if fits and pod.head_spec != seen.target.note and not _awaits_stamps(seen):
             notes[labels.HEAD_SPEC] = seen.target.note
         if notes and pod.is_live:
             yield Patch(pod, {"annotations": notes})
@@ -106,5 +106,6 @@ def _metadata(seen: Seen, verdict: Verdict) -> Iterator[Patch]:
         yield Patch(pod, {**patch, "annotations": patch["annotations"] | stamp})
 
 
-def _lacks_stamp(pod: Pod) -> bool:
-    return pod.has_old_stamp and pod.is_live
+def _awaits_stamps(seen: Seen) -> bool:
+    old = (pod for pod in seen.pods if pod.has_old_stamp and pod.is_live)
+    return any((pod.is_head, pod.type_name) in seen.target.metadata for pod in old)
