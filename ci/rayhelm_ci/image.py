@@ -103,7 +103,7 @@ def redis() -> Image:
 
 IMAGES: dict[str, Callable[[Path], Image]] = {
     "operator": operator,
-    "operator-released": lambda scratch: operator(scratch, released.unpack(scratch)),
+    "operator-released": lambda scratch: operator(scratch, released.unpack("0.1.0", scratch)),
     "ray": lambda _: ray("2.61.0", "3.11", CI / "locks/ray.txt"),
     "ray-next": lambda scratch: retagged(IMAGES["ray"](scratch)),
     "ray-old": lambda _: ray("2.10.0", "3.8", CI / "locks/ray-old.txt"),

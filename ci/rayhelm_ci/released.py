@@ -1,20 +1,23 @@
-"""The released version's files, from git history. Later versions must upgrade from it."""
+"""The released versions' files, from git history. Later versions must upgrade from each."""
 
 import tempfile
 from pathlib import Path
 
 from rayhelm_ci.common import ROOT, ScriptError, run
 
-COMMIT = "9cb43480264f5ad9e59ae0b4947b59de215160fd"
+COMMITS = {
+    "0.1.0": "9cb43480264f5ad9e59ae0b4947b59de215160fd",
+    "0.2.0": "60d48e82908dbe0213c3037408e0d6fc814a376c",
+}
 
 
-def unpack(folder: Path) -> Path:
+def unpack(chart: str, folder: Path) -> Path:
     """Writes its whole tree into a new folder under `folder`, and returns that."""
     tree = folder / "released"
     tree.mkdir()
     with tempfile.NamedTemporaryFile(suffix=".tar") as archive:
         try:
-            run("git", "archive", "--output", archive.name, COMMIT, cwd=ROOT)
+            run("git", "archive", "--output", archive.name, COMMITS[chart], cwd=ROOT)
         except ScriptError as error:
             fix = "This needs a clone with its history. In a shallow one: git fetch --unshallow"
             raise ScriptError(f"{error}\n{fix}") from None

@@ -1,4 +1,4 @@
-"""One seed's story of replicas that share namespaces, beside tenants' and released operators."""
+"""One seed's story of replicas that share namespaces, beside tenants' operators."""
 
 from unittest import mock
 

@@ -57,7 +57,10 @@ def stop_as_released(world, cluster, chart="0.1.0"):
         pod_type = spec.workers.get(each["labels"][labels.POD_TYPE], spec.head)
         plain, with_metadata = first_hashes(spec, pod_type)
         note = each["annotations"].get(labels.METADATA) if chart == "0.2.0" else None
-        stamp = {labels.TEMPLATE_HASH: with_metadata, labels.METADATA: note and f"{plain} {note}"}
+        stamp = {
+            labels.TEMPLATE_HASH: with_metadata,
+            labels.METADATA: note and plain + note[note.index(" ") :],
+        }
         patch = {"metadata": {"uid": each["uid"], "annotations": stamp}}
         world.api.patch_metadata(each["namespace"], each["name"], patch)
 
@@ -118,16 +121,20 @@ def test_released_workers_are_still_known_after_failed_patches_and_a_crash(world
 @pytest.mark.parametrize("chart", ["0.1.0", "0.2.0"])
 @pytest.mark.parametrize("defaults", [{}, long(BEFORE)])
 def test_released_pods_are_stamped_anew_once(world, chart, defaults):
+    def notes(key):
+        return [each["annotations"][key] for each in metadata_of(world)]
+
     cluster = started(world, defaults)
-    todays = [each["annotations"] for each in metadata_of(world)]
+    todays = notes(labels.TEMPLATE_HASH)
     stop_as_released(world, cluster, chart)
+    released = notes(labels.TEMPLATE_HASH)
 
     world.start_operator()
     world.run(60)
     settled = metadata_of(world)
     world.run(60)
 
-    assert [each["annotations"] for each in settled] == todays
+    assert (notes(labels.RESTAMPED_HASH), notes(labels.TEMPLATE_HASH)) == (todays, released)
     assert metadata_of(world) == settled
     assert_none_restarted(cluster)
 
@@ -160,7 +167,7 @@ def test_a_released_service_keeps_its_cluster_and_is_stamped_anew(world):
     world.run(90)
 
     assert (service.wait_settled().clusters, service.pods) == ([cluster], pods)
-    assert record_of(cluster)["templates"] == version.templates
+    assert record_of(cluster)["restamped"] == version.templates
 
 
 def test_our_own_labels_are_neither_overwritten_nor_removed(world):

@@ -38,6 +38,8 @@ OWN_LABELS = (CLUSTER, MANAGED_BY, ROLE, POD_TYPE)
 
 # Annotations on pods.
 TEMPLATE_HASH = f"{GROUP}/template-hash"
+# Beside an older hash and not in its place, so that a rollback restarts no pod either.
+RESTAMPED_HASH = f"{GROUP}/restamped-hash"
 SESSION = f"{GROUP}/session"
 HEAD_SPEC = f"{GROUP}/spec"
 START_SCRIPT = f"{GROUP}/start-script"

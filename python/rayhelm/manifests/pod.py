@@ -26,6 +26,7 @@ START_COMMAND = ["bash", f"{SCRIPT_FOLDER}/start.sh"]
 _RAY_GROUP = 100
 _RESTRICTED_POD = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
 _RESTRICTED_CONTAINER = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+_OUR_NOTES = (labels.METADATA, labels.RESTAMPED_HASH)
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,10 @@ def _metadata(cluster: Cluster, pod_type: ResolvedType, owner: Owner, link: Head
         own_labels[labels.COMPONENT] = labels.head_service_name(cluster.name)
     if pod_type.queue:
         own_labels[kueue.QUEUE] = pod_type.queue
-    notes = {k: v for k, v in given.get("annotations", {}).items() if k != labels.METADATA}
+    notes = {k: v for k, v in given.get("annotations", {}).items() if k not in _OUR_NOTES}
+    stamp = template_hash(cluster, pod_type)
     if wanted.note:
-        notes[labels.METADATA] = wanted.note
+        notes[labels.METADATA] = f"{stamp} {wanted.note}"
     return {
         "generateName": labels.pod_name_prefix(cluster.name, pod_type.name),
         **metadata,
@@ -95,7 +97,7 @@ def _metadata(cluster: Cluster, pod_type: ResolvedType, owner: Owner, link: Head
         "annotations": {
             **wanted.defaults["annotations"],
             **notes,
-            labels.TEMPLATE_HASH: template_hash(cluster, pod_type),
+            labels.TEMPLATE_HASH: stamp,
             labels.SESSION: link.session,
             labels.START_SCRIPT: start_script(cluster, pod_type),
         },

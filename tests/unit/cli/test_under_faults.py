@@ -37,7 +37,7 @@ def head():
 def api(head, monkeypatch):
     api = StandInApi(head)
     monkeypatch.setattr(Kube, "connect", lambda *_, **__: api)
-    monkeypatch.setattr(connect, "open_tunnel", api.open_tunnel)
+    monkeypatch.setattr("rayhelm.sdk.head.open_tunnel", api.open_tunnel)
     return api
 
 

@@ -15,7 +15,7 @@ PINS = yaml.safe_load((CASES / "released/pins.yaml").read_text())
 @pytest.fixture(scope="module")
 def values_files(tmp_path_factory):
     """The examples as they were released, since today's may have changed."""
-    examples = released.unpack(tmp_path_factory.mktemp("tree")) / "values-examples"
+    examples = released.unpack("0.1.0", tmp_path_factory.mktemp("tree")) / "values-examples"
     return {path.name: path for path in (*examples.iterdir(), *(CASES / "released").iterdir())}
 
 

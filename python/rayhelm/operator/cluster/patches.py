@@ -102,7 +102,9 @@ def _metadata(seen: Seen, verdict: Verdict) -> Iterator[Patch]:
             | wanted.given[part]
             for part in PARTS
         }
-        stamp = {labels.METADATA: wanted.note or None, labels.TEMPLATE_HASH: pod.template_hash}
+        stamp = {labels.METADATA: f"{pod.original_hash} {wanted.note}" if wanted.note else None}
+        if pod.has_old_stamp:
+            stamp[labels.RESTAMPED_HASH] = pod.template_hash
         yield Patch(pod, {**patch, "annotations": patch["annotations"] | stamp})
 
 

@@ -19,11 +19,9 @@ class Stamps:
         """The pod as if today's operator had made it. One from no known spec stays outdated."""
         if pod.template_hash.startswith(HASH_VERSION) or pod.is_waker or pod.is_image_check:
             return pod
-        # Where 0.2.0 patched a pod's metadata, its note began with the hash.
-        first = pod.metadata_note.partition(" ")[0] or pod.template_hash
-        if first not in self._known:
+        if pod.template_hash not in self._known:
             return pod
-        stamp, note = self._known[first]
+        stamp, note = self._known[pod.template_hash]
         note = pod.metadata_note or note
         return replace(pod, template_hash=stamp, metadata_note=note, has_old_stamp=True)
 

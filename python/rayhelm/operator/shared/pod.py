@@ -31,8 +31,10 @@ class Pod:
     owner_uid: str = ""
     template_hash: str = ""
     metadata_note: str = ""
+    original_hash: str = ""
+    """The one that it was made with, of whichever version."""
     has_old_stamp: bool = False
-    """The hash above was translated from the first version, which the pod still carries."""
+    """`template_hash` was translated from that, and is yet to be written on the pod."""
     session: str = ""
     head_spec: str = ""
     ip: str = ""
@@ -115,6 +117,8 @@ def read_pod(pod: Json) -> Pod:
     waiting_since = seconds_of(scheduled.get("lastTransitionTime")) or created
     gates = [gate["name"] for gate in pod["spec"].get("schedulingGates", [])]
     queue = own_labels.get(kueue.QUEUE, "") if not gates or kueue.GATE in gates else ""
+    stamp = notes.get(labels.METADATA) or notes.get(labels.TEMPLATE_HASH, "")
+    original_hash, _, metadata_note = stamp.partition(" ")
     return Pod(
         name=metadata["name"],
         type_name=own_labels.get(labels.POD_TYPE, ""),
@@ -122,8 +126,9 @@ def read_pod(pod: Json) -> Pod:
         uid=metadata.get("uid", ""),
         version=metadata.get("resourceVersion", ""),
         owner_uid=owner_uid(pod),
-        template_hash=notes.get(labels.TEMPLATE_HASH, ""),
-        metadata_note=notes.get(labels.METADATA, ""),
+        template_hash=notes.get(labels.RESTAMPED_HASH, original_hash),
+        original_hash=original_hash,
+        metadata_note=metadata_note,
         session=notes.get(labels.SESSION, ""),
         head_spec=notes.get(labels.HEAD_SPEC, ""),
         ip=status.get("podIP", ""),

@@ -19,6 +19,9 @@ class Record(StatusModel):
     spec_digest: str = ""
     """Of the spec as we asked for it, whatever admission has made of it."""
     templates: dict[str, str] = {}
+    """As it was made."""
+    restamped: dict[str, str] = {}
+    """In their place, once it has gained a pod type or the hash has a new version."""
     config: Json = {}
     """The last config that was healthy here or, until one is, the one that it starts with."""
     secured: int = 0
@@ -44,6 +47,10 @@ class Record(StatusModel):
     """The options that each deployment gets beside those in `config`."""
     revisions: dict[str, str] = {}
     """For each application of `config` whose `user_config` was changed here, a digest of that."""
+
+    @property
+    def stamps(self) -> dict[str, str]:
+        return self.restamped or self.templates
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class Member:
     @property
     def version(self) -> Version:
         record = self.record
-        return Version(self.resource["spec"], record.spec_digest, record.templates, record.config)
+        return Version(self.resource["spec"], record.spec_digest, record.stamps, record.config)
 
 
 def read_member(resource: Json) -> Member:

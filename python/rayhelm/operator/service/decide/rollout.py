@@ -91,7 +91,7 @@ class Rollouts:
 
     def _fits(self, record: Record) -> bool:
         config = self._version.config
-        if record.is_lost or not self._version.can_grow_from(record.templates):
+        if record.is_lost or not self._version.can_grow_from(record.stamps):
             return False
         if record.config == config or not record.has_served:
             return True
@@ -109,7 +109,9 @@ class Rollouts:
         """Return what the goal waits for, at the capacity that it has."""
         member, version, memory = goal.member, self._version, self._memory
         goal.spec = version.spec
-        goal.note(spec_digest=version.spec_digest, templates=version.templates)
+        goal.note(spec_digest=version.spec_digest)
+        if goal.record.stamps != version.templates:
+            goal.note(restamped=version.templates)
         if goal.record.config != version.config:
             if not goal.record.has_served:
                 goal.note(config=version.config, overrides={})

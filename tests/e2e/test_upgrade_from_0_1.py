@@ -1,4 +1,4 @@
-"""A release of the released version upgrades to the work tree, and no Ray pod restarts.
+"""A release of chart 0.1.0 upgrades to the work tree, and no Ray pod restarts.
 
 One release serves all tests: a rollback puts the released chart and operator back.
 """
@@ -98,7 +98,7 @@ def definitions(deploy):
 
 @pytest.fixture(scope="module")
 def installed(crd, tmp_path_factory):
-    tree = released.unpack(tmp_path_factory.mktemp("tree"))
+    tree = released.unpack("0.1.0", tmp_path_factory.mktemp("tree"))
     try:
         for later in definitions(DEPLOY) - definitions(tree / "deploy"):
             kubectl("delete", later, "--ignore-not-found")
@@ -133,6 +133,7 @@ def test_a_tenant_upgrades_with_the_released_crd_and_roles(installed):
     installed.check_nothing_restarted()
 
 
+@pytest.mark.long
 def test_an_administrator_upgrades_and_keeps_the_released_crd(installed):
     installed.roll_back()
 
