@@ -114,7 +114,7 @@ FINDINGS = [
     (worker("volumeMounts: [{name: a, mountPath: /a}]"), "warning volume-mismatch", f"{W}.volumeMounts", "volumes"),
     (worker("labels: {a: b c}"), "error bad-name", f"{W}.labels.a", "label"),
     (worker("labels: {ray-node-type: head}"), "warning ignored-key", f"{W}.labels.ray-node-type", "operator"),
-    (worker("label: {a: b}"), "warning unknown-key", f"{W}.label", "labels"),
+    (worker("label: {a: b}"), "error misspelled-key", f"{W}.label", "labels"),
     (worker("pip: [numpy]"), "warning unknown-key", f"{W}.pip", "setupCommands"),
 ]
 SOUND = [
