@@ -138,3 +138,17 @@ def test_a_queued_worker_without_a_proxy_is_ready_and_gets_no_request(world, key
         world.run(10)
         assert [pod.is_ready for pod in service.workers] == [True, True]
         assert len(service.endpoints()) == 1
+
+
+def test_a_bad_config_is_not_blamed_on_the_size_that_was_taken_over(world):
+    service = at_its_peak(world, AUTOSCALED["in the code"])
+    service.edit(image="ray:2")
+    serve = service.wait_settled().cluster.session.serve
+    serve.load, serving_before = 4, set(serve.replicas)
+
+    bad = config("scaling:Model", deployment={"user_config": BAD_USER_CONFIG})
+    service.edit(serve={"config": bad})
+    world.until(lambda: "Stalled" in service.holds())
+    world.run(60)
+
+    assert set(serve.replicas) == serving_before

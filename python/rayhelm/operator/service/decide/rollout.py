@@ -201,7 +201,8 @@ class Rollouts:
         is_late = timers.now - (memory.step_began or timers.now) >= 60 * minutes
         lost = [each for each in self.others if each.record.is_lost and each.record.secured]
         if deploy and error and timers.seconds("failed", deploy.id) >= _VERDICT_SECONDS:
-            if goal and not goal.record.is_unsized and repeats_autoscaling(goal.record):
+            # A config on trial is sent without our settings, so they are not to blame.
+            if goal and not goal.record.is_on_trial and repeats_autoscaling(goal.record):
                 takeover.give_up_sizes(goal, "Serve refuses the autoscaling settings of its code")
             else:
                 self._give_up(Fault("DeployFailed", error))
