@@ -2,8 +2,8 @@
 
 SIZES = {
     "chart": 260_000,
-    "cleanup": 12_000,
+    "cleanup": 14_000,
     "jobs": 12_000,
-    "operator": 182_000,
-    "preflight": 80_000,
+    "operator": 198_000,
+    "preflight": 82_000,
 }
