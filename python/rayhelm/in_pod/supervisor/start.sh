@@ -17,8 +17,8 @@ if (($(ulimit -Sn) < 65536)); then ulimit -Sn 65536 2>/dev/null || ulimit -Sn "$
 # The answer goes to descriptor 3, since a profile may print.
 find='read -r first <"$(type -P ray)"
 for python in python3 python "${first#??}"; do
-  "$python" -ISc "import sys, zlib; assert sys.version_info >= (3, 8); print(sys.executable)" >&3 &&
-    echo "${LD_LIBRARY_PATH:-}" >&3 && exit
+  python=$("$python" -ISc "import sys, zlib; assert sys.version_info >= (3, 8); print(sys.executable)")
+  if [[ -x $python ]]; then printf "%s\n" "$python" "${LD_LIBRARY_PATH:-}" >&3; exit; fi
 done; exit 1'
 find_python() { (eval "$find") || bash -lic ". ~/.bashrc; $find"; } 3>&1 &>/dev/null </dev/null
 { read -r python && read -r libraries; } < <(find_python) ||
