@@ -37,13 +37,14 @@ def hunt_regressions(pool, seeds):
     for name, failure in zip(REGRESSIONS, found, strict=True):
         print(f"{name}\n    {failure or 'Not found.'}")
     print(f"{len(seeds)} seeds find {sum(map(bool, found))} of {len(found)} mistakes.")
+    return found.count(None)
 
 
 def main(first, count, processes, mode=None):
     seeds, began, failed = range(int(first), int(first) + int(count)), time.monotonic(), 0
     with ProcessPoolExecutor(int(processes)) as pool:
         if mode == "regressions":
-            hunt_regressions(pool, seeds)
+            failed = hunt_regressions(pool, cluster_seeds.SEEDS_OF_CI)
         else:
             stories = {"services": service_seeds, "replicas": replica_seeds}
             failed = play_all(pool, seeds, stories.get(mode, cluster_seeds).play)

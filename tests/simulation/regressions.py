@@ -70,11 +70,11 @@ def an_unlisted_worker_goes_undrained(patch):
 
 @_regression
 def plans_and_renewals_share_threads(patch):
+    make = thread_pools.ThreadPools.__init__
+
     def shared(self, env):
-        self.leases, self.calls = (
-            thread_pools.ThreadPool(env, width=6),
-            thread_pools.ThreadPool(env, width=24),
-        )
+        make(self, env)
+        self.leases = thread_pools.ThreadPool(env, width=6)
         self.decisions = lambda *_, **__: self.leases
 
     patch(thread_pools.ThreadPools, "__init__", shared)

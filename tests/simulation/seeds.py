@@ -2,9 +2,12 @@
 
 import math
 from collections import Counter
+from itertools import pairwise
+from unittest import mock
 
 from rayhelm.api import kueue, labels
 from rayhelm.operator.cluster.controller import Periods
+from rayhelm.operator.cluster.scale_up import planning
 from simulation.api_server import owner_of, with_metadata
 from simulation.checks import resolved
 from simulation.kubelet import MISSING_IMAGE, TYPO
@@ -17,15 +20,24 @@ STORM_SECONDS = 60
 # The longest back-off, that of a type that found no node, twice over.
 CALM_SECONDS = 1300
 # Lower seeds tell the stories that they always have, since some have found a race.
-FIRST_BILL_SEED, FIRST_GROUP_SEED = 100_000, 200_000
+FIRST_BILL_SEED, FIRST_GROUP_SEED, FIRST_STRAIN_SEED = 100_000, 200_000, 300_000
+SEEDS_OF_CI = [
+    *range(405),
+    *range(FIRST_GROUP_SEED, FIRST_GROUP_SEED + 75),
+    *range(FIRST_STRAIN_SEED, FIRST_STRAIN_SEED + 15),
+]
 _TYPES = {"small": {"CPU": 1}, "large": {"CPU": 3}, "gpu": {"CPU": 2, "GPU": 1}}
 
 
 def play(seed):
     """Raise if the operator breaks a rule. Return a digest of all that it did."""
     with World(seed, PERIODS) as world:
-        story = BillStory if seed >= FIRST_BILL_SEED else Story
-        (GroupStory if seed >= FIRST_GROUP_SEED else story)(world).play()
+        stories = {
+            FIRST_STRAIN_SEED: StrainStory,
+            FIRST_GROUP_SEED: GroupStory,
+            FIRST_BILL_SEED: BillStory,
+        }
+        next((story for first, story in stories.items() if seed >= first), Story)(world).play()
         return world.checks.trace.hexdigest()
 
 
@@ -251,12 +263,12 @@ class Story:
         self.replicas = 1 + sum(bool(each.may_not_list) for each in world.operators)
         self.supervise()
         for cluster in world.clusters.values():
-            mended = {"suspend": None, "headPodType": None}
+            repaired = {"suspend": None, "headPodType": None}
             if cluster.spec["image"] == MISSING_IMAGE:
-                mended["image"] = "ray:1"
+                repaired["image"] = "ray:1"
             if TYPO in str(cluster.spec.get("podDefaults")):
-                mended["podDefaults"] = None
-            cluster.edit(**mended)
+                repaired["podDefaults"] = None
+            cluster.edit(**repaired)
         self.converge()
         for cluster in world.clusters.values():
             if "headPodType" in str(cluster.history):
@@ -431,6 +443,63 @@ class GroupStory(Story):
             if pod.group and pod.is_live and hosts[pod.group] != int(pod.labels[labels.HOSTS]):
                 return "a group is not whole"
         return super().what_is_wrong(cluster)
+
+
+class StrainStory(Story):
+    """After the storm comes one of the strains that chance alone would hardly bring about."""
+
+    def calm(self):
+        super().calm()
+        strains = [self.plan_slowly, self.lose_token_and_lease, self.outgrow_an_annotation]
+        self.random.choice(strains)(self.random.choice(list(self.world.clusters.values())))
+        self.converge()
+        # No change of the cluster will repair it in passing.
+        self.world.run(90)
+        for cluster in self.world.clusters.values():
+            self.overwrite_status(cluster)
+        self.converge()
+
+    def plan_slowly(self, cluster):
+        world, plan = self.world, planning.plan
+        spec = {"image": "ray:1", "podTypes": [{"name": "small", "maxWorkers": 1}]}
+        others = [world.add_cluster(f"slow{n}", cluster.namespace, **spec) for n in range(7)]
+        self.converge()
+
+        def slowly(*arguments):
+            world.loop.compute(self.random.uniform(2, 4))
+            return plan(*arguments)
+
+        renewed = [world.now]
+        world.rules.append(
+            lambda x: (
+                renewed.append(world.now) if x.plural == "leases" and x.verb == "update" else None
+            )
+        )
+        with mock.patch.object(planning, "plan", slowly):
+            for each in others:
+                each.submit(seconds=1)
+            world.run(30)
+        gap = max(after - before for before, after in pairwise([*renewed, world.now]))
+        assert gap < 6, f"plans held up the Lease for {gap:.0f} s"
+
+    def lose_token_and_lease(self, cluster):
+        """Only the process knows the head's token then."""
+        world, head = self.world, cluster.head
+        world.refuse_token_copies()
+        world.api.delete("secrets", cluster.namespace, labels.token_copy_name(head.name))
+        leader = next(x for x in world.operators if x.identity == world.leader(cluster.namespace))
+        cluster.submit(seconds=500)
+        cluster.change_token()
+        world.until(lambda: cluster.status.outdated, 60, step=1)
+        leader.cut(self.random.uniform(11, 14))
+        world.run(60)
+        cluster.end_work()
+        world.until(lambda: not head.is_live, 120, step=1)
+
+    def outgrow_an_annotation(self, cluster):
+        long = {"LONG": f"{self.random.getrandbits(36_000):x}"}
+        more = [{"name": f"t{n}", "env": long} for n in range(self.random.randint(30, 34))]
+        cluster.edit(podTypes=cluster.spec["podTypes"] + more, podDefaults={"env": {"ALL": "3"}})
 
 
 _USES = [Story.submit, Story.submit, Story.edit, Story.end_work]

@@ -8,18 +8,13 @@ from pathlib import Path
 import pytest
 
 from simulation import replica_seeds, service_seeds
-from simulation.seeds import FIRST_GROUP_SEED, play
+from simulation.seeds import SEEDS_OF_CI, play
 
-BATCH = 25
+BATCH = 15
 
 
-@pytest.mark.parametrize("first", range(0, 400, BATCH))
+@pytest.mark.parametrize("first", SEEDS_OF_CI[::BATCH])
 def test_no_rule_is_broken_and_the_cluster_converges(first):
-    assert len({play(seed) for seed in range(first, first + BATCH)}) == BATCH
-
-
-@pytest.mark.parametrize("first", range(FIRST_GROUP_SEED, FIRST_GROUP_SEED + 75, BATCH))
-def test_groups_and_queues_break_no_rule_and_converge(first):
     assert len({play(seed) for seed in range(first, first + BATCH)}) == BATCH
 
 
