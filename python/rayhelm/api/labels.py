@@ -40,16 +40,16 @@ OWN_LABELS = (CLUSTER, MANAGED_BY, ROLE, POD_TYPE)
 TEMPLATE_HASH = f"{GROUP}/template-hash"
 # Beside an older hash and not in its place, so that a rollback restarts no pod either.
 RESTAMPED_HASH = f"{GROUP}/restamped-hash"
-SESSION = f"{GROUP}/session"
-HEAD_SPEC = f"{GROUP}/spec"
+SESSION = f"{GROUP}/session"  # Only workers of a head's session can join it.
+HEAD_SPEC = f"{GROUP}/spec"  # The last spec that the head fitted.
 START_SCRIPT = f"{GROUP}/start-script"
 SERVICE_UID = f"{GROUP}/service-uid"
 PROXY_HOOK = f"{GROUP}/proxy-hook"
-OUTDATED_SINCE = f"{GROUP}/outdated-since"
-REPLACES = f"{GROUP}/replaces"
-DRAINED_AT = f"{GROUP}/drained-at"
+OUTDATED_SINCE = f"{GROUP}/outdated-since"  # When its deadline began to run.
+REPLACES = f"{GROUP}/replaces"  # The busy outdated worker whose place it takes.
+DRAINED_AT = f"{GROUP}/drained-at"  # When the drain of its group began.
 SPENT = f"{GROUP}/spent"
-METADATA = f"{GROUP}/metadata"
+METADATA = f"{GROUP}/metadata"  # Its hash, and the labels and annotations that it was given.
 # Kubernetes refuses to change these on a pod.
 APPARMOR_PREFIX = "container.apparmor.security.beta.kubernetes.io/"
 
