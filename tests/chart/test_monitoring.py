@@ -42,7 +42,7 @@ def dashboard(objects):
 @pytest.fixture(scope="module")
 def exported():
     """The labels of each series. Prometheus adds the namespace where there is none."""
-    metrics.publish(OWNER, ClusterStatus(pod_types=[PodTypeStatus(name="worker")]))
+    metrics.STATUSES[OWNER.place] = ClusterStatus(pod_types=[PodTypeStatus(name="worker")])
     metrics.count_launches(OWNER, "worker", 1)
     metrics.count_spend(OWNER, [Rate(pod_type="worker", pods=1, idle=1, price=1)], 1)
     metrics.observe_join(OWNER, "worker", 1)
@@ -52,10 +52,10 @@ def exported():
         metric.labels("RayCluster")
     deployment = {"name": "model", "status": "HEALTHY"}
     application = {"name": "greeter", "status": "RUNNING", "deployments": [deployment]}
-    service_metrics.publish(OWNER, ServiceStatus(serve={"applications": [application]}))
+    service_metrics.STATUSES[OWNER.place] = ServiceStatus(serve={"applications": [application]})
     samples = [sample for family in REGISTRY.collect() for sample in family.samples]
     metrics.forget(OWNER)
-    service_metrics.forget(OWNER)
+    del service_metrics.STATUSES[OWNER.place]
     own = {sample.name: {*sample.labels, "namespace"} for sample in samples}
     # As kube-state-metrics documents it.
     return own | {"kube_job_failed": {"namespace", "job_name", "condition"}}

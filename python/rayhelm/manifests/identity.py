@@ -26,6 +26,10 @@ class Owner:
     release: str | None = None
     kind: str = labels.KIND
 
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.namespace, self.name
+
     def metadata(self) -> Json:
         own_labels = {labels.CLUSTER: self.name, labels.MANAGED_BY: labels.MANAGER}
         if self.release:

@@ -80,7 +80,7 @@ async def run_controllers(
     """Each has its own Lease, since whoever leads the clusters may have no further rights."""
 
     def manager(controller: Controller, beat: Heartbeat, lease: str) -> Manager:
-        return Manager(env, [controller], namespace, identity, lease_labels, beat, lease, replica)
+        return Manager(env, controller, namespace, identity, lease_labels, beat, lease, replica)
 
     async def run_services(controller: ServiceController) -> None:
         await _until_served(env, RAYSERVICES, namespace)
@@ -89,7 +89,7 @@ async def run_controllers(
     if replica:
         clusters.count_replicas = lambda: len(replica.membership.sharers)
     of_clusters = manager(clusters, heartbeat, labels.OPERATOR_LEASE)
-    upkeep = clusters.run(partial(of_clusters.is_gone, clusters))
+    upkeep = clusters.run(of_clusters.is_gone)
     runs = [of_clusters.run(), upkeep, *([run_services(services)] if services else [])]
     # A TaskGroup would cancel them in no fixed order, and a simulated run could not be replayed.
     tasks = [asyncio.create_task(each) for each in (*runs, *([replica.run()] if replica else []))]

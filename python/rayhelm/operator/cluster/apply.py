@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 
+from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
-from rayhelm.clients.kube import PODS, SECRETS, SERVICES, ApiError, Json
-from rayhelm.manifests import Owner, token_secret
+from rayhelm.clients.kube import PODS, SERVICES, ApiError, Json
+from rayhelm.manifests import Owner
 from rayhelm.operator.cluster.creation import Creator
 from rayhelm.operator.cluster.decide import Decision
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
@@ -41,7 +42,7 @@ class Applier:
         self._results = Results()
         self._creator = Creator(context, cache, lambda: self._results)
         self._remover = Remover(context, cache, lambda: self._results)
-        self._creations, self._removals, self._patches = self._queues = [
+        self._queues = [
             WorkQueue(at_once, context.way, self._on_end)
             for at_once in (CREATIONS_AT_ONCE, _REMOVALS_AT_ONCE, _PATCHES_AT_ONCE)
         ]
@@ -116,11 +117,11 @@ class Applier:
         try:
             if upkeep.create_secret:
                 is_known = self._tokens.current(cluster) is not None
-                manifest = token_secret(seen.target.owner, self._tokens.for_new_secret(cluster))
-                secret = await context.api.create(SECRETS, manifest)
-                self._tokens.take(cluster, secret, context.env.now())
+                now = context.env.now()
+                await self._tokens.create_secret(context.api, cluster, seen.target.owner, now)
                 if is_known:
-                    told = f"Put the Secret {secret['metadata']['name']} back, with the same token."
+                    name = labels.token_secret_name(cluster.name)
+                    told = f"Put the Secret {name} back, with the same token."
                     self._results.notices.append(("SecretRestored", told))
             if write := upkeep.service:
                 put = context.api.create if write.is_new else context.api.replace

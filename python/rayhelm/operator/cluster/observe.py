@@ -1,7 +1,7 @@
 """Gathers what a decision needs. It reads the caches, the Secret and Ray, and writes nothing."""
 
 import asyncio
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,7 +19,6 @@ from rayhelm.operator.cluster.results import Results
 from rayhelm.operator.cluster.seen import Seen, nodes_by_pod
 from rayhelm.operator.cluster.sleep.waker_watch import WakerWatch
 from rayhelm.operator.cluster.target import Target, target_of
-from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
 from rayhelm.operator.shared.connections import RayConnections
@@ -27,7 +26,7 @@ from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import Pod, live_head
 from rayhelm.operator.shared.pod_secrets import PodSecrets
 from rayhelm.operator.shared.spec import owner_of, read_spec
-from rayhelm.operator.shared.tokens import Reading, Tokens
+from rayhelm.operator.shared.tokens import Reading, Source, Tokens
 
 # The head's supervisor starts the dashboard again well within this, unless it is too old to.
 _DASHBOARD_LOST_SECONDS = 180
@@ -96,7 +95,8 @@ class Observer:
         await self._settle_doubts()
         head = live_head(self._pods())
         target = self._target_of(cluster, head, misfits)
-        reading, obstacle = await self._read_token(target.cluster, head)
+        reading = await self._read_token(target.cluster, head)
+        obstacle = reading.fault if reading else None
         service = await self._service(target.service)
         hosts_service = target.hosts_service and await self._service(target.hosts_service)
         watch = self._watch_head(head, target.cluster)
@@ -209,26 +209,23 @@ class Observer:
         if names := self._cache.in_doubt(self._context.env.monotonic()):
             await asyncio.gather(*map(ask, names))
 
-    async def _read_token(
-        self, cluster: Cluster, head: Pod | None
-    ) -> tuple[Reading | None, Fault | None]:
-        watch, api = self.watch, self._context.api
+    async def _read_token(self, cluster: Cluster, head: Pod | None) -> Reading | None:
+        watch, context, source = self.watch, self._context, cluster.token_secret
         if watch and watch.is_refused:
             self._tokens.expire()
             if watch.token not in self._refused_tokens:
                 self._refused_tokens.append(watch.token)
-        try:
-            reading = await self._tokens.read(api, cluster, self._context.env.now())
-            is_in_doubt = self._refused_tokens or self._tokens.current(cluster) is None
-            if reading and head and head.uid and is_in_doubt:
-                await self._tokens.recall(api, head, reading.source)
-        except ApiError as error:
-            if not is_transient(error):
-                return None, Fault("ApiRefused", str(error))
-            if self._tokens.current(cluster) is None:
-                raise
-            return None, None
-        return reading, reading.fault if reading else None
+
+        def in_doubt() -> Iterator[tuple[Pod, Source]]:
+            if (
+                head
+                and head.uid
+                and source
+                and (self._refused_tokens or not self._tokens.knows(source))
+            ):
+                yield head, source
+
+        return await self._tokens.read_and_recall(context.api, cluster, context.env.now(), in_doubt)
 
     async def _service(self, wanted: Json) -> Json | None:
         """The watch shows only Services with our label, and the cache only the cluster's own."""

@@ -53,6 +53,7 @@ class Informer(Generic[T]):
         self.error: UserError | None = None
         self.failing_since = 0.0
         self.has_listed = False
+        self.kind = watch.kind
         self._env = env
         self._watch = watch
         self._scope = scope
@@ -78,7 +79,7 @@ class Informer(Generic[T]):
         return list(dict.fromkeys(entry.owner for entry in entries if entry.owner))
 
     def start(self) -> None:
-        self._stop = self._env.watch(self._watch.kind, self._scope, self._watch.selector, self)
+        self._stop = self._env.watch(self.kind, self._scope, self._watch.selector, self)
 
     def stop(self) -> None:
         if self._stop:
@@ -130,14 +131,14 @@ class Informer(Generic[T]):
         if error is None or isinstance(error, UserError):
             self.error = error
         else:
-            self.error = UserError(f"Watching {self._watch.kind.resource} fails: {error!r}")
+            self.error = UserError(f"Watching {self.kind.resource} fails: {error!r}")
         if error:
             self._has_news.set()
 
     def _list(self, namespace: str) -> tuple[list[_Entry], int]:
         entries: list[_Entry] = []
         version = 0
-        for page in self._env.kube.pages(self._watch.kind, namespace, self._watch.selector):
+        for page in self._env.kube.pages(self.kind, namespace, self._watch.selector):
             entries += map(self.read, page["items"])
             version = int(page["metadata"]["resourceVersion"])
         return entries, version

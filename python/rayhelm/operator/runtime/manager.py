@@ -1,14 +1,14 @@
-"""Runs the controllers: one watch for each kind, and a server for each namespace in use."""
+"""Runs a controller: one watch for each kind, and a server for each namespace in use."""
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from rayhelm.api import labels
-from rayhelm.clients.kube import ApiError, Json, Kind
+from rayhelm.clients.kube import ApiError, Json
 from rayhelm.clients.kube.lease import Lease
 from rayhelm.clients.kube.membership import MemberLease
 from rayhelm.operator.runtime import metrics
@@ -19,7 +19,6 @@ from rayhelm.operator.runtime.informer import Informer, Watch, without_managed_f
 from rayhelm.operator.runtime.leadership import LEASE_SECONDS, Leadership
 from rayhelm.operator.runtime.namespace import BLIND_SECONDS, NamespaceServer, Shared
 from rayhelm.operator.runtime.replica import Replica
-from rayhelm.operator.runtime.right_of_way import RightOfWay
 from rayhelm.operator.runtime.thread_pools import ThreadPools
 
 log = logging.getLogger("rayhelm.operator")
@@ -32,7 +31,7 @@ class Manager:
     def __init__(
         self,
         env: Environment,
-        controllers: Sequence[Controller],
+        controller: Controller,
         scope: str | None,
         identity: str,
         lease_labels: Mapping[str, str],
@@ -49,18 +48,10 @@ class Manager:
         self._servers: dict[str, tuple[NamespaceServer, asyncio.Task[None]]] = {}
         self._is_stopping = False
         self._crash: str | None = None
-        resources, owned = {}, {}
-        informers: list[tuple[Kind, Informer[Any]]] = []
-        for controller in controllers:
-            own = Watch(controller.kind, "", without_managed_fields, _live_uid)
-            resources[controller] = Informer(
-                env, own, scope, partial(self._on_resource, controller)
-            )
-            informers.append((controller.kind, resources[controller]))
-        for watch in dict.fromkeys(each for one in controllers for each in one.owns):
-            owned[watch] = Informer(env, watch, scope, self._on_owned)
-            informers.append((watch.kind, owned[watch]))
-        self._shared = Shared(env, ThreadPools(env), RightOfWay(), resources, owned, informers)
+        own = Watch(controller.kind, "", without_managed_fields, _live_uid)
+        self._resources = Informer(env, own, scope, self._on_resource)
+        owned = {watch: Informer(env, watch, scope, self._on_owned) for watch in controller.owns}
+        self._shared = Shared(env, ThreadPools(env), controller, self._resources, owned)
 
     async def run(self) -> None:
         """Serve until cancelled, and then give the leases up."""
@@ -69,8 +60,7 @@ class Manager:
             self._replica.listeners.append(self._on_shares)
             self._replica.may_act.add(self)
         # The other watches start with the first term, so a standby holds little.
-        for informer in self._shared.resources.values():
-            informer.start()
+        self._resources.start()
         try:
             while True:
                 self._beat()
@@ -86,17 +76,16 @@ class Manager:
                     await asyncio.gather(*tasks, return_exceptions=True)
                 if self._replica:
                     self._replica.may_act.remove(self)
-            for _, informer in self._shared.informers:
+            for informer in self._shared.informers:
                 informer.stop()
 
-    def is_gone(self, controller: Controller, uid: str) -> bool:
-        """Whether that object of the controller's was deleted, as far as the cache knows."""
-        informer = self._shared.resources[controller]
-        return informer.has_listed and not informer.owned_by(uid)
+    def is_gone(self, uid: str) -> bool:
+        """Whether that object was deleted, as far as the cache knows."""
+        return self._resources.has_listed and not self._resources.owned_by(uid)
 
     def _beat(self) -> None:
         now, servers = self._env.monotonic(), [server for server, _ in self._servers.values()]
-        if any(informer.error for _, informer in self._shared.informers):
+        if any(informer.error for informer in self._shared.informers):
             for server in servers:
                 server.check_watches()
         # Whatever else is wrong, or a replica that cannot list would keep its share.
@@ -112,22 +101,20 @@ class Manager:
         for server in servers:
             if term := server.leadership.term:
                 term.check()
-        failing = (each.failing_since for _, each in self._shared.informers if each.error)
+        failing = (each.failing_since for each in self._shared.informers if each.error)
         if now - min(failing, default=now) <= BLIND_SECONDS:
             replica.unfit.discard(self)
             return replica.trouble
         replica.unfit.add(self)
-        return "it cannot list what it needs" if self._is_refused() else None
-
-    def _is_refused(self) -> bool:
-        errors = (each.error for _, each in self._shared.informers)
-        return any(isinstance(error, ApiError) and error.status == 403 for error in errors)
+        return (
+            "it cannot list what it needs"
+            if any(map(_is_refused, self._shared.informers))
+            else None
+        )
 
     def _blindness(self, servers: list[NamespaceServer], now: float) -> str | None:
-        for informer in self._shared.resources.values():
-            is_refused = isinstance(informer.error, ApiError) and informer.error.status == 403
-            if is_refused and now - informer.failing_since > _REFUSED_SECONDS:
-                return "it may not list what it is to serve"
+        if _is_refused(self._resources) and now - self._resources.failing_since > _REFUSED_SECONDS:
+            return "it may not list what it is to serve"
         if any(each.blind for each in servers) and not any(each.is_serving for each in servers):
             return "it cannot list what it needs"
         return None
@@ -136,24 +123,22 @@ class Manager:
         if (served := self._servers.get(namespace)) and (loop := served[0].loops.get(owner)):
             loop.context.wake()
 
-    def _on_resource(self, controller: Controller, namespace: str, uid: str) -> None:
+    def _on_resource(self, namespace: str, uid: str) -> None:
         if served := self._servers.get(namespace):
-            served[0].sync(controller, uid)
-        if not self._shared.resources[controller].owned_by(uid):
-            controller.forget(uid)
+            served[0].sync(uid)
+        if not self._resources.owned_by(uid):
+            self._shared.controller.forget(uid)
         elif served:
             return
         self._start_or_stop(namespace)
 
     def _on_shares(self) -> None:
-        for informer in self._shared.resources.values():
-            for namespace in informer.namespaces:
-                self._start_or_stop(namespace)
+        for namespace in self._resources.namespaces:
+            self._start_or_stop(namespace)
 
     def _start_or_stop(self, namespace: str) -> None:
         is_ours = self._replica is None or self._replica.membership.has_share_in(namespace)
-        informers = self._shared.resources.values()
-        is_used = is_ours and any(each.owners_in(namespace) for each in informers)
+        is_used = is_ours and self._resources.owners_in(namespace)
         if served := self._servers.get(namespace):
             if not is_used and not served[1].cancelling():
                 served[1].cancel()
@@ -184,7 +169,11 @@ class Manager:
         return Leadership(env, pool, lease, namespace, replica, self._count_leases)
 
     def _count_leases(self) -> int:
-        return max(len(each.namespaces) for each in self._shared.resources.values())
+        return len(self._resources.namespaces)
+
+
+def _is_refused(informer: Informer[Any]) -> bool:
+    return isinstance(informer.error, ApiError) and informer.error.status == 403
 
 
 def _live_uid(resource: Json) -> str:

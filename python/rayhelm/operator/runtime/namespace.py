@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from rayhelm.clients.kube import Json, Kind
@@ -31,16 +32,20 @@ class Shared:
 
     env: Environment
     pools: ThreadPools
-    way: RightOfWay
-    resources: Mapping[Controller, Informer[Json]]
-    """Each controller's own objects, filed under their own uids."""
+    controller: Controller
+    resources: Informer[Json]
+    """The controller's own objects, filed under their own uids."""
     owned: Mapping[Watch[Any], Informer[Any]]
-    informers: list[tuple[Kind, Informer[Any]]]
+    way: RightOfWay = field(default_factory=RightOfWay)
     turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
 
+    @cached_property
+    def informers(self) -> list[Informer[Any]]:
+        return [self.resources, *self.owned.values()]
+
     def remember(self, kind: Kind, obj: Json) -> None:
-        for watched, informer in self.informers:
-            if watched == kind:
+        for informer in self.informers:
+            if informer.kind == kind:
                 informer.remember(obj)
 
 
@@ -64,9 +69,9 @@ class NamespaceServer:
             await self.leadership.run(self._serve)
             await asyncio.sleep(_STAND_ASIDE_SECONDS)
 
-    def sync(self, controller: Controller, uid: str) -> None:
+    def sync(self, uid: str) -> None:
         """Start, wake or stop an object's loop after a change to it."""
-        resource = self._resource(controller, uid)
+        resource = self._resource(uid)
         if loop := self.loops.get(uid):
             if resource is None:
                 self.loops.pop(uid).stop()
@@ -76,10 +81,10 @@ class NamespaceServer:
             if any(before.get(k) != resource["metadata"].get(k) for k in ("generation", "labels")):
                 loop.context.wake()
         elif resource and self._serving:
-            self._add_loop(controller, resource, self._serving[0]).start(self._shared.turnstile)
+            self._add_loop(resource, self._serving[0]).start(self._shared.turnstile)
 
     def check_watches(self) -> None:
-        for _, informer in self._shared.informers:
+        for informer in self._shared.informers:
             if informer.error and self._serving:
                 since = max(informer.failing_since, self._serving[1])
                 if self._shared.env.monotonic() - since > BLIND_SECONDS:
@@ -92,9 +97,8 @@ class NamespaceServer:
             if not self.blind:
                 self._has_gone_blind.clear()
                 self._serving = term, self._shared.env.monotonic()
-                for controller, informer in self._shared.resources.items():
-                    for uid in informer.owners_in(self._name):
-                        self.sync(controller, uid)
+                for uid in self._shared.resources.owners_in(self._name):
+                    self.sync(uid)
                 await self._has_gone_blind.wait()
                 self._stop_loops()
             log.warning("Giving up the namespace %s: %s", self._name, self.blind)
@@ -106,7 +110,7 @@ class NamespaceServer:
         """A shared watch may lag behind what the last leader did."""
         env, api = self._shared.env, self._api(term)
         give_up = env.monotonic() + BLIND_SECONDS
-        behind = [informer for _, informer in self._shared.informers]
+        behind = self._shared.informers
         while True:
             ends = await asyncio.gather(
                 *(informer.catch_up(self._name, api) for informer in behind), return_exceptions=True
@@ -120,27 +124,25 @@ class NamespaceServer:
             await asyncio.sleep(1)
 
     async def _say_why_unserved(self, term: Term) -> None:
-        for controller, informer in self._shared.resources.items():
-            for uid in informer.owners_in(self._name):
-                if resource := self._resource(controller, uid):
-                    loop = self._add_loop(controller, resource, term)
-                    await loop.stall("ApiRefused", str(self.blind))
+        for uid in self._shared.resources.owners_in(self._name):
+            if resource := self._resource(uid):
+                await self._add_loop(resource, term).stall("ApiRefused", str(self.blind))
 
     def _stop_loops(self) -> None:
         self._serving = None
         while self.loops:
             self.loops.popitem()[1].stop()
 
-    def _resource(self, controller: Controller, uid: str) -> Json | None:
-        return next(iter(self._shared.resources[controller].owned_by(uid).values()), None)
+    def _resource(self, uid: str) -> Json | None:
+        return next(iter(self._shared.resources.owned_by(uid).values()), None)
 
     def _api(self, term: Term) -> Api:
         shared = self._shared
         return Api(shared.env.kube, shared.pools.calls, term, self._name, shared.remember)
 
-    def _add_loop(self, controller: Controller, resource: Json, term: Term) -> Loop:
+    def _add_loop(self, resource: Json, term: Term) -> Loop:
         shared, api, woken = self._shared, self._api(term), asyncio.Event()
-        redactor = Redactor()
+        controller, redactor = shared.controller, Redactor()
         context = Context(
             resource,
             shared.env,

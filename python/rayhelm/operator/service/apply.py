@@ -8,12 +8,10 @@ from rayhelm.clients.kube import (
     DISRUPTION_BUDGETS,
     PODS,
     RAYCLUSTERS,
-    SECRETS,
     SERVICES,
     ApiError,
     Json,
 )
-from rayhelm.manifests import token_secret
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.service.decide.seen import Applied, Seen
@@ -65,9 +63,8 @@ class Applier:
         return True
 
     async def _create_secret(self, seen: Seen) -> None:
-        manifest = token_secret(seen.owner, self._tokens.for_new_secret(seen.service))
-        secret = await self._context.api.create(SECRETS, manifest)
-        self._tokens.take(seen.service, secret, self._context.env.now())
+        api, now = self._context.api, self._context.env.now()
+        await self._tokens.create_secret(api, seen.service, seen.owner, now)
         self._context.wake()
 
     async def _label(self, pod: Pod, service: str | None) -> None:

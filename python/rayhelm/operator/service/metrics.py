@@ -1,13 +1,7 @@
 """The metrics of RayServices, read from the statuses at scrape time."""
 
-from collections.abc import Iterator
-
-from prometheus_client import REGISTRY
-from prometheus_client.core import GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
-
 from rayhelm.api.service_status import ServiceStatus
-from rayhelm.manifests import Owner
+from rayhelm.operator.shared.status_metrics import Samples, StatusMetrics
 
 _SERVICE = ("namespace", "service")
 _DEPLOYMENT = (*_SERVICE, "application", "deployment")
@@ -22,22 +16,9 @@ _GAUGES = {
     "target_replicas": ("Replicas that Serve wants.", _DEPLOYMENT),
 }
 _CONDITIONS = {"ready": "Ready", "stalled": "Stalled", "rolling_out": "Reconciling"}
-_statuses: dict[tuple[str, str], ServiceStatus] = {}
 
 
-class _StatusCollector(Collector):
-    def collect(self) -> Iterator[Metric]:
-        gauges = {
-            name: GaugeMetricFamily(f"rayhelm_{name}", text, labels=names)
-            for name, (text, names) in _GAUGES.items()
-        }
-        for service, status in _statuses.copy().items():
-            for name, more, value in _samples(status):
-                gauges[name].add_metric((*service, *more), value)
-        yield from gauges.values()
-
-
-def _samples(status: ServiceStatus) -> Iterator[tuple[str, tuple[str, ...], int]]:
+def _samples(status: ServiceStatus) -> Samples:
     holding = {each.type for each in status.conditions if each.status == "True"}
     for name, kind in _CONDITIONS.items():
         yield f"service_{name}", (), kind in holding
@@ -51,12 +32,4 @@ def _samples(status: ServiceStatus) -> Iterator[tuple[str, tuple[str, ...], int]
             yield "target_replicas", (app.name, each.name), each.target_replicas
 
 
-REGISTRY.register(_StatusCollector())
-
-
-def publish(owner: Owner, status: ServiceStatus) -> None:
-    _statuses[owner.namespace, owner.name] = status
-
-
-def forget(owner: Owner) -> None:
-    _statuses.pop((owner.namespace, owner.name), None)
+STATUSES = StatusMetrics(_GAUGES, _samples).statuses

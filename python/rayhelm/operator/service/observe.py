@@ -1,15 +1,15 @@
 """Gathers what a decision needs. It reads the caches, the Secret and Serve, and writes nothing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
-from rayhelm.clients.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES, ApiError, Json
-from rayhelm.operator.runtime.api import is_transient
+from rayhelm.clients.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES, Json
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
-from rayhelm.operator.service.decide.member import Member, read_member, service_uid
+from rayhelm.operator.service.decide.member import read_member, service_uid
 from rayhelm.operator.service.decide.seen import Applied, Seen
 from rayhelm.operator.service.decide.upkeep import service_names
 from rayhelm.operator.service.decide.version import Version, version_of
@@ -18,10 +18,10 @@ from rayhelm.operator.service.job_watch import JobWatch
 from rayhelm.operator.service.serve_watch import ServeWatch
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import live_head, read_pod
+from rayhelm.operator.shared.pod import Pod, live_head, read_pod
 from rayhelm.operator.shared.pod_secrets import PodSecrets
 from rayhelm.operator.shared.spec import owner_of, read_spec
-from rayhelm.operator.shared.tokens import Tokens
+from rayhelm.operator.shared.tokens import Source, Tokens
 
 
 def _service_of_pod(pod: Json) -> str:
@@ -127,25 +127,18 @@ class Observer:
         members = list(self._context.owned(MEMBERS).values())
         if any(x.reason == "SecretMissing" for each in members for x in each.status.conditions):
             self._tokens.expire()
-        try:
-            reading = await self._tokens.read(self._context.api, service, self._context.env.now())
-            for member in members:
-                await self._recall_token(member)
-        except ApiError as error:
-            if not is_transient(error):
-                return False, Fault("ApiRefused", str(error))
-            if self._tokens.current(service) is None:
-                raise
-            return False, None
+        api, now = self._context.api, self._context.env.now()
+        reading = await self._tokens.read_and_recall(api, service, now, self._heads_in_doubt)
         return (reading.is_lacking, reading.fault) if reading else (False, None)
 
-    async def _recall_token(self, member: Member) -> None:
-        pods = self._context.owned(MEMBERS_PODS).values()
-        head = live_head([pod for pod in pods if pod.owner_uid == member.uid])
-        link, source = self.links.get(member.name), member.token_secret
-        is_in_doubt = (link and link.token.was_refused) or not self._tokens.knows(source)
-        if head and head.came_up and source and is_in_doubt:
-            await self._tokens.recall(self._context.api, head, source)
+    def _heads_in_doubt(self) -> Iterator[tuple[Pod, Source]]:
+        for member in list(self._context.owned(MEMBERS).values()):
+            pods = self._context.owned(MEMBERS_PODS).values()
+            head = live_head([pod for pod in pods if pod.owner_uid == member.uid])
+            link, source = self.links.get(member.name), member.token_secret
+            is_in_doubt = (link and link.token.was_refused) or not self._tokens.knows(source)
+            if head and head.came_up and source and is_in_doubt:
+                yield head, source
 
     def _link_heads(self, seen: Seen, counts_jobs: bool) -> None:
         before, self.links = self.links, {}

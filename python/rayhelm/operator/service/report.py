@@ -31,14 +31,14 @@ class Reporter:
         await self._write(status.model_copy(update={"observed_generation": generation}))
 
     def close(self) -> None:
-        metrics.forget(self._owner)
+        metrics.STATUSES.pop(self._owner.place, None)
 
     async def _write(self, status: ServiceStatus) -> None:
         before, self.status = self.status, status
         stall = _stall_of(status)
         if stall and stall != _stall_of(before):
             self._context.events.record(stall.reason, stall.message, warning=True)
-        metrics.publish(self._owner, status)
+        metrics.STATUSES[self._owner.place] = status
         plain = status.model_dump(by_alias=True, exclude_none=True)
         is_urgent = _headline(status) != _headline(before)
         await self._context.status.write(self._context.resource, plain, urgent=is_urgent)

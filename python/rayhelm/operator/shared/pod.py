@@ -184,9 +184,9 @@ def _number(text: str | None) -> int:
     return int(text) if text and text.isdecimal() else 0
 
 
-def owner_uid(obj: Json) -> str:
+def owner_uid(obj: Json, kind: str = labels.KIND) -> str:
     owners = obj["metadata"].get("ownerReferences", [])
-    return next((str(owner["uid"]) for owner in owners if owner["kind"] == labels.KIND), "")
+    return next((str(owner["uid"]) for owner in owners if owner["kind"] == kind), "")
 
 
 def _ray_container(pod: Json) -> Json:

@@ -3,14 +3,15 @@
 import base64
 import math
 import secrets
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.clients.kube import SECRETS, ApiError, Json
 from rayhelm.manifests.identity import Owner
-from rayhelm.manifests.secret import token_copy
-from rayhelm.operator.runtime.api import Api
+from rayhelm.manifests.secret import token_copy, token_secret
+from rayhelm.operator.runtime.api import Api, is_transient
 from rayhelm.operator.runtime.redaction import Redactor
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import Pod
@@ -56,8 +57,9 @@ class Tokens:
             return [None]
         return [*filter(None, [self._known.get(source)]), *reversed(self._ever)]
 
-    def for_new_secret(self, cluster: Cluster) -> str:
-        return self.current(cluster) or secrets.token_hex(32)
+    async def create_secret(self, api: Api, cluster: Cluster, owner: Owner, now: float) -> None:
+        manifest = token_secret(owner, self.current(cluster) or secrets.token_hex(32))
+        self._take(cluster, await api.create(SECRETS, manifest), now)
 
     def hide_from(self, redactor: Redactor) -> None:
         for token in self._ever:
@@ -74,9 +76,29 @@ class Tokens:
         is_fresh = last and last.source == source and now - last.time < _FRESH_SECONDS
         if last and is_fresh and not (last.fault or last.is_lacking):
             return last
-        return self.take(cluster, await api.get(SECRETS, source[0]), now)
+        return self._take(cluster, await api.get(SECRETS, source[0]), now)
 
-    def take(self, cluster: Cluster, secret: Json | None, now: float) -> Reading:
+    async def read_and_recall(
+        self,
+        api: Api,
+        cluster: Cluster,
+        now: float,
+        in_doubt: Callable[[], Iterable[tuple[Pod, Source]]],
+    ) -> Reading | None:
+        """Also the copies of the heads that are `in_doubt`. None where it is not known."""
+        try:
+            reading = await self.read(api, cluster, now)
+            for head, source in in_doubt():
+                await self._recall(api, head, source)
+        except ApiError as error:
+            if not is_transient(error):
+                return Reading(("", ""), now, fault=Fault("ApiRefused", str(error)))
+            if self.current(cluster) is None:
+                raise
+            return None
+        return reading
+
+    def _take(self, cluster: Cluster, secret: Json | None, now: float) -> Reading:
         assert cluster.token_secret
         name, key = source = cluster.token_secret
         token = _token_in(secret, key)
@@ -91,7 +113,7 @@ class Tokens:
         self._reading = Reading(source, now, is_lacking, fault)
         return self._reading
 
-    async def recall(self, api: Api, head: Pod, source: Source) -> None:
+    async def _recall(self, api: Api, head: Pod, source: Source) -> None:
         """Learn the head's token from its copy. It stands in for a Secret that has none."""
         if head.uid in self._recalled:
             return

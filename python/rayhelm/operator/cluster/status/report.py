@@ -77,17 +77,18 @@ class Reporter:
 
     def tell(self, decision: Decision) -> None:
         """Record the Events and count the metrics, once for each decision."""
+        place, now = self._owner.place, decision.seen.now
         self._tell_results(decision.seen.results)
         self._unreported += decision.failures
         for failure in decision.failures:
-            metrics.count_failure(self._owner, failure)
+            metrics.FAILURES.labels(*place, failure.type_name, failure.fault.reason).inc()
             role = "Head" if failure.is_head else "Worker"
             who = failure.pod_name or f"of type {failure.type_name}"
             self._record(
                 failure.fault.reason, f"{role} {who}: {failure.fault.message}", warning=True
             )
         for pod in decision.workers.just_joined:
-            metrics.observe_join(self._owner, pod.type_name, self._context.env.now() - pod.created)
+            metrics.JOIN_SECONDS.labels(*place, pod.type_name).observe(now - pod.created)
         for unmet in decision.need.plan.infeasible:
             if unmet.demand not in self._infeasible:
                 self._record("Infeasible", f"No pod type can hold {unmet}", warning=True)
@@ -114,7 +115,7 @@ class Reporter:
             status = status.model_copy(update={"observed_generation": generation})
         if self._plain is None or status != before:
             self.status, self._plain = status, status.model_dump(by_alias=True, exclude_none=True)
-            metrics.publish(self._owner, status)
+            metrics.STATUSES[self._owner.place] = status
         is_urgent = _headline(status) != _headline(before)
         await self._context.status.write(self._context.resource, self._plain, urgent=is_urgent)
 
@@ -134,7 +135,7 @@ class Reporter:
                 launched[each.purpose, each.type_name, each.why].append(each.pod_name)
         for (purpose, type_name, why), names in launched.items():
             if purpose in ("head", "worker"):
-                metrics.count_launches(self._owner, type_name, len(names))
+                metrics.LAUNCHES.labels(*self._owner.place, type_name).inc(len(names))
             of_workers = f"Launched {len(names)} x {type_name} ({_listed(names)}): {why}"
             of_one = f"Launched the {purpose} {names[0]}."
             self._record("Launched", of_workers if purpose == "worker" else of_one)

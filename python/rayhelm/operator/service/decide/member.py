@@ -9,6 +9,7 @@ from rayhelm.api.merge import Json
 from rayhelm.api.status import ClusterStatus, StatusModel
 from rayhelm.manifests.identity import Owner
 from rayhelm.operator.service.decide.version import Version
+from rayhelm.operator.shared.pod import owner_uid
 
 Sizes = dict[str, dict[str, int]]
 """A count of replicas for each application and deployment."""
@@ -103,8 +104,7 @@ def read_member(resource: Json) -> Member:
 
 
 def service_uid(obj: Json) -> str:
-    owners = obj["metadata"].get("ownerReferences", [])
-    return next((str(each["uid"]) for each in owners if each["kind"] == labels.SERVICE_KIND), "")
+    return owner_uid(obj, labels.SERVICE_KIND)
 
 
 def new_manifest(owner: Owner, name: str) -> Json:
