@@ -43,9 +43,9 @@ def dashboard(objects):
 def exported():
     """The labels of each series. Prometheus adds the namespace where there is none."""
     metrics.STATUSES[OWNER.place] = ClusterStatus(pod_types=[PodTypeStatus(name="worker")])
-    metrics.count_launches(OWNER, "worker", 1)
+    metrics.LAUNCHES.labels(*OWNER.place, "worker")
     metrics.count_spend(OWNER, [Rate(pod_type="worker", pods=1, idle=1, price=1)], 1)
-    metrics.observe_join(OWNER, "worker", 1)
+    metrics.JOIN_SECONDS.labels(*OWNER.place, "worker")
     metrics.FAILURES.labels(OWNER.namespace, OWNER.name, "worker", "Crashed")
     runtime.API_ERRORS.labels("get", "pods", 500)
     for metric in (runtime.RECONCILES, runtime.RECONCILE_ERRORS, runtime.RECONCILE_SECONDS):
