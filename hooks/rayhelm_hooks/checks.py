@@ -22,10 +22,11 @@ from rayhelm.clients.kube import (
     Json,
     Kind,
     Kube,
+    MissingRight,
+    label,
 )
 from rayhelm.manifests import manifests
 from rayhelm.manifests.ray_service import member_spec
-from rayhelm.sdk.leftovers import label
 from rayhelm.sdk.owners import Owners
 from rayhelm.validation.findings import Finding, error, path_text, warning
 from rayhelm_hooks.dry_run import dry_run, judge
@@ -118,9 +119,7 @@ class Checks:
             if any(map(_is_cluster_wide, others(None))):
                 return
             message += ", and none serves all namespaces."
-        except ApiError as refusal:
-            if not refusal.missing_right:
-                raise
+        except MissingRight:
             message += ", and this hook has no right to look for a cluster-wide one."
         fix = "Without one, no pod starts: install one with operatorOnly, or unset clusterOnly."
         yield warning("no-operator", ("clusterOnly",), message, fix)

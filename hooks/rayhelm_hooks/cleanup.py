@@ -5,43 +5,27 @@ import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from rayhelm.api import labels
-from rayhelm.clients.kube import (
-    CONFIGMAPS,
-    DISRUPTION_BUDGETS,
-    JOBS,
-    LEASES,
-    NETWORK_POLICIES,
-    PODS,
-    RAYCLUSTERS,
-    SECRETS,
-    SERVICES,
-    ApiError,
-    Json,
-    Kind,
-    Kube,
-)
+from rayhelm.clients.kube import ApiError, Kube, MissingRight, kinds, label
 from rayhelm.errors import UserError
-from rayhelm.redis_keys import Record, State, sweep_all
 from rayhelm.sdk.leftovers import (
     OPERATOR_LEASES,
     PART,
     Leftover,
     hook_release,
-    label,
     live_names,
     origin_of,
     remove,
+    sweep_redis,
     wait_for_pods,
 )
 from rayhelm.sdk.owners import Owners
 
 # Argo CD starts the Job together with its RoleBinding, so the first calls may be refused.
 _RETRY_SECONDS = 45.0
-_POD_SECONDS = 30.0
 _LEASE_SECONDS = 35.0
-_REDIS_SECONDS = 60.0
 
 
 class Cleanup:
@@ -53,8 +37,8 @@ class Cleanup:
         self._kube = kube
         self._namespace = kube.namespace
         self._release = release
-        self._named = [(SECRETS, name) for name in secrets]
-        self._named += [(CONFIGMAPS, name) for name in config_maps]
+        self._named = [(kinds.SECRETS, name) for name in secrets]
+        self._named += [(kinds.CONFIGMAPS, name) for name in config_maps]
         self._removed: dict[str, Leftover] = {}
         self._had_redis_keys = False
 
@@ -78,7 +62,7 @@ class Cleanup:
         # A terminating operator may have made another pod meanwhile.
         for cluster, why in sorted(self._sweep().items()):
             print(f"Kept cluster {cluster}: {why}.")
-        for line in wait_for_pods(self._kube, self._removed.values(), _POD_SECONDS):
+        for line in wait_for_pods(self._kube, self._removed.values()):
             print(line)
         self._sweep_redis()
 
@@ -89,11 +73,12 @@ class Cleanup:
         selector = f"{labels.RELEASE}={self._release},{PART}!=cleanup,!{labels.REDIS_KEYS_OF}"
         found = [
             (kind, obj)
-            for kind in (JOBS, PODS, SERVICES)
+            for kind in (kinds.JOBS, kinds.PODS, kinds.SERVICES)
             for obj in kube.list(kind, namespace, selector)
         ]
-        for kind in (DISRUPTION_BUDGETS, NETWORK_POLICIES):
-            found += [(kind, obj) for obj in self._list_if_allowed(kind, selector)]
+        for kind in (kinds.DISRUPTION_BUDGETS, kinds.NETWORK_POLICIES):
+            with suppress(MissingRight):  # only a release that can have such objects has the right
+                found += [(kind, obj) for obj in kube.list(kind, namespace, selector)]
         for kind, name in self._named:
             named = kube.get(kind, namespace, name)
             if named and label(named, labels.RELEASE) == self._release:
@@ -102,7 +87,7 @@ class Cleanup:
         live = live_names(owners, (obj for _, obj in found))
         own = (x for x in owners.members.values() if label(x, labels.RELEASE) == self._release)
         leftovers, spared = [], {}
-        for kind, obj in [*((RAYCLUSTERS, member) for member in own), *found]:
+        for kind, obj in [*((kinds.RAYCLUSTERS, member) for member in own), *found]:
             cluster = origin_of(obj, owners)
             if cluster is not None and cluster in live:
                 spared[cluster] = live[cluster]
@@ -116,24 +101,11 @@ class Cleanup:
 
     def _sweep_redis(self) -> None:
         selector = f"{labels.RELEASE}={self._release},{labels.REDIS_KEYS_OF}"
-        records = map(Record.of, self._kube.list(JOBS, self._namespace, selector))
-        for record, progress in sweep_all(self._kube, records, _REDIS_SECONDS):
-            if progress.state is not State.DONE:
-                print(
-                    f"{progress.message} To try again, run `rayhelm cleanup --yes`. "
-                    f"To give them up, delete job/{record.name}."
-                )
-            elif progress.message:
-                print(progress.message)
-            self._had_redis_keys |= bool(progress.message)
-
-    def _list_if_allowed(self, kind: Kind, selector: str) -> list[Json]:
-        try:
-            return self._kube.list(kind, self._namespace, selector)
-        except ApiError as refusal:
-            if not refusal.missing_right:
-                raise
-            return []  # only a release that can have such objects has the right
+        records = self._kube.list(kinds.JOBS, self._namespace, selector)
+        again = "To try again, run `rayhelm cleanup --yes`."
+        for message, to_give_up in sweep_redis(self._kube, records):
+            print(f"{message} {again} {to_give_up}" if to_give_up else message)
+            self._had_redis_keys = True
 
     def _remove_lease(self, name: str) -> None:
         """An operator that ends in good order deletes its Lease; one that was killed cannot."""
@@ -141,7 +113,7 @@ class Cleanup:
         began = changed = time.monotonic()
         version = None
         while time.monotonic() - began < _LEASE_SECONDS:
-            lease = kube.get(LEASES, namespace, name)
+            lease = kube.get(kinds.LEASES, namespace, name)
             if lease is None or label(lease, labels.RELEASE) != self._release:
                 return
             if lease["metadata"]["resourceVersion"] != version:
@@ -149,8 +121,8 @@ class Cleanup:
                     break
                 version, changed = lease["metadata"]["resourceVersion"], time.monotonic()
             elif time.monotonic() - changed >= lease["spec"].get("leaseDurationSeconds", 0):
-                if kube.delete(LEASES, namespace, name, resource_version=version):
-                    self._record(Leftover(LEASES, lease, self._release))
+                if kube.delete(kinds.LEASES, namespace, name, resource_version=version):
+                    self._record(Leftover(kinds.LEASES, lease, self._release))
                 return
             time.sleep(0.25)
         print(f"Kept lease/{name}: the release's operator still renews it.")

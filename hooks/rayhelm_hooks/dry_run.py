@@ -11,9 +11,8 @@ from decimal import Decimal
 from rayhelm.api import kueue, labels
 from rayhelm.api.keys import Keys
 from rayhelm.api.quantity import parse_quantity
-from rayhelm.clients.kube import PODS, ApiError, Json, Kind, Kube
+from rayhelm.clients.kube import PODS, ApiError, Json, Kind, Kube, label
 from rayhelm.manifests.pod import START_COMMAND
-from rayhelm.sdk.leftovers import label
 from rayhelm.validation.findings import Finding, error, warning
 from rayhelm.validation.rules.sizes import SMALLEST_HEAD_CPU_LIMIT, SMALLEST_HEAD_MEMORY
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from rayhelm.api import labels
 from rayhelm.api.keys import Keys
-from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Json, Kind
-from rayhelm.sdk.leftovers import label
+from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Json, Kind, label
 from rayhelm.sdk.owners import Owners, service_of
 from rayhelm.validation.findings import Finding, error, warning
 

@@ -10,9 +10,8 @@ import pytest
 
 from rayhelm.api import labels
 from rayhelm.api.values import cluster_specs
-from rayhelm.clients.kube import PODS, RAYCLUSTERS, SERVICES, Kube
+from rayhelm.clients.kube import PODS, RAYCLUSTERS, SERVICES, Kube, label
 from rayhelm.manifests.head import noted_cluster
-from rayhelm.sdk.leftovers import label
 from rayhelm.validation.check_values import check_values
 from rayhelm_hooks import checks
 from support.api_proxy import ApiProxy

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from rayhelm.api.fields import Model
+from rayhelm.api.fields import StatusModel
 from rayhelm.api.times import timestamp
 
 DAYS_KEPT = 31
@@ -15,11 +15,7 @@ _DAY, _HOUR = 86400, 3600
 _MOST_TYPES_A_DAY = 10
 
 
-class _Part(BaseModel):
-    model_config = Model.model_config | ConfigDict(populate_by_name=True)
-
-
-class Rate(_Part):
+class Rate(StatusModel):
     pod_type: str
     pods: int
     """Those on a node."""
@@ -28,14 +24,14 @@ class Rate(_Part):
     """Of one pod for an hour."""
 
 
-class Day(_Part):
+class Day(StatusModel):
     date: str
     """In UTC."""
     pod_types: dict[str, Annotated[list[float], Field(min_length=3, max_length=3)]]
     """Pod hours, their cost, and the idle part of that cost."""
 
 
-class Bill(_Part):
+class Bill(StatusModel):
     since: float
     """When `days` end and `rates` begin, in seconds since the epoch."""
     prices: Prices = "Default"

@@ -1,5 +1,6 @@
-"""The base class and the field types of the models that users fill in."""
+"""The models' base classes, and the field types of those that users fill in."""
 
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import (
@@ -46,6 +47,12 @@ class Model(BaseModel):
         return value
 
 
+class StatusModel(BaseModel):
+    # Without the validators for what people type: a status is built in every reconcile.
+    model_config = Model.model_config | ConfigDict(populate_by_name=True)
+
+
+@cache
 def types_by_key(model: type[BaseModel]) -> dict[str, Any]:
     # Before 2.12, pydantic gives a deferred model's fields their aliases only at its first use.
     fields = model.model_fields.items()

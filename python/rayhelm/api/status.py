@@ -2,20 +2,15 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from rayhelm.api.bill import Bill
-from rayhelm.api.fields import Model
+from rayhelm.api.fields import StatusModel as StatusModel
 
 Phase = Literal["Updating", "Running", "Sleeping", "Suspended", "Error"]
 WORKERS_FAILING = "WorkersFailing"
 LONGEST_MESSAGE = 1500
 AUTHENTICATED = "Authenticated"
-
-
-class StatusModel(BaseModel):
-    # Without the validators for what people type: a status is built in every reconcile.
-    model_config = Model.model_config | ConfigDict(populate_by_name=True)
 
 
 class Condition(StatusModel):

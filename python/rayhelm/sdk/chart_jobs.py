@@ -5,13 +5,12 @@ import secrets
 
 from rayhelm.api import labels
 from rayhelm.clients.dashboard import Dashboard
-from rayhelm.clients.kube import JOBS, Json, Kind
+from rayhelm.clients.kube import JOBS, Json, Kind, label
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
 from rayhelm.jobs.output import Output
 from rayhelm.jobs.stoppers import stop_and_wait
 from rayhelm.sdk import runs
-from rayhelm.sdk.leftovers import label
 from rayhelm.sdk.own_cluster import reference_to
 from rayhelm.sdk.survey import Survey
 from rayhelm.sdk.target import Target

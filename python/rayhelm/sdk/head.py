@@ -7,9 +7,8 @@ from base64 import b64decode
 from contextlib import closing
 from typing import Literal
 
-from rayhelm.api.merge import Json
 from rayhelm.api.status import ClusterStatus, Ports
-from rayhelm.clients.kube import PODS, SECRETS, ApiError
+from rayhelm.clients.kube import PODS, SECRETS, ApiError, Json, MissingRight
 from rayhelm.clients.kube.forward import open_tunnel
 from rayhelm.errors import UserError
 from rayhelm.sdk.readiness import waker_of, why_no_head
@@ -76,11 +75,10 @@ class Head:
                 tunnel.settimeout(_KNOCK_SECONDS)
                 tunnel.sendall(b"GET /-/wake HTTP/1.1\r\nHost: waker\r\n\r\n")
                 self._asked_waker = waker if tunnel.recv(1) else ""
-        except OSError:
+        except MissingRight:
+            raise
+        except (OSError, ApiError):
             return
-        except ApiError as error:
-            if error.missing_right:
-                raise
 
     def _tunnel(self, status: ClusterStatus, port: PortName) -> socket.socket | None:
         # Until the operator hears of a knock at the waker, it may remove a head that is ready.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from rayhelm.clients.dashboard import TOKEN_REFUSED, Dashboard, DashboardError, RayJob
-from rayhelm.clients.kube import JOBS, ApiError, Json
+from rayhelm.clients.kube import JOBS, ApiError, Json, label
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
 from rayhelm.jobs.follow import outcome_of
@@ -14,7 +14,6 @@ from rayhelm.jobs.link import WAITING, Link
 from rayhelm.jobs.log import LogCopy
 from rayhelm.jobs.output import Output
 from rayhelm.sdk import runs
-from rayhelm.sdk.leftovers import label
 from rayhelm.sdk.pod_log import Excerpt, PodLog
 from rayhelm.sdk.survey import Survey
 from rayhelm.sdk.target import Target

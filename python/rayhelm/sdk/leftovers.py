@@ -1,15 +1,14 @@
-"""Finds and removes what Ray clusters left behind, for the post-delete hook and `cleanup`."""
+"""Whose a leftover of a Ray cluster is, and its removal, for the post-delete hook and `cleanup`."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
 from rayhelm.api import kueue, labels
-from rayhelm.clients.kube.client import Kube
-from rayhelm.clients.kube.errors import ApiError
-from rayhelm.clients.kube.kinds import JOBS, PODS, Json, Kind
+from rayhelm.clients.kube import JOBS, PODS, ApiError, Json, Kind, Kube, label
+from rayhelm.redis_keys import Record, State, sweep_all
 from rayhelm.sdk.owners import Owners, service_of
 
 PART = "app.kubernetes.io/component"
@@ -19,6 +18,8 @@ _GRACE_SECONDS = 2
 # A finalizer that stays longer than this has probably lost its controller.
 _FINALIZER_SECONDS = 5
 _DELETES_IN_FLIGHT = 16
+_POD_SECONDS = 30.0
+_REDIS_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,6 @@ class Leftover:
     def __str__(self) -> str:
         name = f"{self.kind.name.lower()}/{self.metadata['name']}"
         return f"{name} ({self.state})" if self.state else name
-
-
-def label(obj: Json, key: str) -> str:
-    return str(obj["metadata"].get("labels", {}).get(key, ""))
 
 
 def has_failed(job: Json) -> bool:
@@ -112,7 +109,7 @@ def remove(kube: Kube, leftovers: Iterable[Leftover]) -> None:
         list(pool.map(delete, leftovers))
 
 
-def wait_for_pods(kube: Kube, removed: Iterable[Leftover], seconds: float) -> list[str]:
+def wait_for_pods(kube: Kube, removed: Iterable[Leftover]) -> list[str]:
     """Waits for the removed pods to end, and returns a line on each that has not."""
     began = time.monotonic()
     pods = [each.obj for each in removed if each.kind is PODS]
@@ -124,10 +121,19 @@ def wait_for_pods(kube: Kube, removed: Iterable[Leftover], seconds: float) -> li
         for pod in pods if waited > 1 else ():
             _lift_kueues_finalizer(kube, pod)
         held = all(set(pod["metadata"].get("finalizers", ())) - {kueue.FINALIZER} for pod in pods)
-        if not pods or waited >= (_FINALIZER_SECONDS if held else seconds):
+        if not pods or waited >= (_FINALIZER_SECONDS if held else _POD_SECONDS):
             break
         time.sleep(0.5)
     return [_why_stuck(pod) for pod in pods]
+
+
+def sweep_redis(kube: Kube, records: Iterable[Json]) -> Iterator[tuple[str, str]]:
+    """Says what became of each record's keys and, where they are left, how to give them up."""
+    for record, progress in sweep_all(kube, map(Record.of, records), _REDIS_SECONDS):
+        if progress.state is not State.DONE:
+            yield progress.message, f"To give them up, delete job/{record.name}."
+        elif progress.message:
+            yield progress.message, ""
 
 
 def _lift_kueues_finalizer(kube: Kube, pod: Json) -> None:

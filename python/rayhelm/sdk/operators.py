@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from rayhelm.api import labels
-from rayhelm.clients.kube import LEASES, ApiError
+from rayhelm.clients.kube import LEASES, MissingRight
 from rayhelm.sdk.target import Target
 
 # Many times a lease's duration, because this compares two machines' clocks.
@@ -15,9 +15,7 @@ def is_unserved(target: Target, kind: str) -> bool:
     name = labels.SERVICES_LEASE if kind == labels.SERVICE_KIND else labels.OPERATOR_LEASE
     try:
         lease = target.kube.get(LEASES, target.namespace, name)
-    except ApiError as error:
-        if not error.missing_right:
-            raise
+    except MissingRight:
         return False
     renewed = (lease or {}).get("spec", {}).get("renewTime")
     return not renewed or datetime.now(UTC) - datetime.fromisoformat(renewed) > _SILENT_OPERATOR

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 from rayhelm.api import labels
-from rayhelm.clients.kube.client import Kube
-from rayhelm.clients.kube.errors import ApiError
-from rayhelm.clients.kube.kinds import RAYCLUSTERS, RAYSERVICES, Json, Kind
+from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, ApiError, Json, Kind, Kube, MissingRight
 
 
 @dataclass(frozen=True)
@@ -25,9 +23,7 @@ class Owners:
         # After the clusters, so that a new member's service is in it.
         try:
             return cls(plain, members, _live(kube, RAYSERVICES, namespace))
-        except ApiError as error:
-            if not error.missing_right:
-                raise
+        except MissingRight:
             return cls(plain, members, None)
 
 
@@ -37,15 +33,15 @@ def service_of(cluster: Json) -> str | None:
     return tags.get(labels.SERVICE) if tags.get(labels.MANAGED_BY) == labels.MANAGER else None
 
 
-def _live(kube: Kube, kind: Kind, namespace: str) -> dict[str, Json]:
+def list_if_installed(kube: Kube, kind: Kind, namespace: str) -> list[Json]:
     try:
-        found = kube.list(kind, namespace)
+        return kube.list(kind, namespace)
     except ApiError as error:
         if error.status != 404:
             raise
-        return {}  # without the CRD there are none
-    return {
-        each["metadata"]["name"]: each
-        for each in found
-        if not each["metadata"].get("deletionTimestamp")
-    }
+        return []  # without the CRD there are none
+
+
+def _live(kube: Kube, kind: Kind, namespace: str) -> dict[str, Json]:
+    found = list_if_installed(kube, kind, namespace)
+    return {x["metadata"]["name"]: x for x in found if not x["metadata"].get("deletionTimestamp")}

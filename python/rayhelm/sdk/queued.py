@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rayhelm.api import kueue, labels
-from rayhelm.clients.kube import JOBS, PODS, ApiError, Json
+from rayhelm.clients.kube import JOBS, PODS, Json, MissingRight
 from rayhelm.sdk.target import Target
 
 _OF_THE_CHART = f"{kueue.QUEUE},{labels.RELEASE},app.kubernetes.io/name=rayhelm"
@@ -14,9 +14,7 @@ def queued_notes(target: Target) -> Iterator[str]:
     for kind in (JOBS, PODS):
         try:
             found = target.kube.list(kind, target.namespace, _OF_THE_CHART)
-        except ApiError as error:
-            if not error.missing_right:
-                raise
+        except MissingRight:
             continue
         for metadata in (each["metadata"] for each in found if _is_held(each["spec"])):
             queue = metadata["labels"][kueue.QUEUE]

@@ -5,13 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
 
+from rayhelm.api.times import seconds_of
 from rayhelm.clients.dashboard import Dashboard, RayJob
-from rayhelm.clients.kube import JOBS, PODS, Json
+from rayhelm.clients.kube import JOBS, PODS, Json, label
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
-from rayhelm.sdk.leftovers import label
 from rayhelm.sdk.reach import DashboardLink
 from rayhelm.sdk.survey import Survey
 from rayhelm.sdk.target import Target
@@ -124,14 +123,15 @@ def run_of_job(job: Json, pods: list[Json], attempts: list[RayJob], in_doubt: bo
         timed_out = end.get("reason") == "DeadlineExceeded"
         state = report.get("state", "TimedOut" if timed_out else "Failed")
     seen = int(attempts[-1].metadata[names.ATTEMPT]) if attempts else 0
+    started = job.get("status", {}).get("startTime", metadata["creationTimestamp"])
     usual_starter = "schedule" if metadata.get("ownerReferences") else "release"
     return Run(
         id=metadata["name"],
         job=label(job, names.JOB_LABEL),
         cluster=label(job, names.CLUSTER_LABEL),
         state=state,
-        started=_moment(job.get("status", {}).get("startTime", metadata["creationTimestamp"])),
-        ended=_moment(end["lastTransitionTime"]) if end else None,
+        started=seconds_of(started) or 0,
+        ended=seconds_of(end["lastTransitionTime"]) if end else None,
         attempts=report.get("attempts", None if is_unknown else seen),
         exit_code=report.get("exitCode"),
         by=metadata.get("annotations", {}).get(names.STARTED_BY, usual_starter),
@@ -162,7 +162,3 @@ def _report(pod: Json) -> Json:
 
 def _oldest_first(objects: list[Json]) -> list[Json]:
     return sorted(objects, key=lambda each: each["metadata"]["creationTimestamp"])
-
-
-def _moment(text: str) -> float:
-    return datetime.fromisoformat(text).timestamp()

@@ -83,6 +83,24 @@ class Survey:
         return not any(map(_may_run, pods))
 
 
+def work_of(target: Target, cluster: Json, output: Output) -> list[str]:
+    """What a suspension would end. Work that cannot be ruled out counts."""
+    status = status_of(cluster)
+    if isinstance(status, ServiceStatus) and (serve := status.serve).proxies:
+        return [f"the application {each.name}" for each in serve.applications] or ["its requests"]
+    survey = Survey(target, cluster["metadata"]["name"], output)
+    work = [each for _, _, found in survey.ask(work_in) for each in found]
+    return [*work, *(f"whatever runs there. {each.why}" for each in survey.doubts)]
+
+
+def work_in(dashboard: Dashboard) -> list[str]:
+    return [
+        *(f"the job {job.id}" for job in dashboard.jobs() if not job.is_over),
+        *(f"the driver or client {job_id}" for job_id in dashboard.drivers()),
+        *(f"the actor {name}" for name in dashboard.actors()),
+    ]
+
+
 def _may_run(pod: Json) -> bool:
     """A pod whose node is silent may too."""
     return pod.get("status", {}).get("phase") not in ("Pending", "Succeeded", "Failed")

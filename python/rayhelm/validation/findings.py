@@ -31,10 +31,6 @@ class Finding:
     def moved_to(self, keys: Keys) -> "Finding":
         return replace(self, keys=keys, path=path_text(keys))
 
-    def to_json(self) -> dict[str, str | int | None]:
-        names = ("severity", "code", "path", "line", "message", "fix", "file")
-        return {name: getattr(self, name) for name in names}
-
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line) if part)
         parts = (place, self.severity, self.path, f"{self.message} {self.fix}".strip())
@@ -55,7 +51,9 @@ def has_errors(findings: Iterable[Finding]) -> bool:
 
 
 def findings_json(findings: Iterable[Finding]) -> str:
-    return json.dumps({"findings": [finding.to_json() for finding in findings]}, indent=2)
+    names = ("severity", "code", "path", "line", "message", "fix", "file")
+    entries = [{name: getattr(finding, name) for name in names} for finding in findings]
+    return json.dumps({"findings": entries}, indent=2)
 
 
 def path_text(keys: Keys) -> str:

@@ -1,7 +1,6 @@
 """Finds the keys that a model would silently ignore, and tells slips from other people's keys."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -65,7 +64,7 @@ def unknown_keys(annotation: Any, data: Any, keys: Keys = ()) -> Iterator[Findin
 
 
 def _in_model(model: type[BaseModel], data: dict[str, Any], keys: Keys) -> Iterator[Finding]:
-    known = _fields(model)
+    known = types_by_key(model)
     for key, value in data.items():
         place = (*keys, key)
         if key in known:
@@ -95,35 +94,30 @@ def _passes_through(key: str, model: type[BaseModel]) -> bool:
     return model.model_config.get("extra") == "allow"
 
 
-@cache
-def _fields(model: type[BaseModel]) -> dict[str, Any]:
-    return types_by_key(model)
-
-
 def _where_it_belongs(key: str, model: type[BaseModel]) -> str:
     if model in _OTHER_KEYS:
-        return f"Move it under {' or '.join(_fields(model))}."
+        return f"Move it under {' or '.join(types_by_key(model))}."
     in_pod_type = issubclass(model, PodSettings)
-    if key in _PACKAGE_KEYS and (in_pod_type or "headPodType" in _fields(model)):
+    if key in _PACKAGE_KEYS and (in_pod_type or "headPodType" in types_by_key(model)):
         return (
             "Put packages in the image, in a pod type's `setupCommands: [pip install NAME]`, or "
             "in a job's runtimeEnv.pip."
         )
     if in_pod_type and key in ("podLabels", "podAnnotations"):
         return f"Write {key.removeprefix('pod').lower()}."
-    if in_pod_type and key in _fields(ClusterSpec):
+    if in_pod_type and key in types_by_key(ClusterSpec):
         return "It is a cluster's key: move it out of the pod type."
     if in_pod_type and key in fields_of("PodSpec"):
         return "Move it under podConfig.spec."
     if in_pod_type and key in fields_of("Container"):
         return "Move it under podConfig.spec.containers[0]."
-    if "headPodType" in _fields(model) and key in _fields(PodSettings):
+    if "headPodType" in types_by_key(model) and key in types_by_key(PodSettings):
         return "Move it under a pod type, or under podDefaults for all of them."
     if model is Job and key in _JOB_KEYS_ELSEWHERE:
         return f"Use {_JOB_KEYS_ELSEWHERE[key]}."
     if model is Serve and key in _SERVE_KEYS_ELSEWHERE:
         return f"Use {_SERVE_KEYS_ELSEWHERE[key]}."
-    if "serve" in _fields(model) and key == "serving":
+    if "serve" in types_by_key(model) and key == "serving":
         return "Remove it: the operator sets it on a RayService's clusters. See `serve`."
     if model is ClusterValues and key == "jobs":
         return "Move it to the top level, and name the cluster in each job."

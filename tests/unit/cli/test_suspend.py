@@ -2,8 +2,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from rayhelm.cli.commands.suspend import work_in
 from rayhelm.clients.dashboard import Dashboard
+from rayhelm.sdk.survey import work_in
 
 JOBS = [
     {"type": "SUBMISSION", "submission_id": "train", "status": "PENDING", "entrypoint": "a"},

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     target, now = target_of(args), time.time()
-    clusters = [target.cluster(args.name)] if args.name else target.clusters()
+    clusters = target.clusters(args.name)
     unserved = {kind for kind in {each["kind"] for each in clusters} if is_unserved(target, kind)}
     entries, missing = [], []
     for cluster in clusters:

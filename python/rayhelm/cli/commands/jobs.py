@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from rayhelm.api.times import timestamp
 from rayhelm.cli.support.arguments import add_target_arguments, target_of
-from rayhelm.cli.support.screen import table
+from rayhelm.cli.support.screen import printable, table
 from rayhelm.clients.kube import Json
 from rayhelm.sdk.reach import terminal
 from rayhelm.sdk.runs import Run, list_runs
@@ -55,5 +55,4 @@ def _row(run: Run) -> list[str]:
     duration = timedelta(seconds=run.seconds)
     started = timestamp(run.started)
     cells = (run.id, run.cluster, run.state, run.exit_code, started, duration, run.attempts, run.by)
-    # Whoever submits to Ray chooses the id and the name, which must not drive this terminal.
-    return ["-" if cell is None else "".join(filter(str.isprintable, str(cell))) for cell in cells]
+    return ["-" if cell is None else printable(cell) for cell in cells]

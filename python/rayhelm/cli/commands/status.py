@@ -57,7 +57,7 @@ def _watch(target: Target, args: argparse.Namespace, report: str) -> None:
 def _report(target: Target, args: argparse.Namespace) -> str:
     queued = list(queued_notes(target))
     try:
-        clusters = [target.cluster(args.name)] if args.name else target.clusters()
+        clusters = target.clusters(args.name)
     except UserError as error:
         # A preflight that waits is why there is no cluster yet.
         raise UserError(" ".join([str(error), *queued])) from error

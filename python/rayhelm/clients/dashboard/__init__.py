@@ -1,20 +1,9 @@
 """A client for the HTTP API of Ray's dashboard: jobs, their packages and logs, and Serve."""
 
-from rayhelm.clients.dashboard.client import (
-    MOST_PACKAGE_BYTES,
-    TOKEN_REFUSED,
-    Dashboard,
-    DashboardError,
-    TokenRefused,
-)
-from rayhelm.clients.dashboard.model import RayJob, Submission
-
-__all__ = [
-    "MOST_PACKAGE_BYTES",
-    "TOKEN_REFUSED",
-    "Dashboard",
-    "DashboardError",
-    "RayJob",
-    "Submission",
-    "TokenRefused",
-]
+from rayhelm.clients.dashboard.client import MOST_PACKAGE_BYTES as MOST_PACKAGE_BYTES
+from rayhelm.clients.dashboard.client import TOKEN_REFUSED as TOKEN_REFUSED
+from rayhelm.clients.dashboard.client import Dashboard as Dashboard
+from rayhelm.clients.dashboard.client import DashboardError as DashboardError
+from rayhelm.clients.dashboard.client import TokenRefused as TokenRefused
+from rayhelm.clients.dashboard.model import RayJob as RayJob
+from rayhelm.clients.dashboard.model import Submission as Submission

@@ -112,7 +112,7 @@ class Dashboard:
 
     def deploy(self, config: Mapping[str, Any]) -> None:
         """Returns before the applications run, and removes those that an earlier config had."""
-        timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=_SERVE_START_SECONDS)
+        timeout = _answer_within(_SERVE_START_SECONDS)
         body = json.dumps(config).encode()
         response = self._call("PUT", _SERVE_PATH, body=body, timeout=timeout, tolerate=[400])
         if response.status == 400:
@@ -162,16 +162,12 @@ class Dashboard:
     ) -> Any:
         query = {"node_id": job.node, "filename": name, "lines": -1, "timeout": _TRANSFER_SECONDS}
         path = f"/api/v0/logs/{'stream' if follow else 'file'}?{urlencode(query)}"
-        timeout = urllib3.Timeout(
-            connect=_CONNECT_SECONDS, read=_TRANSFER_SECONDS if follow else _ANSWER_SECONDS
-        )
+        timeout = _answer_within(_TRANSFER_SECONDS if follow else _ANSWER_SECONDS)
         path += "&interval=0.2" if follow else ""
         return self._call("GET", path, tolerate=tolerate, timeout=timeout, preload_content=False)
 
     def _call(self, method: str, path: str, tolerate: Collection[int] = (), **options: Any) -> Any:
-        options.setdefault(
-            "timeout", urllib3.Timeout(connect=_CONNECT_SECONDS, read=_ANSWER_SECONDS)
-        )
+        options.setdefault("timeout", _answer_within(_ANSWER_SECONDS))
         accepted = self._accepted
         credentials = self._read_credentials() if accepted is None else accepted
         options["headers"] = options.get("headers", {}) | credentials
@@ -206,6 +202,10 @@ class Dashboard:
             yield
         except (urllib3.exceptions.HTTPError, OSError) as cause:
             raise DashboardError(0, "Ray's dashboard does not answer.") from cause
+
+
+def _answer_within(seconds: float) -> urllib3.Timeout:
+    return urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds)
 
 
 def _job_path(job_id: str) -> str:

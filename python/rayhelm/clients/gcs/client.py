@@ -130,11 +130,9 @@ class GcsClient:
         """Tell Ray Data and Ray Train what the cluster can grow to, if this Ray listens."""
         head = next((node for node in (await self.state()).nodes if node.is_head), None)
         config = reports.cluster_config(types, max_workers, head)
-        try:
+        with suppress(UnknownCall):
             request = pb.ReportClusterConfigRequest(cluster_config=config)
             await self._gcs.call(rpc.REPORT_CONFIG, request)
-        except UnknownCall:
-            return
 
     async def versions(self) -> tuple[str, str] | None:
         """Return the head's Ray and Python versions, or None until it has stored them."""

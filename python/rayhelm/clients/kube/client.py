@@ -12,6 +12,7 @@ from rayhelm.clients.kube.kinds import RAYCLUSTERS, Json, Kind
 from rayhelm.clients.kube.transport import TIMEOUT_SECONDS, Transport
 
 PAGE_SIZE = 500
+_MERGE_PATCH, _JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
 
 
 class Kube:
@@ -66,13 +67,9 @@ class Kube:
         self, kind: Kind, obj: Json, dry_run: bool = False, *, timeout: float = TIMEOUT_SECONDS
     ) -> Json:
         namespace = self._namespace_of(obj)
-        return self._call(
-            Action("create", kind.resource, namespace),
-            kind.path(namespace),
-            query=_ends_within(timeout) | ({"dryRun": "All"} if dry_run else {}),
-            body=obj,
-            timeout=timeout,
-        )
+        action = Action("create", kind.resource, namespace)
+        query = _ends_within(timeout) | ({"dryRun": "All"} if dry_run else {})
+        return self._call(action, kind.path(namespace), query=query, body=obj, timeout=timeout)
 
     def dry_run(self, kind: Kind, obj: Json) -> builtins.list[str]:
         """Creates `obj` as a dry run, and returns the server's warnings about it."""
@@ -89,8 +86,7 @@ class Kube:
         """Fails with 409 when `obj` carries a resourceVersion that is no longer the newest."""
         namespace = self._namespace_of(obj)
         path = kind.path(namespace, obj["metadata"]["name"])
-        action = Action("update", kind.resource, namespace)
-        return self._call(action, path, query=_ends_within(timeout), body=obj, timeout=timeout)
+        return self._write(Action("update", kind.resource, namespace), path, obj, timeout)
 
     def patch(
         self,
@@ -101,31 +97,21 @@ class Kube:
         *,
         timeout: float = TIMEOUT_SECONDS,
     ) -> Json:
-        return self._call(
-            Action("patch", kind.resource, namespace),
-            kind.path(namespace, name),
-            query=_ends_within(timeout),
-            body=merge_patch,
-            timeout=timeout,
-            content_type="application/merge-patch+json",
-        )
+        action, path = Action("patch", kind.resource, namespace), kind.path(namespace, name)
+        return self._write(action, path, merge_patch, timeout, content_type=_MERGE_PATCH)
 
     def set_status(
         self, obj: Json, status: Json, *, kind: Kind = RAYCLUSTERS, timeout: float = TIMEOUT_SECONDS
     ) -> Json:
         """Replaces an object's whole status. Fails with 422 on a namesake of another uid."""
         namespace = self._namespace_of(obj)
-        return self._call(
-            Action("patch", f"{kind.resource}/status", namespace),
-            kind.path(namespace, obj["metadata"]["name"]) + "/status",
-            query=_ends_within(timeout),
-            timeout=timeout,
-            body=[
-                {"op": "test", "path": "/metadata/uid", "value": obj["metadata"]["uid"]},
-                {"op": "add", "path": "/status", "value": status},
-            ],
-            content_type="application/json-patch+json",
-        )
+        action = Action("patch", f"{kind.resource}/status", namespace)
+        path = kind.path(namespace, obj["metadata"]["name"]) + "/status"
+        steps = [
+            {"op": "test", "path": "/metadata/uid", "value": obj["metadata"]["uid"]},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        return self._write(action, path, steps, timeout, content_type=_JSON_PATCH)
 
     def delete(
         self,
@@ -156,6 +142,12 @@ class Kube:
 
     def _namespace_of(self, obj: Json) -> str:
         return str(obj["metadata"].get("namespace") or self.namespace)
+
+    def _write(
+        self, action: Action, path: str, body: object, timeout: float, **options: str
+    ) -> Json:
+        query = _ends_within(timeout)
+        return self._call(action, path, query=query, body=body, timeout=timeout, **options)
 
     def _call(self, action: Action, path: str, **options: Any) -> Json:
         response = self.transport.send(action, path, **options)

@@ -12,20 +12,22 @@ _NO_RIGHT = re.compile(r'User "(?P<user>.*?)" cannot \w+ resource "')
 
 
 class ApiError(UserError):
-    """`status` is the HTTP status, or 0 when the server gave no answer.
+    """`status` is the HTTP status, or 0 when the server gave no answer."""
 
-    `missing_right` tells RBAC's 403 from that of a quota or an admission rule.
-    """
-
-    def __init__(
-        self, status: int, message: str, verb: str, resource: str, missing_right: bool = False
-    ) -> None:
+    def __init__(self, status: int, message: str, verb: str, resource: str) -> None:
         super().__init__(message)
         self.status = status
         self.message = message
         self.verb = verb
         self.resource = resource
-        self.missing_right = missing_right
+
+    @property
+    def missing_right(self) -> bool:
+        return isinstance(self, MissingRight)
+
+
+class MissingRight(ApiError):
+    """RBAC's 403, and not that of a quota or an admission rule."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Action:
             reason = "The Kubernetes API server does not accept the credentials. Log in again."
         elif status == 404 and self.verb in ("list", "watch"):
             reason = f"The API server does not know {self.resource}. Install its CRD."
-        return ApiError(status, reason, self.verb, self.resource, missing_right=bool(denial))
+        return (MissingRight if denial else ApiError)(status, reason, self.verb, self.resource)
 
     def unanswered(self, host: str, cause: Exception) -> ApiError:
         """The error for a server that could not be reached, or fell silent."""

@@ -1,4 +1,4 @@
-"""The kinds of object that we use, and where the API server keeps them."""
+"""The kinds of object that we use, where the API server keeps them, and their labels."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -45,7 +45,6 @@ SECRETS = Kind("v1", "Secret", "secrets")
 SERVICE_ACCOUNTS = Kind("v1", "ServiceAccount", "serviceaccounts")
 SERVICES = Kind("v1", "Service", "services")
 VOLUME_CLAIMS = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
-CRDS = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
 DEPLOYMENTS = Kind("apps/v1", "Deployment", "deployments")
 JOBS = Kind("batch/v1", "Job", "jobs")
 LEASES = Kind("coordination.k8s.io/v1", "Lease", "leases")
@@ -53,3 +52,7 @@ NETWORK_POLICIES = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicie
 RAYCLUSTERS = Kind("cluster.ray.io/v1", "RayCluster", "rayclusters")
 RAYSERVICES = Kind("cluster.ray.io/v1", "RayService", "rayservices")
 DISRUPTION_BUDGETS = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+
+
+def label(obj: Json, key: str) -> str:
+    return str(obj["metadata"].get("labels", {}).get(key, ""))

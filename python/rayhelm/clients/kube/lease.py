@@ -73,10 +73,7 @@ class Lease:
         with self._lock:
             self._duration = duration_seconds or self._duration
             try:
-                if not (self.holder == self._identity and self._write()):
-                    self._look_again()
-                    if self._is_free():
-                        self._write()
+                self._exchange()
             except UserError as error:
                 self._failed(error)
             else:
@@ -101,6 +98,12 @@ class Lease:
                     self._seen = None
             except UserError as error:
                 self._failed(error)
+
+    def _exchange(self) -> None:
+        if not (self.holder == self._identity and self._write()):
+            self._look_again()
+            if self._is_free():
+                self._write()
 
     def _failed(self, error: UserError) -> None:
         self.error = error

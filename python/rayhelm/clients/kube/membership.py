@@ -69,28 +69,12 @@ class Membership(Lease):
         """Whether the member that had this seat at `seen_at` can no longer act."""
         if not self.knows(seat):
             return False
-        (uid, last, members), (its_uid, _, number) = (
-            self._roll,
-            seat.split("/", 2)[2].partition("/"),
-        )
+        uid, last, members = self._roll
+        its_uid, _, number = seat.split("/", 2)[2].partition("/")
         if its_uid == uid:
             return int(number) <= last and all(x["number"] != int(number) for x in members.values())
         # It was a member of an earlier Lease of this name, which went before we found ours.
         return self._written_at > max(seen_at, self._found_at + LONGEST_SECONDS)
-
-    def renew(self, duration_seconds: int | None = None) -> bool:
-        with self._lock:
-            self._duration = duration_seconds or self._duration
-            try:
-                self._exchange()
-            except UserError as error:
-                self._failed(error)
-                # The others may not get through either, and are given their time anew.
-                self._unchanged_since = dict.fromkeys(self._unchanged_since, float("inf"))
-            else:
-                self.error = None
-                self._outage.over()
-            return self.held
 
     def release(self) -> None:
         """Leave, so that the others need not wait. The Lease stays, and goes with its owner."""
@@ -100,6 +84,11 @@ class Membership(Lease):
     @property
     def _place(self) -> str:
         return f"{self._namespace}/{self._name}"
+
+    def _failed(self, error: UserError) -> None:
+        super()._failed(error)
+        # The others may not get through either, and are given their time anew.
+        self._unchanged_since = dict.fromkeys(self._unchanged_since, float("inf"))
 
     def _exchange(self) -> None:
         for _ in range(3):

@@ -2,7 +2,7 @@
 
 import logging
 
-from rayhelm.clients.kube.errors import ApiError
+from rayhelm.clients.kube.errors import MissingRight
 from rayhelm.errors import UserError
 
 log = logging.getLogger("rayhelm.kube")
@@ -17,7 +17,7 @@ class Outage:
 
     def failed(self, error: Exception) -> None:
         # A missing right needs a person, so an earlier network fault must not hide it.
-        needs_person = isinstance(error, ApiError) and error.missing_right
+        needs_person = isinstance(error, MissingRight)
         if needs_person not in self._told:
             self._told.add(needs_person)
             trace = None if isinstance(error, UserError) else error

@@ -10,7 +10,7 @@ from rayhelm.api.quantity import scalar_text
 from rayhelm.validation.findings import Finding, error, quoted, warning
 from rayhelm.validation.rules.placeholders import placeholder
 from rayhelm.validation.rules.room import types_that_start
-from rayhelm.validation.rules.subject import RAY_CONTAINER, Subject
+from rayhelm.validation.rules.subject import RAY_CONTAINER, Subject, start_commands_key
 
 # The operator sets these, whatever the user says. Each has a key that does the same.
 OPERATOR_VARIABLES = {
@@ -48,12 +48,10 @@ def _tls(subject: Subject, pod_type: ResolvedType) -> Iterator[Finding]:
     fix = "Remove it. To encrypt the traffic between pods, use a service mesh and mesh.enabled."
     values = {each["name"]: each.get("value", "") for each in pod_type.container.get("env", [])}
     if values.get(_TLS, "").lower() in ("1", "true"):
-        keys = subject.where(pod_type, ("env", _TLS), (*RAY_CONTAINER, "env"), ("env",))
-        yield error("ray-tls", keys, message, fix)
+        yield error("ray-tls", subject.where_variable(pod_type, _TLS), message, fix)
     # Each command has a shell of its own, so only the one that starts Ray counts.
     elif any(_TLS_IN_A_COMMAND.search(x) and ray_start_flags([x]) for x in pod_type.start_commands):
-        role = "headStartRayCommands" if pod_type.is_head else "workerStartRayCommands"
-        yield error("ray-tls", (role,), message, fix)
+        yield error("ray-tls", (start_commands_key(pod_type),), message, fix)
 
 
 def _variable(keys: Keys, name: str) -> Iterator[Finding]:

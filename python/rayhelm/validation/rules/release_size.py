@@ -18,6 +18,7 @@ from rayhelm.api.merge import Json
 from rayhelm.api.values import cluster_spec, cluster_values
 from rayhelm.validation.findings import Finding, error
 from rayhelm.validation.rules.chart_sizes import SIZES
+from rayhelm.validation.rules.room import worker_ports
 
 MOST_BYTES = 2**20
 
@@ -70,7 +71,7 @@ def estimate(values: Json, clusters: Sequence[Cluster], release_name: str) -> Co
         _CODE: _PER_ARCHIVE_BYTE * sum(SIZES[name] for name in _programs(values, bool(jobs))),
         "the values": sum(_stored([copy]) for copy in _whole_copies(values)),
         "the clusters": _PER_CLUSTER * len(own_values) + _stored(_cluster_texts(own_values)),
-        "the mesh's ports": _PER_MESH_PORT * sum(map(_worker_ports, meshed)),
+        "the mesh's ports": _PER_MESH_PORT * sum(map(_port_count, meshed)),
         "the jobs": _PER_JOB * len(jobs) + _stored(_job_texts(jobs, values)),
     }
     return Counter({what: round(size) for what, size in sizes.items()})
@@ -116,13 +117,8 @@ def _shared_by_pods(values: Json) -> list[Any]:
     return [values.get("hooks"), *(value_at(values, ("operator", key)) for key in _JOB_POD_KEYS)]
 
 
-def _worker_ports(cluster: Cluster) -> int:
-    flags = [each.start_flags for each in (cluster.head, *cluster.workers.values())]
-    ranges = (
-        range(int(each.get("min-worker-port", 10002)), int(each["max-worker-port"]) + 1)
-        for each in flags
-    )
-    return len(set().union(*ranges))
+def _port_count(cluster: Cluster) -> int:
+    return len(set().union(*map(worker_ports, (cluster.head, *cluster.workers.values()))))
 
 
 def _rendered(value: Any) -> str:

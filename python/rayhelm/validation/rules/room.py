@@ -2,7 +2,7 @@
 
 import math
 
-from rayhelm.api.cluster import Cluster, ResolvedType
+from rayhelm.api.cluster import Cluster, ResolvedType, is_port
 from rayhelm.api.quantity import GIB
 
 # Ray finds these on a node by itself, so the values need not declare them.
@@ -22,3 +22,10 @@ def room(pod_type: ResolvedType, name: str) -> float:
 
 def shown(name: str, amount: float) -> str:
     return f"{math.floor(100 * amount / GIB) / 100:g}Gi" if name == "memory" else f"{amount:g}"
+
+
+def worker_ports(pod_type: ResolvedType) -> range:
+    first = pod_type.start_flags.get("min-worker-port", "10002")
+    last = pod_type.start_flags.get("max-worker-port", "19999")
+    is_known = is_port(first) and is_port(last) and int(first)
+    return range(int(first), int(last) + 1) if is_known else range(0)

@@ -7,7 +7,8 @@ from rayhelm.api.cluster import ResolvedType, is_port
 from rayhelm.api.keys import Keys, value_at
 from rayhelm.api.serve import HAPROXY_VARIABLE, ServeConfig
 from rayhelm.validation.findings import Finding, error, warning
-from rayhelm.validation.rules.subject import POD, RAY_CONTAINER, Subject
+from rayhelm.validation.rules.room import worker_ports
+from rayhelm.validation.rules.subject import POD, RAY_CONTAINER, Subject, start_commands_key
 
 # The start script gives Ray these, unless the pod declares them or a flag moves them.
 AGENT_PORTS = {
@@ -46,11 +47,9 @@ def check(subject: Subject, config: ServeConfig) -> Iterator[Finding]:
 def _where_haproxy_is_on(subject: Subject, config: ServeConfig) -> Iterator[Keys]:
     for pod_type in subject.types:
         if {"name": HAPROXY_VARIABLE, "value": "1"} in pod_type.container.get("env", []):
-            yield subject.where(
-                pod_type, ("env", HAPROXY_VARIABLE), (*RAY_CONTAINER, "env"), ("env",)
-            )
+            yield subject.where_variable(pod_type, HAPROXY_VARIABLE)
         if any(map(_HAPROXY_IN_A_COMMAND.search, pod_type.start_commands)):
-            yield ("headStartRayCommands" if pod_type.is_head else "workerStartRayCommands",)
+            yield (start_commands_key(pod_type),)
     keys = ("controller_options", "runtime_env", "env_vars", HAPROXY_VARIABLE)
     if value_at(config.data, keys) == "1":
         yield ("serve", "config", *keys)
@@ -65,7 +64,7 @@ def check_ports(subject: Subject, config: ServeConfig) -> Iterator[Finding]:
         if port in taken:
             message = f"Serve's proxy cannot listen on {port}, which is {taken[port]}."
             yield error("port-collision", (key, "port"), message, "Choose another port.")
-        elif port and any(port in _worker_ports(each) for each in subject.types):
+        elif port and any(port in worker_ports(each) for each in subject.types):
             message = f"Ray may give {port} to a worker process before the proxy starts."
             yield warning("port-collision", (key, "port"), message, "Choose one below 10000.")
         taken.setdefault(config.http_port, "its port for HTTP")
@@ -80,10 +79,3 @@ def _rays_ports(pod_type: ResolvedType) -> dict[str, int]:
         for flag, text in (given | flags).items()
         if flag.endswith("-port") and is_port(text)
     }
-
-
-def _worker_ports(pod_type: ResolvedType) -> range:
-    first = pod_type.start_flags.get("min-worker-port", "10002")
-    last = pod_type.start_flags.get("max-worker-port", "19999")
-    is_known = is_port(first) and is_port(last) and int(first)
-    return range(int(first), int(last) + 1) if is_known else range(0)

@@ -9,7 +9,7 @@ from rayhelm.api.commands import ray_start_flags
 from rayhelm.api.keys import Keys, entries
 from rayhelm.api.quantity import scalar_text
 from rayhelm.validation.findings import Finding, warning
-from rayhelm.validation.rules.subject import Subject
+from rayhelm.validation.rules.subject import Subject, start_commands_key
 
 _CODE = "start-command"
 
@@ -19,7 +19,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield from _setup(subject, pod_type)
         if not pod_type.start_commands:
             continue
-        role = "headStartRayCommands" if pod_type.is_head else "workerStartRayCommands"
+        role = start_commands_key(pod_type)
         if pod_type.ray_start_params:
             message = f"rayStartParams has no effect beside {role}."
             fix = "Move the flags into the `ray start` there."

@@ -9,7 +9,7 @@ from rayhelm.api.keys import Keys
 from rayhelm.api.quantity import parse_quantity
 from rayhelm.validation.findings import Finding, error, quoted, warning
 from rayhelm.validation.rules.room import types_that_start
-from rayhelm.validation.rules.subject import Subject
+from rayhelm.validation.rules.subject import Subject, start_commands_key
 from rayhelm.validation.unknown_keys import near_miss
 
 _WHOLE = """dashboard-agent-grpc-port dashboard-agent-listen-port dashboard-port max-worker-port
@@ -46,7 +46,7 @@ def check(subject: Subject) -> Iterator[Finding]:
 
 def _where(subject: Subject, pod_type: ResolvedType, flag: str) -> Keys:
     if pod_type.start_commands:
-        return ("headStartRayCommands" if pod_type.is_head else "workerStartRayCommands",)
+        return (start_commands_key(pod_type),)
     return subject.where(pod_type, ("rayStartParams", flag), ("rayStartParams", f"--{flag}"))
 
 

@@ -48,6 +48,9 @@ class Subject:
         short = {"cpu": ("CPU", "numCPU"), "memory": ("memory",), "nvidia.com/gpu": ("GPU",)}
         return self.where(pod_type, *long, *((key,) for key in short.get(name, ())))
 
+    def where_variable(self, pod_type: ResolvedType, name: str) -> Keys:
+        return self.where(pod_type, ("env", name), (*RAY_CONTAINER, "env"), ("env",))
+
     def where_image(self, pod_type: ResolvedType) -> Keys:
         return self.find(pod_type, (*RAY_CONTAINER, "image"), ("image",)) or ("image",)
 
@@ -65,3 +68,7 @@ class Subject:
     @cached_property
     def _places(self) -> dict[str, Keys]:
         return {name: keys for keys, name in self.type_names()}
+
+
+def start_commands_key(pod_type: ResolvedType) -> str:
+    return "headStartRayCommands" if pod_type.is_head else "workerStartRayCommands"
