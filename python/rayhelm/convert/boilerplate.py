@@ -5,7 +5,14 @@ import re
 
 from rayhelm.api.labels import RAY_CONTAINER
 from rayhelm.api.status import Ports
-from rayhelm.convert.draft import pod_spec, ray_container
+from rayhelm.convert.draft import (
+    mounted_by,
+    mounts_of,
+    other_containers,
+    pod_metadata,
+    pod_spec,
+    ray_container,
+)
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import NEEDLESS
 
@@ -24,11 +31,11 @@ def strip_boilerplate(pod_type: Fields, commands: str, head_ports: Ports | None)
     """`commands` is the text of all that the pod runs, and `head_ports` is None for a worker."""
     config = pod_type.section("podConfig")
     config.omit("apiVersion", "kind")
-    for key in [key for key in config if key not in ("metadata", "spec")]:
-        config.drop(key, "Left out: a Pod has no such field, so it had no effect.")
+    unknown = (key for key in config if key not in ("metadata", "spec"))
+    config.drop_all(unknown, "Left out: a Pod has no such field, so it had no effect.")
     metadata, spec = config.section("metadata"), pod_spec(pod_type)
-    for key in [key for key in metadata if key not in ("labels", "annotations")]:
-        metadata.drop(key, "Left out: the operator names and owns the pods.")
+    owned = (key for key in metadata if key not in ("labels", "annotations"))
+    metadata.drop_all(owned, "Left out: the operator names and owns the pods.")
     spec.omit_defaults({"restartPolicy": "Never"})
     spec.drop("restartPolicy", "Left out: the operator replaces a pod that ends.")
     if "serviceAccountName" not in spec:
@@ -52,15 +59,11 @@ def strip_boilerplate(pod_type: Fields, commands: str, head_ports: Ports | None)
 def _drop_name(pod_type: Fields, ray: Fields) -> None:
     ray.omit_defaults({"name": RAY_CONTAINER})
     name = re.escape(str(ray.get("name")))
-    metadata = pod_type.section("podConfig").section("metadata")
-    annotations = json.dumps([pod_type.get("annotations"), metadata.get("annotations")])
+    annotations = json.dumps([x.get("annotations") for x in (pod_type, pod_metadata(pod_type))])
     # Tools spell it in many ways: `tool.io/NAME.logs`, `tool.io/limit.NAME`, a list in a value.
     is_annotated = re.search(rf"(?<![a-z0-9]){name}(?![a-z0-9])", annotations.replace("\\n", " "))
     in_use = re.search(f'"(containerName|value)": "{name}"', json.dumps(pod_type))
-    others = [
-        *pod_spec(pod_type).sections("containers")[1:],
-        *pod_spec(pod_type).sections("initContainers"),
-    ]
+    others = other_containers(pod_spec(pod_type))
     is_taken = any(other.get("name") == RAY_CONTAINER for other in others)
     if not (is_annotated or in_use or is_taken):
         ray.drop("name", f"Ray's container is now named {RAY_CONTAINER}.")
@@ -75,11 +78,10 @@ def _drop_keep_alive(ray: Fields, commands: str) -> None:
 
 
 def _drop_shared_memory(spec: Fields, ray: Fields) -> None:
-    others = [*spec.sections("containers")[1:], *spec.sections("initContainers")]
-    shared = [mount.get("name") for each in others for mount in each.sections("volumeMounts")]
+    shared = mounted_by(*other_containers(spec))
     for volume in spec.sections("volumes"):
         name = volume.get("name")
-        mounts = [mount for mount in ray.sections("volumeMounts") if mount.get("name") == name]
+        mounts = mounts_of(volume, ray)
         is_usual = mounts == [{"name": name, "mountPath": "/dev/shm"}] and name not in shared
         if is_usual and volume == {"name": name, **_SHARED_MEMORY}:
             spec.drop_entry("volumes", volume, NEEDLESS)

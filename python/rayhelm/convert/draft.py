@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from rayhelm.api.cluster import Cluster, resolve
-from rayhelm.api.merge import Json, without_nulls
+from rayhelm.api.merge import without_nulls
 from rayhelm.api.model import DEFAULT_HEAD_TYPE
 from rayhelm.api.serve import RayServiceSpec
 from rayhelm.api.values import CLUSTER_KEYS
@@ -55,15 +55,11 @@ class Draft:
             yield self.values.section("podDefaults")
         yield from self.pod_types.values()
 
-    def spec(self) -> Json:
-        """Return the `spec` of its RayCluster or RayService."""
-        spec: Json = {key: value for key, value in self.values.items() if key in CLUSTER_KEYS}
-        types = [{"name": name, **settings} for name, settings in self.pod_types.items()]
-        plain: Json = without_nulls({**spec, "podTypes": types or None})
-        return plain
-
     def resolved(self) -> Cluster:
-        return resolve(self.name, RayServiceSpec.model_validate(self.spec()))
+        spec = {key: value for key, value in self.values.items() if key in CLUSTER_KEYS}
+        types = [{"name": name, **settings} for name, settings in self.pod_types.items()]
+        plain = without_nulls({**spec, "podTypes": types or None})
+        return resolve(self.name, RayServiceSpec.model_validate(plain))
 
 
 @dataclass
@@ -80,7 +76,29 @@ class JobDraft:
 
 
 def pod_spec(pod_type: Fields) -> Fields:
-    return pod_type.section("podConfig").section("spec")
+    return pod_type.section("podConfig", "spec")
+
+
+def pod_metadata(pod_type: Fields) -> Fields:
+    return pod_type.section("podConfig", "metadata")
+
+
+def all_containers(spec: Fields) -> list[Fields]:
+    return [*spec.sections("containers"), *spec.sections("initContainers")]
+
+
+def other_containers(spec: Fields) -> list[Fields]:
+    """All but Ray's."""
+    return [*spec.sections("containers")[1:], *spec.sections("initContainers")]
+
+
+def mounted_by(*containers: Fields) -> list[object]:
+    """The names of the volumes."""
+    return [mount.get("name") for each in containers for mount in each.sections("volumeMounts")]
+
+
+def mounts_of(volume: Fields, container: Fields) -> list[Fields]:
+    return [x for x in container.sections("volumeMounts") if x.get("name") == volume.get("name")]
 
 
 def ray_container(spec: Fields) -> Fields:

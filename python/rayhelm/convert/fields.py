@@ -4,6 +4,7 @@ Readers work by removal: they move a value to the output, or drop it with a note
 here at the end is named by `note_rest`, so a key that no reader knows cannot vanish unseen.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from rayhelm.api.keys import Keys, value_at
@@ -83,6 +84,10 @@ class Fields(dict[str, Any]):
                 return value.place
         return self.place
 
+    def picked(self, keys: Iterable[str]) -> dict[str, Any]:
+        """Return those of the keys that are here, in their order."""
+        return {key: self[key] for key in keys if key in self}
+
     def put(self, key: str, value: Any, place: Place) -> None:
         self[key] = value
         self.places[key] = place
@@ -93,19 +98,26 @@ class Fields(dict[str, Any]):
             if key in self.places:
                 target.places[new_key or key] = self.places[key]
 
+    def move_all(self, keys: Iterable[str], target: "Fields") -> None:
+        for key in list(keys):
+            self.move(key, target)
+
     def note(self, key: str, message: str) -> None:
         self.report.note(message, self.place_of(key))
 
     def drop(self, key: str, why: str = NEEDLESS) -> None:
         if key in self:
-            why = NEEDLESS if is_empty(self.pop(key)) else why
+            why = NEEDLESS if _is_empty(self.pop(key)) else why
             # A default that a reader filled in is nothing that the user wrote.
             if key in self.places or why != NEEDLESS:
                 self.note(key, why)
 
+    def drop_all(self, keys: Iterable[str], why: str) -> None:
+        for key in list(keys):
+            self.drop(key, why)
+
     def omit(self, *keys: str) -> None:
-        for key in keys:
-            self.drop(key)
+        self.drop_all(keys, NEEDLESS)
 
     def omit_defaults(self, defaults: dict[str, Any]) -> None:
         for key, default in defaults.items():
@@ -114,7 +126,7 @@ class Fields(dict[str, Any]):
                 self.drop(key)
 
     def omit_empty(self) -> None:
-        for key in [key for key, value in self.items() if is_empty(value)]:
+        for key in [key for key, value in self.items() if _is_empty(value)]:
             # One that was emptied by moving its keys elsewhere is no news.
             if getattr(self[key], "opened", False):
                 del self[key]
@@ -128,19 +140,19 @@ class Fields(dict[str, Any]):
         if not self[key]:
             del self[key]
 
-    def section(self, key: str) -> "Fields":
+    def section(self, key: str, *deeper: str) -> "Fields":
         """Return the map at `key`, which stays here; or an empty one that is not stored."""
         value = self._checked(key, Fields, "a map")
         section: Fields = Fields(self.report, self.place_of(key)) if value is None else value
         if value == {} and not section.opened and key in self.places:
             self.note(key, NEEDLESS)
         section.opened = True
-        return section
+        return section.section(*deeper) if deeper else section
 
-    def made(self, key: str) -> "Fields":
+    def made(self, key: str, *deeper: str) -> "Fields":
         """Return the map at `key`, and store one if there is none."""
         self[key] = section = self.section(key)
-        return section
+        return section.made(*deeper) if deeper else section
 
     def sections(self, key: str) -> list["Fields"]:
         """Return the maps of the list at `key`, which stays here."""
@@ -152,14 +164,12 @@ class Fields(dict[str, Any]):
     def take_texts(self, key: str) -> list[str]:
         entries = self._list_of(key, str | int | float, "a list of text")
         self.drop(key) if not entries else self.pop(key)
-        return [str(entry).lower() if isinstance(entry, bool) else str(entry) for entry in entries]
+        return [text_of(entry) for entry in entries]
 
     def take_text(self, key: str) -> str:
         value = self._checked(key, str | int | float, "text")
         self.pop(key, None)
-        return (
-            "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-        )
+        return "" if value is None else text_of(value)
 
     def take_flag(self, key: str) -> bool:
         return self.take_text(key).lower() == "true"
@@ -196,7 +206,7 @@ class Fields(dict[str, Any]):
         if value is None or isinstance(value, kind):
             return value
         # Charts test with `if`, so people write one kind of empty for another.
-        if not is_empty(value):
+        if not _is_empty(value):
             self.refuse_value(key, value, expected)
         self.drop(key)
         return None
@@ -211,7 +221,11 @@ class Fields(dict[str, Any]):
         return list(entries)
 
 
-def is_empty(value: object) -> bool:
+def text_of(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _is_empty(value: object) -> bool:
     return isinstance(value, str | list | dict) and not value
 
 

@@ -5,7 +5,7 @@ import re
 from rayhelm.api.cluster import DEFAULT_HEAD_MEMORY, ResolvedType
 from rayhelm.api.images import Image
 from rayhelm.api.quantity import parse_quantity
-from rayhelm.convert.draft import Draft, pod_spec, ray_container
+from rayhelm.convert.draft import Draft, other_containers, pod_spec, ray_container
 from rayhelm.convert.start_commands import update_flags
 from rayhelm.validation.rules.sizes import SMALLEST_HEAD_MEMORY
 
@@ -24,15 +24,13 @@ def move_to_image(draft: Draft, image: str) -> None:
         owner.drop("image", f"Replaced by {image}.")
     draft.values["image"] = image
     for layer in draft.layers():
-        spec = pod_spec(layer)
-        for container in [*spec.sections("containers")[1:], *spec.sections("initContainers")]:
+        for container in other_containers(pod_spec(layer)):
             if container.get("image") in old and container["image"] != image:
                 container["image"] = image
                 container.note("image", f"Replaced by {image}.")
         for key in ("setupCommands", "workerSetupCommands"):
-            if isinstance(layer.get(key), list) and any(
-                _INSTALLS_RAY.search(str(command)) for command in layer[key]
-            ):
+            commands = layer.get(key)
+            if isinstance(commands, list) and any(map(_INSTALLS_RAY.search, map(str, commands))):
                 layer.note(key, "Check the setup commands: one installs a Ray over the image's.")
     update_flags(draft)
     if {_repository(str(each)) for each in old} - {_repository(image)}:
@@ -50,7 +48,7 @@ def raise_small_head(draft: Draft) -> None:
     places = []
     for holder in (own, ray_container(pod_spec(own))):
         for bound in ("requests", "limits"):
-            sizes = holder.section("resources").section(bound)
+            sizes = holder.section("resources", bound)
             if sizes.pop("memory", None) is not None:
                 places.append(sizes.place_of("memory"))
         holder.section("resources").omit_empty()

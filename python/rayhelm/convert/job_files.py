@@ -3,7 +3,7 @@
 import json
 import re
 
-from rayhelm.convert.draft import Draft, JobDraft, pod_spec, ray_container
+from rayhelm.convert.draft import Draft, JobDraft, mounts_of, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import Place
 from rayhelm.validation.rules.jobs import MOST_FILE_BYTES
@@ -94,9 +94,7 @@ def _unmount(draft: Draft, name: str, files: Fields) -> tuple[set[str], list[Pla
         ray = ray_container(spec)
         others = json.dumps([spec.sections("containers")[1:], spec.get("initContainers")])
         for volume in spec.sections("volumes"):
-            mounts = [
-                m for m in ray.sections("volumeMounts") if m.get("name") == volume.get("name")
-            ]
+            mounts = mounts_of(volume, ray)
             is_plain = all(mount.keys() <= {"name", "mountPath", "readOnly"} for mount in mounts)
             is_shared = json.dumps(volume.get("name")) in others
             if _shows_whole(volume, name, files) and is_plain and not is_shared:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from rayhelm.api import labels
-from rayhelm.convert.draft import Draft
+from rayhelm.convert.draft import Draft, pod_metadata
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.selectors import rewrite_selectors
 
@@ -51,7 +51,7 @@ def follow_kuberays_labels(draft: Draft, groups: dict[str, str]) -> None:
 def _own_labels(drafts: Iterable[Draft]) -> set[tuple[str, str]]:
     """Return the labels that the user gives the pods, which they have under any operator."""
     layers = [layer.clone() for draft in drafts for layer in draft.layers()]
-    owners = [*layers, *(layer.section("podConfig").section("metadata") for layer in layers)]
+    owners = [*layers, *(pod_metadata(layer) for layer in layers)]
     return {(key, str(text)) for each in owners for key, text in each.section("labels").items()}
 
 

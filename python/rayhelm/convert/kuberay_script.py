@@ -13,6 +13,10 @@ CARRIED = f"{GROUP}/carried"
 """An annotation with what KubeRay cannot express, so that converting back loses nothing."""
 OVERWRITE = "ray.io/overwrite-container-cmd"
 CLUSTER_SELECTOR = "ray.io/cluster"
+MOST = 2**31 - 1
+"""The largest number that KubeRay's kinds hold."""
+RAY_PORTS = {6379: "gcs", 8000: "ray-serve", 8265: "dashboard", 10001: "client"}
+RESOURCE_FLAGS = {"num-cpus": "CPU", "num-gpus": "GPU", "memory": "memory"}
 TOKEN_KEY = "auth_token"
 SHELL = ["/bin/bash", "-c", "--"]
 

@@ -3,7 +3,7 @@
 from rayhelm.api import kueue
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
-from rayhelm.convert.draft import Draft
+from rayhelm.convert.draft import Draft, pod_metadata
 
 _ELASTIC = "kueue.x-k8s.io/elastic-job"
 _PRIORITY = "kueue.x-k8s.io/priority-class"
@@ -23,12 +23,12 @@ def read_queues(draft: Draft) -> None:
     given = draft.metadata.section("labels")
     is_queued = bool(given.get(kueue.QUEUE))
     for name, pod_type in draft.pod_types.items():
-        own = pod_type.section("podConfig").section("metadata").section("labels")
+        own = pod_metadata(pod_type).section("labels")
         own.move(kueue.QUEUE, pod_type, "queue")
         if is_queued and (name != draft.head_type or pod_type.get("maxWorkers")):
             given.clone().move(kueue.QUEUE, pod_type, "queue")
             if _PRIORITY in given:
-                labels = pod_type.made("podConfig").made("metadata").made("labels")
+                labels = pod_type.made("podConfig", "metadata", "labels")
                 given.clone().move(_PRIORITY, labels)
     if is_queued:
         given.drop(kueue.QUEUE, _BY_GROUP)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from rayhelm.api.keys import Keys
 from rayhelm.errors import UserError
@@ -31,13 +32,8 @@ class Note:
         else:
             line = f":{self.places[0].line}" if self.places else ""
             names = _paths([place.keys for place in self.places])
-        parts = (
-            f"{self.file}{line}",
-            "note",
-            ", ".join(filter(None, dict.fromkeys(names))),
-            self.message,
-        )
-        text = ": ".join(part for part in parts if part)
+        listed = ", ".join(filter(None, dict.fromkeys(names)))
+        text = ": ".join(filter(None, (f"{self.file}{line}", "note", listed, self.message)))
         return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
@@ -69,16 +65,12 @@ class Report:
     def notes(self) -> list[Note]:
         """In the order of the file, then those about the whole."""
         notes = [
-            Note(self._file, tuple(sorted(dict.fromkeys(places), key=_line)), message)
+            Note(self._file, tuple(sorted(dict.fromkeys(places), key=attrgetter("line"))), message)
             for message, places in self._notes.items()
         ]
         placed = [note for note in notes if note.places and note.message != NEEDLESS]
         placed.sort(key=lambda note: note.places[0].line)
         return [*placed, *(note for note in notes if note not in placed)]
-
-
-def _line(place: Place) -> int:
-    return place.line
 
 
 def _last_key(keys: Keys) -> str:

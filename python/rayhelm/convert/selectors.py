@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from rayhelm.convert.fields import Fields
+from rayhelm.convert.fields import Fields, text_of
 
 _SELECTORS = ("labelSelector", "podSelector", "selector")
 _KEY_LISTS = ("matchLabelKeys", "mismatchLabelKeys", "podTargetLabels")
@@ -70,11 +70,11 @@ class _Rewriter:
 
     def _labels(self, labels: Fields) -> None:
         for key, value in list(labels.items()):
-            new = self._new.label(key, _text(value))
-            if new == {key: _text(value)}:
+            new = self._new.label(key, text_of(value))
+            if new == {key: text_of(value)}:
                 continue
             shown = new and ",".join(f"{name}={text}" for name, text in new.items())
-            self._tell(labels, key, f"{key}={_text(value)}", shown or None)
+            self._tell(labels, key, f"{key}={text_of(value)}", shown or None)
             if new:
                 del labels[key]
                 for name, text in new.items():
@@ -85,7 +85,7 @@ class _Rewriter:
         if not values or not isinstance(values, list):
             expression["key"] = self.key(expression, "key", key)
             return
-        texts = [_text(value) for value in values]
+        texts = [text_of(value) for value in values]
         found = [self._new.label(key, text) or {} for text in texts]
         old = f"{key} in ({','.join(texts)})"
         names = {name for each in found for name in each}
@@ -106,7 +106,3 @@ class _Rewriter:
             owner.note(at, f"The new pods have other labels, so {old} is now {new}.")
         elif new != old:
             owner.note(at, f"The new pods have other labels. Change {old} to {new} yourself.")
-
-
-def _text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)

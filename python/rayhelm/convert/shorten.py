@@ -5,12 +5,13 @@ import re
 
 from rayhelm.api.cluster import DEFAULT_HEAD_MEMORY, DEFAULT_MAX_WORKERS, DEFAULT_WORKER_MEMORY
 from rayhelm.api.fields import Model
+from rayhelm.api.labels import RAY_CONTAINER
 from rayhelm.api.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE, PodSettings
 from rayhelm.api.quantity import parse_quantity, scalar_text
 from rayhelm.api.release import ClusterValues, Values
 from rayhelm.api.serve import Serve
 from rayhelm.convert.boilerplate import strip_boilerplate
-from rayhelm.convert.draft import Draft, pod_spec, ray_container
+from rayhelm.convert.draft import Draft, all_containers, pod_metadata, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import NEEDLESS
 
@@ -29,12 +30,8 @@ def shorten(draft: Draft) -> None:
     if not values.get("podDefaults"):
         cluster = draft.resolved()
         _use_secret_names(values)
-        commands = json.dumps(
-            [
-                [*each.setup_commands, *each.start_commands]
-                for each in (cluster.head, *cluster.workers.values())
-            ]
-        )
+        types = (cluster.head, *cluster.workers.values())
+        commands = json.dumps([[*each.setup_commands, *each.start_commands] for each in types])
         for name, pod_type in draft.pod_types.items():
             only_head = name not in cluster.workers
             strip_boilerplate(pod_type, commands, cluster.ports if only_head else None)
@@ -50,10 +47,8 @@ def shorten(draft: Draft) -> None:
             values.drop_entry("headServicePorts", port)
     if serve := values.section("serve"):
         _unquote_numbers(serve, Serve)
-        defaults = Serve.model_validate({"config": ""}).model_dump(
-            by_alias=True, exclude={"config"}
-        )
-        omit_model_defaults(serve, defaults)
+        defaults = Serve.model_validate({"config": ""})
+        omit_model_defaults(serve, defaults.model_dump(by_alias=True, exclude={"config"}))
     # An empty list admits nobody, where the default admits the whole namespace.
     policy, no_clients = values.section("networkPolicy"), values.blank()
     if policy.get("enabled") and policy.get("clients") == []:
@@ -90,13 +85,11 @@ def _use_short_keys(pod_type: Fields) -> None:
     spec.move("tolerations", pod_type)
     pod_type.omit_empty()
     for owner, keys in (
-        (pod_type.section("podConfig").section("metadata"), ("labels", "annotations")),
+        (pod_metadata(pod_type), ("labels", "annotations")),
         (spec, ("nodeSelector", "imagePullSecrets", "volumes")),
         (ray, ("env", "envFrom", "volumeMounts")),
     ):
-        for key in keys:
-            if key not in pod_type:
-                owner.move(key, pod_type)
+        owner.move_all((key for key in keys if key not in pod_type), pod_type)
     if "resources" not in pod_type:
         # Like the container's, it is merged over `CPU`, `memory` and `GPU`.
         ray.move("resources", pod_type)
@@ -120,8 +113,7 @@ def _use_sizes(pod_type: Fields) -> None:
     for key in pod_type.keys() & {"CPU", "GPU"}:
         if not (amount := parse_quantity(pod_type[key])) % 1:
             pod_type[key] = int(amount)
-    spec = pod_spec(pod_type)
-    for owner in (pod_type, *spec.sections("containers"), *spec.sections("initContainers")):
+    for owner in (pod_type, *all_containers(pod_spec(pod_type))):
         for sizes in map(owner.section("resources").section, _BOUNDS):
             sizes.update({name: _as_number(amount) for name, amount in sizes.items()})
     pod_type.update({key: _as_number(pod_type[key]) for key in pod_type.keys() & _SIZES.keys()})
@@ -175,9 +167,8 @@ def _share(draft: Draft) -> None:
         ("serviceAccountName", specs),
         ("imagePullSecrets", types),
     ):
-        if key not in values and all(
-            key in each and each[key] == owners[0][key] for each in owners
-        ):
+        is_alike = all(key in each and each[key] == owners[0][key] for each in owners)
+        if is_alike and key not in values:
             for owner in reversed(owners):
                 owner.move(key, values)
         for owner in owners:
@@ -196,7 +187,7 @@ def _omit_type_defaults(pod_type: Fields, values: Fields, *, is_head: bool) -> N
         del spec["containers"]
     elif spec.get("containers") and not ray:
         # The first container is Ray's, so it must hold its place before the sidecars.
-        ray["name"] = "ray-node"
+        ray["name"] = RAY_CONTAINER
     for part in (config.section("metadata"), spec, config):
         part.omit_empty()
     defaults: dict[str, object] = {"GPU": 0, "minWorkers": 0, "spareWorkers": 0, "priority": 0}

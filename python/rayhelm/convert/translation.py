@@ -146,13 +146,11 @@ def _write(found: Found, to: str, namespace: str | None) -> list[Json]:
     if to == "values":
         return [write_values(found.drafts, found.release) | write_jobs(found.jobs, found.drafts)]
     why = "Not carried: only the chart reads it."
-    for key in list(found.release):
-        found.release.drop(key, why)
+    found.release.drop_all(found.release, why)
     for draft in found.drafts:
         if draft.values.section("networkPolicy").get("enabled"):
             draft.values.drop("networkPolicy", f"{why} The pods are open until you apply one.")
-        for key in [key for key in draft.values if key not in CLUSTER_KEYS]:
-            draft.values.drop(key, why)
+        draft.values.drop_all((key for key in draft.values if key not in CLUSTER_KEYS), why)
     if to == "pods":
         return [manifest for draft in found.drafts for manifest in write_pods(draft)]
     if to == "raycluster":

@@ -1,6 +1,7 @@
 """Holds a draft against the rules, and points what they find at the input's lines."""
 
 import re
+from collections.abc import Iterable
 
 from rayhelm.api.keys import value_at
 from rayhelm.api.merge import without_nulls
@@ -26,14 +27,13 @@ _CAN_WAIT = (
 # Serve takes such a config, so it may well be running elsewhere.
 _SERVE_TAKES = ("replica-too-large", "too-many-replicas", "misspelled-key", "duplicate-key")
 _UNREADABLE = ("bad-schedule", "bad-time-zone", "wrong-type", "invalid-yaml", "placeholder")
+_IGNORED_HERE = "rayhelm ignores this, and KubeRay may not."
 # As in NAMESPACE-writer, which a script was to fill in.
 _SHOUTED = re.compile(r"[A-Z]{4}")
 
 
 def check_types(fields: Fields, model: type[ClusterValues] = ClusterValues) -> None:
-    for finding in parse(model, without_nulls(fields)).findings:
-        if finding.is_error:
-            _refuse(fields, finding)
+    _refuse_errors(fields, parse(model, without_nulls(fields)).findings)
 
 
 def check_head(draft: Draft) -> None:
@@ -51,20 +51,14 @@ def check_rules(draft: Draft, *, for_kuberay: bool = False) -> None:
         elif finding.is_error:
             _refuse(draft.values, finding)
         elif finding.code == "ignored-key":
-            effect = (
-                "rayhelm ignores this, and KubeRay may not."
-                if for_kuberay
-                else "This has no effect."
-            )
+            effect = _IGNORED_HERE if for_kuberay else "This has no effect."
             message = f"{effect} {finding.message} {finding.fix}"
             draft.values.report.note(message, draft.values.place_of(*finding.keys))
 
 
 def check_release(release: Fields) -> None:
     check_types(release, Values)
-    for finding in check_values(without_nulls(release), "ray")[1]:
-        if finding.is_error:
-            _refuse(release, finding)
+    _refuse_errors(release, check_values(without_nulls(release), "ray")[1])
 
 
 def check_jobs(jobs: list[JobDraft], drafts: list[Draft]) -> None:
@@ -90,9 +84,8 @@ def check_jobs(jobs: list[JobDraft], drafts: list[Draft]) -> None:
 
 
 def check_job_types(job: JobDraft) -> None:
-    for finding in parse(Values, {"jobs": {"": without_nulls(job.entry)}}).findings:
-        if finding.is_error:
-            _refuse(job.entry, finding.moved_to(finding.keys[2:]))
+    findings = parse(Values, {"jobs": {"": without_nulls(job.entry)}}).findings
+    _refuse_errors(job.entry, (each.moved_to(each.keys[2:]) for each in findings))
 
 
 def check_names(draft: Draft) -> None:
@@ -104,6 +97,12 @@ def check_names(draft: Draft) -> None:
         if key in metadata:
             for finding in form.check((key,), f"a {what}'s name", metadata[key]):
                 _refuse(metadata, finding, f" Or pass --{key}.")
+
+
+def _refuse_errors(fields: Fields, findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        if finding.is_error:
+            _refuse(fields, finding)
 
 
 def _refuse(fields: Fields, finding: Finding, other_fix: str = "") -> None:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rayhelm.api import labels
+from rayhelm.api.fields import types_by_key
 from rayhelm.api.keys import value_at
 from rayhelm.api.merge import Json, without_nulls
 from rayhelm.api.release import Values
 from rayhelm.convert.draft import Draft, JobDraft
 from rayhelm.convert.fields import Fields
-from rayhelm.convert.readers.known_keys import keys_of
 from rayhelm.convert.readers.kuberay import read_kuberay_spec
 from rayhelm.convert.readers.kuberay_chart import read_kuberay_chart
 from rayhelm.convert.readers.kuberay_job import JOB_KINDS, job_spec, read_kuberay_job
@@ -26,6 +26,7 @@ _VALUES_SIGNS = {"podDefaults", "headPodType", "operatorImage", "operatorOnly"}
 _KUBERAY_CHART_SIGNS = ("head", "worker", "additionalWorkerGroups")
 _KUBERAY_GROUP_SIGNS = {"rayStartParams", "enableInTreeAutoscaling", "containerEnv", "groupName"}
 _SERVICE_SIGNS = {"serveConfigV2", "rayClusterConfig"}
+_LAUNCHER_SIGNS = {"cluster_name", "available_node_types", "head_node"}
 _YAML_KEYS = ("values", ".yaml", ".yml")
 _SIGNS_IN_TEXT = (
     *("RayCluster", "RayService", *JOB_KINDS),
@@ -155,11 +156,7 @@ class _Search:
             return True
         elif node is owner:
             return False
-        elif isinstance(node.get("provider"), Fields) and node.keys() & {
-            "cluster_name",
-            "available_node_types",
-            "head_node",
-        }:
+        elif isinstance(node.get("provider"), Fields) and node.keys() & _LAUNCHER_SIGNS:
             draft = read_launcher(node)
         elif _is_values(node, key):
             self._add_values(node)
@@ -203,7 +200,7 @@ class _Search:
         if isinstance(root.get("image"), Fields) or isinstance(root.get("service"), Fields):
             self.found.drafts.append(read_kuberay_chart(root))
             self.found.is_foreign = True
-        elif not root or root.keys() & set(keys_of(Values)):
+        elif not root or root.keys() & types_by_key(Values).keys():
             self._add_values(root)
         else:
             return False
@@ -236,8 +233,7 @@ class _Search:
 def _identity(owner: Fields) -> Fields:
     """The cluster inside another tool's object gets that object's name."""
     manifest = owner.blank()
-    for key in ("name", "namespace"):
-        owner.section("metadata").move(key, manifest.made("metadata"))
+    owner.section("metadata").move_all(("name", "namespace"), manifest.made("metadata"))
     return manifest
 
 

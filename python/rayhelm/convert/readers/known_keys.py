@@ -13,16 +13,11 @@ _POD_KEYS = ("affinity", "serviceAccountName", "priorityClassName", "runtimeClas
 _CONTAINER_KEYS = ("imagePullPolicy",)
 
 
-def keys_of(model: type[BaseModel]) -> list[str]:
-    return list(types_by_key(model))
-
-
 def move_known(model: type[BaseModel], source: Fields) -> Fields:
     """Return the keys that the model has. The others are dropped, each with a hint."""
     _read_image(source)
     known = source.blank()
-    for key in keys_of(model):
-        source.move(key, known)
+    source.move_all(types_by_key(model), known)
     for finding in unknown_keys(model, dict(source)):
         source.drop(str(finding.keys[0]), f"Not carried: no such key. {finding.fix}")
     source.note_rest()
@@ -37,7 +32,7 @@ def read_pod_type(source: Fields) -> Fields:
     for key in (*_POD_KEYS, *_CONTAINER_KEYS):
         if source.get(key) and key not in {**pod_spec(source), **ray_container(pod_spec(source))}:
             source.note(key, _FORKED)
-            target = source.made("podConfig").made("spec")
+            target = source.made("podConfig", "spec")
             if key in _CONTAINER_KEYS:
                 target["containers"] = target.sections("containers") or [source.blank()]
                 target = ray_container(target)

@@ -8,7 +8,7 @@ from rayhelm.api.release import ClusterValues
 from rayhelm.convert.draft import Draft, KubeRayOrigin, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_labels import HEAD_GROUP
-from rayhelm.convert.kuberay_script import OVERWRITE, TOKEN_KEY
+from rayhelm.convert.kuberay_script import MOST, OVERWRITE, TOKEN_KEY
 from rayhelm.convert.kueue import read_queues
 from rayhelm.convert.readers.known_keys import move_known
 from rayhelm.convert.readers.kuberay_carried import rejoin, take_carried
@@ -19,7 +19,6 @@ from rayhelm.convert.readers.pod_types import add_pod_type, note_missing_size
 from rayhelm.convert.readers.services import add_service_port, read_head_service
 from rayhelm.convert.start_commands import HEAD_KEY, WORKER_KEY
 
-_NO_LIMIT = 2**31 - 1
 _DEFAULT_IDLE_SECONDS = 60
 _NO_TLS = (
     "Not carried: Ray's traffic is no longer encrypted. Use a service mesh: see `mesh.enabled`."
@@ -40,9 +39,10 @@ def read_kuberay_spec(
     redis = spec.section("gcsFaultToleranceOptions")
     _read_redis(redis, values)
     read_network_policy(spec, values)
-    _hand_down_overwrite(spec, metadata.section("annotations"))
-    for key in [key for key in metadata.section("annotations") if key.startswith("ray.io/")]:
-        metadata["annotations"].drop(key, "Left out: it is an order to KubeRay.")
+    annotations = metadata.section("annotations")
+    _hand_down_overwrite(spec, annotations)
+    orders = (key for key in annotations if key.startswith("ray.io/"))
+    annotations.drop_all(orders, "Left out: it is an order to KubeRay.")
     group = spec.section("headGroupSpec")
     group.omit("replicas", "groupName")
     head = _pod_type(group)
@@ -57,7 +57,7 @@ def read_kuberay_spec(
     flags = ray_start_flags(commands) or head.section("rayStartParams")
     if commands:
         values.put(HEAD_KEY, commands, group.place)
-    if "passwordSecret" in values.section("faultTolerance").section("redis"):
+    if "passwordSecret" in values.section("faultTolerance", "redis"):
         head.section("rayStartParams").omit("redis-password")
     if autoscales:
         _read_autoscaler(spec.section("autoscalerOptions"), values)
@@ -77,7 +77,7 @@ def _hand_down_overwrite(spec: Fields, annotations: Fields) -> None:
     annotations.drop(OVERWRITE, "Each container's command is now the way it starts Ray.")
     workers = [*spec.sections("workerGroupSpecs"), *spec.sections("workerGroupsSpec")]
     for group in (spec.section("headGroupSpec"), *workers):
-        group.section("template").made("metadata").made("annotations")[OVERWRITE] = "true"
+        group.section("template").made("metadata", "annotations")[OVERWRITE] = "true"
 
 
 def _pod_type(group: Fields) -> Fields:
@@ -101,11 +101,9 @@ def _read_workers(
         spec.move("workerGroupsSpec", spec, "workerGroupSpecs")
     for group in spec.sections("workerGroupSpecs"):
         name = group_name = group.take_text("groupName")
-        kept = carried.section("groups").section(name)
+        kept = carried.section("groups", name)
         name, pod_type = kept.get("name", name), _pod_type(group)
-        kept.move("cost", pod_type)
-        kept.move("spareWorkers", pod_type)
-        kept.move("topologyKey", pod_type)
+        kept.move_all(("cost", "spareWorkers", "topologyKey"), pod_type)
         _read_counts(group, pod_type, autoscales=autoscales)
         group.move("priority", pod_type)
         if (seconds := group.take_count("idleTimeoutSeconds")) is not None:
@@ -146,7 +144,7 @@ def _for_all_workers(draft: Draft, starts: dict[str, list[str]], gcs_port: str) 
 def _read_counts(group: Fields, pod_type: Fields, *, autoscales: bool) -> None:
     keys = ("replicas", "minReplicas", "maxReplicas", "numOfHosts")
     replicas, least, most, hosts = (group.take_count(key) for key in keys)
-    most = _NO_LIMIT if most is None else most
+    most = MOST if most is None else most
     if (least := least or 0) > most:
         group.note("minReplicas", f"Lowered to maxReplicas, {most}.")
         least = most
@@ -154,11 +152,11 @@ def _read_counts(group: Fields, pod_type: Fields, *, autoscales: bool) -> None:
     if autoscales:
         if replicas is not None:
             group.note("replicas", "Left out: the cluster starts with `minWorkers`.")
-        if most == _NO_LIMIT:
+        if most == MOST:
             message = "It had no limit, and has none now. Consider a lower `maxWorkers`."
             group.note("maxReplicas", message)
     else:
-        least, most = running, running if most == _NO_LIMIT else most
+        least, most = running, running if most == MOST else most
         message = "Autoscaling was off, so `minWorkers` keeps the pods that ran."
         grows = " The type can now grow to `maxWorkers`." if most > least else ""
         places = (group.places[key] for key in keys[:3] if key in group.places)
@@ -167,7 +165,7 @@ def _read_counts(group: Fields, pod_type: Fields, *, autoscales: bool) -> None:
         least = most = 0
         group.note("suspend", "The suspended group is a type with `maxWorkers: 0`.")
     if hosts and hosts > 1:
-        least, most = least * hosts, min(most, _NO_LIMIT // hosts) * hosts
+        least, most = least * hosts, min(most, MOST // hosts) * hosts
         pod_type.put("hosts", hosts, group.place_of("numOfHosts"))
         group.note("numOfHosts", "It is now `hosts`, and the counts are of pods, not of replicas.")
     elif hosts is not None:
@@ -183,15 +181,14 @@ def _read_autoscaler(options: Fields, values: Fields) -> None:
         del options["upscalingMode"]
         values["upscalingSpeed"] = 1
     options.omit("upscalingMode")
-    for key in list(options):
-        options.drop(key, "Left out: there is no autoscaler sidecar.")
+    options.drop_all(options, "Left out: there is no autoscaler sidecar.")
 
 
 def _read_service(spec: Fields, group: Fields, head: Fields, values: Fields) -> None:
     if "serviceType" in group:
         group.move("serviceType", values.made("headService"), "type")
     for key in list(annotations := spec.section("headServiceAnnotations")):
-        annotations.move(key, values.made("headService").made("annotations"))
+        annotations.move(key, values.made("headService", "annotations"))
     # KubeRay adds the ports of the head's container to those of `headService`.
     service = group.section("headService")
     if "type" in service.section("spec"):
@@ -225,12 +222,11 @@ def _read_redis(options: Fields, values: Fields) -> None:
     options.omit_defaults({"backend": "redis"})
     if not options.get("redisAddress"):
         why = "Not carried: the head's state now ends with it. Keep it with `faultTolerance.redis`."
-        for key in list(options):
-            options.drop(key, why)
+        options.drop_all(options, why)
         return
-    options.move("redisAddress", values.made("faultTolerance").made("redis"), "address")
+    options.move("redisAddress", values.made("faultTolerance", "redis"), "address")
     password = options.section("redisPassword")
-    if secret := password.section("valueFrom").section("secretKeyRef"):
+    if secret := password.section("valueFrom", "secretKeyRef"):
         read_redis_password(secret, values)
     why = "Not carried: put it in a Secret, and name that in faultTolerance.redis.passwordSecret."
     password.drop("value", why)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from rayhelm.api.quantity import parse_quantity
-from rayhelm.convert.draft import Draft
+from rayhelm.convert.draft import Draft, all_containers, mounted_by
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.readers.known_keys import image_of
 from rayhelm.convert.readers.kuberay import read_kuberay_spec
@@ -34,8 +34,7 @@ def read_kuberay_chart(source: Fields) -> Draft:
     source.drop("nameOverride", "Left out: the cluster is named after the release.")
     source.move("annotations", metadata)
     head = source.section("head")
-    for key in ("rayVersion", "enableInTreeAutoscaling", "autoscalerOptions"):
-        head.move(key, spec)
+    head.move_all(("rayVersion", "enableInTreeAutoscaling", "autoscalerOptions"), spec)
     if source.section("gcsFaultTolerance").take_flag("enabled"):
         source.move("gcsFaultTolerance", spec, "gcsFaultToleranceOptions")
     shared = _shared_by_groups(source)
@@ -87,8 +86,7 @@ def _worker_groups(source: Fields, shared: Fields, *, autoscales: bool) -> list[
         # Early versions of the chart spelled them so.
         values.move("miniReplicas", group, "minReplicas")
         values.move("maxiReplicas", group, "maxReplicas")
-        for count in (*_WORKER_COUNTS, "numOfHosts"):
-            values.move(count, group)
+        values.move_all((*_WORKER_COUNTS, "numOfHosts"), group)
         if is_main:
             stated = {*group, *values.nulls} | (set() if autoscales else {"maxReplicas"})
             group.update({k: n for k, n in _WORKER_COUNTS.items() if k not in stated})
@@ -111,28 +109,24 @@ def _group(
     values.move("containerName", container, "name")
     params = group.made("rayStartParams")
     for alias in ("rayStartParams", "initArgs"):
-        for flag in list(values.section(alias)):
-            values[alias].move(flag, params)
+        flags = values.section(alias)
+        flags.move_all(flags, params)
     template = group.made("template")
-    for key in ("labels", "annotations"):
-        values.move(key, template.made("metadata"))
+    values.move_all(("labels", "annotations"), template.made("metadata"))
     if values.get("image"):
         _read_image(values, shared)
-    shared.move("image", container)
-    shared.move("imagePullPolicy", container)
+    shared.move_all(("image", "imagePullPolicy"), container)
     if env := [*shared.sections("env"), *values.sections("containerEnv")]:
         container.put("env", env, env[0].place)
         values.pop("containerEnv", None)
     if merged or not values.get("resources"):
         _fill_size(values, size)
-    for key in _CONTAINER_KEYS:
-        values.move(key, container)
+    values.move_all(_CONTAINER_KEYS, container)
     spec = template.made("spec")
     spec["containers"] = [container, *values.sections("sidecarContainers")]
     if len(spec["containers"]) > 1:
         del values["sidecarContainers"]
-    for key in _POD_KEYS:
-        values.move(key, spec)
+    values.move_all(_POD_KEYS, spec)
     values.move("podSecurityContext", spec, "securityContext")
     shared.move("imagePullSecrets", spec)
     if merged:
@@ -147,9 +141,8 @@ def _fill_size(values: Fields, size: dict[str, str]) -> None:
     stated = {bound: dict(resources.section(bound)) for bound in ("requests", "limits")}
     for bound, other, pick in (("requests", "limits", min), ("limits", "requests", max)):
         for name, default in size.items():
-            if name in stated[bound] or name in resources.section(bound).nulls:
-                continue
-            if bound in resources.nulls:
+            is_removed = bound in resources.nulls or name in resources.section(bound).nulls
+            if name in stated[bound] or is_removed:
                 continue
             amount = default
             # The default must not put a request above its limit. Bad quantities are told later.
@@ -162,9 +155,8 @@ def _fill_size(values: Fields, size: dict[str, str]) -> None:
 
 def _fill_log_volume(spec: Fields) -> None:
     """The default volume matters only where the user's own containers mount it."""
-    containers = [*spec.sections("containers"), *spec.sections("initContainers")]
-    mounts = [mount for container in containers for mount in container.sections("volumeMounts")]
-    if "volumes" not in spec and any(mount.get("name") == _LOG_VOLUME for mount in mounts):
+    containers = all_containers(spec)
+    if _LOG_VOLUME in mounted_by(*containers) and "volumes" not in spec:
         spec["volumes"] = [spec.blank(name=_LOG_VOLUME, emptyDir={})]
     has_volume = any(volume.get("name") == _LOG_VOLUME for volume in spec.sections("volumes"))
     if has_volume and "volumeMounts" not in containers[0]:

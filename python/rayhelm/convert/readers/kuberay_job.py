@@ -17,6 +17,7 @@ _DEFAULTS = {
     "submissionMode": "K8sJobMode",
     "managedBy": "ray.io/kuberay-operator",
 }
+_NO_PLACE = "Not carried: a job in values has no place for it."
 _NOT_CARRIED = {
     "submissionMode": "Left out: the pod of a Kubernetes Job submits the job and follows it.",
     "submitterConfig": "Left out: a lost pod is replaced, and costs no retry.",
@@ -38,15 +39,18 @@ def job_spec(manifest: Fields, kind: str) -> Fields:
 def read_kuberay_job(manifest: Fields, kind: str, metadata: Fields) -> JobDraft | None:
     """Take the job's keys, and its labels and annotations out of `metadata`."""
     spec, entry = job_spec(manifest, kind), manifest.blank()
-    for_cluster = _annotations_for_cluster(spec, kind, metadata)
+    annotations, for_cluster = metadata.section("annotations"), metadata.blank()
+    if has_own_cluster := "rayClusterSpec" in spec and not spec.get("clusterSelector"):
+        annotations.clone().move(CARRIED, for_cluster)
+        # KubeRay copies a RayJob's annotations to its cluster, but not a RayCronJob's to its jobs.
+        if kind == "RayJob":
+            annotations.move(OVERWRITE, for_cluster)
     carried = take_carried(metadata, CarriedJob)
     is_queued = any(key.startswith("kueue.x-k8s.io/") for key in metadata.section("labels"))
     queueing = metadata.blank()
-    if "rayClusterSpec" in spec and not spec.get("clusterSelector"):
-        for key in FOR_WORKERS:
-            metadata.section("labels").move(key, queueing)
-    for key in ("labels", "annotations"):
-        metadata.drop(key, "Not carried: a job in values has no place for it.")
+    if has_own_cluster:
+        metadata.section("labels").move_all(FOR_WORKERS, queueing)
+    metadata.drop_all(("labels", "annotations"), _NO_PLACE)
     if queueing:
         metadata["labels"] = queueing
     if for_cluster:
@@ -55,14 +59,13 @@ def read_kuberay_job(manifest: Fields, kind: str, metadata: Fields) -> JobDraft 
     if not (entrypoint := spec.take_text("entrypoint").strip()):
         message = "It has no entrypoint, so it makes no job. `rayhelm run` submits one by hand."
         spec.report.note(message, spec.place)
-        for key in [key for key in spec if key != "rayClusterSpec"]:
-            spec.drop(key, message)
+        spec.drop_all((key for key in spec if key != "rayClusterSpec"), message)
         return None
     entry.put("entrypoint", entrypoint, spec.place_of("entrypoint"))
     spec.omit_defaults(_DEFAULTS)
     _read_runtime_env(spec, entry)
     for variable, value in variables.items():
-        entry.made("runtimeEnv").made("env_vars").setdefault(variable, value)
+        entry.made("runtimeEnv", "env_vars").setdefault(variable, value)
     _read_uploaded_files(spec, entry)
     _read_resources(spec, entry, carried)
     spec.move("metadata", entry)
@@ -90,16 +93,6 @@ def read_kuberay_job(manifest: Fields, kind: str, metadata: Fields) -> JobDraft 
     return job
 
 
-def _annotations_for_cluster(spec: Fields, kind: str, metadata: Fields) -> Fields:
-    """KubeRay copies a RayJob's annotations to its cluster, but not a RayCronJob's to its jobs."""
-    annotations, kept = metadata.section("annotations"), metadata.blank()
-    if "rayClusterSpec" in spec and not spec.get("clusterSelector"):
-        annotations.clone().move(CARRIED, kept)
-        if kind == "RayJob":
-            annotations.move(OVERWRITE, kept)
-    return kept
-
-
 def _read_runtime_env(spec: Fields, entry: Fields) -> None:
     # Before KubeRay 1.0 it was JSON in base64.
     for key, decode in (("runtimeEnv", base64.b64decode), ("runtimeEnvYAML", str.encode)):
@@ -111,7 +104,7 @@ def _read_runtime_env(spec: Fields, entry: Fields) -> None:
 def _read_uploaded_files(spec: Fields, entry: Fields) -> None:
     """KubeRay's submitter uploads a folder of its own pod, which is often a whole ConfigMap."""
     env = entry.section("runtimeEnv")
-    pod = spec.clone().section("submitterPodTemplate").section("spec")
+    pod = spec.clone().section("submitterPodTemplate", "spec")
     volumes = {str(volume.get("name")): volume for volume in pod.sections("volumes")}
     for mount in ray_container(pod).sections("volumeMounts"):
         source = volumes.get(str(mount.get("name")), pod.blank()).section("configMap")
@@ -128,7 +121,7 @@ def _read_resources(spec: Fields, entry: Fields, carried: Fields) -> None:
         spec.omit_defaults({key: 0})
         spec.move(key, resources, name)
     carried.move("memory", resources)
-    for name, amount in (take_map(spec, "entrypointResources", str.encode) or {}).items():
+    for name, amount in (take_map(spec, "entrypointResources") or {}).items():
         resources.put(name, amount, resources.place)
     if resources:
         entry["entrypointResources"] = resources
@@ -148,10 +141,8 @@ def _read_schedule(spec: Fields, entry: Fields, carried: Fields) -> None:
     if not spec.get("schedule"):
         spec.report.refuse("missing-key", spec.place, "The RayCronJob has no schedule.", "Add one.")
     spec.omit_defaults({"suspend": False})
-    for key in ("schedule", "timeZone", "suspend"):
-        spec.move(key, entry)
-    carried.move("keepRuns", entry)
-    carried.move("concurrencyPolicy", entry)
+    spec.move_all(("schedule", "timeZone", "suspend"), entry)
+    carried.move_all(("keepRuns", "concurrencyPolicy"), entry)
     if "concurrencyPolicy" not in entry:
         entry["concurrencyPolicy"] = "Allow"
         message = "Runs may overlap, as in KubeRay. Remove `concurrencyPolicy` to forbid that."

@@ -5,7 +5,7 @@ import re
 
 from rayhelm.api.keys import value_at
 from rayhelm.convert import kuberay_labels
-from rayhelm.convert.draft import pod_spec, ray_container
+from rayhelm.convert.draft import all_containers, mounted_by, pod_metadata, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 
 _ADDED_CONTAINERS = ("autoscaler", "wait-gcs-ready")
@@ -40,7 +40,7 @@ def free_pod(pod_type: Fields, values: Fields) -> None:
         lifecycle.drop("preStop", "Left out: `ray stop` would cut a worker's draining short.")
     _read_variables(ray, values)
     _supply_volumes(spec, ray)
-    for container in [*spec.sections("containers"), *spec.sections("initContainers")]:
+    for container in all_containers(spec):
         if found := _KUBERAYS_OWN.search(json.dumps(container)):
             spec.report.note(
                 f"Check this: it uses {found[1] or 'a -head-svc name'}, which only KubeRay "
@@ -56,9 +56,7 @@ def _is_autoscaler(container: Fields) -> bool:
 
 def _drop_container(spec: Fields, key: str, container: Fields, why: str) -> None:
     spec.drop_entry(key, container, why)
-    others = [*spec.sections("containers"), *spec.sections("initContainers")]
-    in_use = [mount.get("name") for each in others for mount in each.sections("volumeMounts")]
-    its_own = [mount.get("name") for mount in container.sections("volumeMounts")]
+    in_use, its_own = mounted_by(*all_containers(spec)), mounted_by(container)
     for volume in spec.sections("volumes"):
         if volume.get("name") in its_own and volume.get("name") not in in_use:
             spec.drop_entry("volumes", volume, why)
@@ -66,7 +64,7 @@ def _drop_container(spec: Fields, key: str, container: Fields, why: str) -> None
 
 def _supply_volumes(spec: Fields, ray: Fields) -> None:
     """A sidecar may mount a volume that KubeRay added to the pod."""
-    for container in [*spec.sections("containers"), *spec.sections("initContainers")]:
+    for container in all_containers(spec):
         for mount in container.sections("volumeMounts"):
             name, volumes = str(mount.get("name")), spec.sections("volumes")
             if any(str(volume.get("name")) == name for volume in volumes):
@@ -85,7 +83,7 @@ def _read_variables(ray: Fields, values: Fields) -> None:
     """Move to the cluster's keys what the operator would otherwise overwrite."""
     for variable in ray.sections("env"):
         name, text = variable.get("name"), variable.get("value")
-        secret = variable.section("valueFrom").section("secretKeyRef")
+        secret = variable.section("valueFrom", "secretKeyRef")
         if name == "RAY_AUTH_MODE":
             if text == "disabled":
                 values.made("auth")["enabled"] = False
@@ -93,33 +91,31 @@ def _read_variables(ray: Fields, values: Fields) -> None:
             secret.move("name", values.made("auth"), "existingSecret")
             secret.move("key", values.made("auth"), "existingSecretKey")
         elif name == "RAY_REDIS_ADDRESS" and text:
-            variable.move("value", values.made("faultTolerance").made("redis"), "address")
+            variable.move("value", values.made("faultTolerance", "redis"), "address")
         else:
             continue
         ray.drop_entry("env", variable, f"{name} is now set from the cluster's keys.")
+    if "faultTolerance" not in values:
+        return
     for variable in ray.sections("env"):
-        secret = variable.section("valueFrom").section("secretKeyRef")
-        if variable.get("name") == "REDIS_PASSWORD" and secret and "faultTolerance" in values:
+        secret = variable.section("valueFrom", "secretKeyRef")
+        if variable.get("name") == "REDIS_PASSWORD" and secret:
             read_redis_password(secret, values)
             ray.drop_entry("env", variable, "It is now faultTolerance.redis.passwordSecret.")
-        elif (
-            variable.get("name") == "RAY_external_storage_namespace" and "faultTolerance" in values
-        ):
+        elif variable.get("name") == "RAY_external_storage_namespace":
             ray.drop_entry("env", variable, "Left out: the new cluster starts with empty state.")
 
 
 def read_redis_password(secret: Fields, values: Fields) -> None:
-    for key in ("name", "key"):
-        secret.move(key, values.made("faultTolerance").made("redis").made("passwordSecret"))
+    secret.move_all(("name", "key"), values.made("faultTolerance", "redis", "passwordSecret"))
 
 
 def _container_names(spec: Fields) -> set[str]:
-    containers = [*spec.sections("containers"), *spec.sections("initContainers")]
-    return {str(container.get("name")) for container in containers}
+    return {str(container.get("name")) for container in all_containers(spec)}
 
 
 def _free_metadata(pod_type: Fields, gone: set[str]) -> None:
-    metadata = pod_type.section("podConfig").section("metadata")
+    metadata = pod_metadata(pod_type)
     for key in (kuberay_labels.CLUSTER, kuberay_labels.GROUP, kuberay_labels.ROLE):
         why = "Left out: KubeRay sets it, and would take a pod that has it for its own."
         metadata.section("labels").drop(key, why)

@@ -24,6 +24,7 @@ _NOT_CARRIED = {
     "managedBy": "Not carried: the service runs where the release is installed.",
 }
 _NO_GATEWAY = "Left out: traffic follows the replicas through the Service, with no Gateway."
+_OTHER_PORT = "Not carried: the Serve Service has the ports of the config, and no fixed nodePort."
 _SAME_NAME = (
     "The Serve Service keeps its name, so KubeRay's must go first. To run both for a while, set "
     "another `serve.service.name`."
@@ -39,13 +40,12 @@ def read_kuberay_service(manifest: Fields) -> Draft:
         _read_upgrade(spec, serve)
         _read_service(spec.section("serveService"), cluster, serve.made("service"), ports)
         for group in (cluster.section("headGroupSpec"), *cluster.sections("workerGroupSpecs")):
-            _drop_ports(group.section("template").section("spec"), ports)
+            _drop_ports(group.section("template", "spec"), ports)
         spec.report.note(_SAME_NAME)
     else:
         message = "It has no Serve config, so it becomes a plain cluster."
         spec.report.note(message, spec.place)
-        for key in [key for key in spec if key not in ("rayClusterConfig", "suspend")]:
-            spec.drop(key, message)
+        spec.drop_all((key for key in spec if key not in ("rayClusterConfig", "suspend")), message)
     spec.omit_defaults(_DEFAULTS)
     for key, why in _NOT_CARRIED.items():
         spec.drop(key, why)
@@ -90,15 +90,13 @@ def _read_upgrade(spec: Fields, serve: Fields) -> None:
         return
     options = strategy.section("clusterUpgradeOptions")
     options.move("maxSurgePercent", serve, "surgePercent")
-    for key in ("stepSizePercent", "intervalSeconds", "gatewayClassName"):
-        options.drop(key, _NO_GATEWAY)
+    options.drop_all(("stepSizePercent", "intervalSeconds", "gatewayClassName"), _NO_GATEWAY)
 
 
 def _read_service(source: Fields, cluster: Fields, service: Fields, ports: dict[str, int]) -> None:
     source.omit("apiVersion", "kind", "status")
     metadata, spec = source.section("metadata"), source.section("spec")
-    metadata.move("name", service)
-    metadata.move("annotations", service)
+    metadata.move_all(("name", "annotations"), service)
     metadata.omit("namespace")
     metadata.drop("labels", "Not carried: the Serve Service has only the operator's labels.")
     spec.omit("selector")
@@ -111,10 +109,7 @@ def _read_service(source: Fields, cluster: Fields, service: Fields, ports: dict[
         if port.get("port") in ports.values() and "nodePort" not in port:
             spec.drop_entry("ports", port)
         else:
-            why = (
-                "Not carried: the Serve Service has the ports of the config, and no fixed nodePort."
-            )
-            spec.drop_entry("ports", port, why)
+            spec.drop_entry("ports", port, _OTHER_PORT)
 
 
 def _drop_ports(pod: Fields, ports: dict[str, int]) -> None:
@@ -122,9 +117,6 @@ def _drop_ports(pod: Fields, ports: dict[str, int]) -> None:
     for port in ray.sections("ports"):
         name = str(port.get("name"))
         is_probed = f'"port": {json.dumps(name)}' in json.dumps(pod)
-        if (
-            name.startswith("serve")
-            and port.get("containerPort") in ports.values()
-            and not is_probed
-        ):
+        is_serves = name.startswith("serve") and port.get("containerPort") in ports.values()
+        if is_serves and not is_probed:
             ray.drop_entry("ports", port)

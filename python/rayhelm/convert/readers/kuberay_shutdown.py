@@ -39,8 +39,7 @@ def read_shutdown(spec: Fields, job: JobDraft) -> None:
             if pod_type.get("minWorkers"):
                 pod_type.note("minWorkers", _SPARES)
                 pod_type.move("minWorkers", pod_type, "spareWorkers")
-    for key in _KEYS:
-        spec.drop(key, why)
+    spec.drop_all(_KEYS, why)
 
 
 def _delays(spec: Fields) -> list[int]:

@@ -10,10 +10,11 @@ from rayhelm.api.capacity import Size
 from rayhelm.api.commands import ray_start_flags
 from rayhelm.api.merge import Json
 from rayhelm.api.quantity import parse_quantity
-from rayhelm.convert.draft import pod_spec, ray_container
+from rayhelm.convert.draft import pod_metadata, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_script import (
     OVERWRITE,
+    RESOURCE_FLAGS,
     container_command,
     derived_resources,
     for_shell,
@@ -24,7 +25,7 @@ _GENERATED = re.compile(r"(?:eval )?(\"?)\$\{?KUBERAY_GEN_RAY_START_CMD\}?\1")
 _HEAD_ADDRESS = re.compile(r"\$(?:FQ_)?RAY_IP\b|\$\{(?:FQ_)?RAY_IP\}")
 _KUBERAY_VARIABLES = {"FQ_RAY_IP", "RAY_IP", "KUBERAY_GEN_RAY_START_CMD"}
 _CHANGES_ITS_SHELL = re.compile(r"(?:^|[;&|\n])\s*(?:export|source|\.|cd|\w+ activate|eval)\s")
-_RESOURCE_FLAGS = {"num-cpus": "CPU", "num-gpus": "GPU", "memory": "memory"}
+_SHELL_WITH_TEXT = re.compile(r"(.*/)?(ba)?sh( -\w+)* -\w*c\w*")
 _ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", "google.com/tpu": "TPU"}
 _TAKE_A_BOOLEAN = ("include-dashboard", "include-log-monitor")
 _DEFAULT_PARAMS = {
@@ -45,10 +46,10 @@ def read_start(
 ) -> list[str]:
     """Fill in the pod type. Returns start commands where parameters cannot do the same."""
     container = ray_container(pod_spec(pod_type))
-    annotations = pod_type.section("podConfig").section("metadata").section("annotations")
+    annotations = pod_metadata(pod_type).section("annotations")
     overwrites = str(annotations.get(OVERWRITE)).lower() == "true"
     annotations.omit(OVERWRITE)
-    pod_type.section("podConfig").section("metadata").omit_empty()
+    pod_metadata(pod_type).omit_empty()
     pod_type.section("podConfig").omit_empty()
     place = container.place_of("args" if "args" in container else "command")
     commands = _restore(container, pod_type, carried, is_head=is_head)
@@ -59,9 +60,9 @@ def read_start(
     params = _take_params(group, container)
     own_flags = None if _GENERATED.search(script) else ray_start_flags([script])
     if own_flags is not None:
-        for_autoscaler = {*_RESOURCE_FLAGS, "resources"} - own_flags.keys()
-        for flag in [flag for flag in params if flag not in for_autoscaler]:
-            params.drop(flag, "Left out: the container's own `ray start` did not use it.")
+        for_autoscaler = {*RESOURCE_FLAGS, "resources"} - own_flags.keys()
+        unused = (flag for flag in params if flag not in for_autoscaler)
+        params.drop_all(unused, "Left out: the container's own `ray start` did not use it.")
         for flag, text in own_flags.items():
             params.put(flag, text if "$" in text else shlex.quote(text), place)
     _read_capacity(group, params, pod_type, carried.get("stated", []))
@@ -104,7 +105,7 @@ def _restore(
 ) -> list[str] | None:
     """Take back the commands that `--to kuberay` joined, unless someone has edited the result."""
     commands = carried.get("commands")
-    written = {key: container[key] for key in ("command", "args") if key in container}
+    written = container.picked(("command", "args"))
     if not commands or container_command(commands, is_head=is_head) != written:
         return None
     for key in written:
@@ -128,10 +129,7 @@ def take_script(container: Fields, *, as_written: bool) -> str:
     variables = {*_KUBERAY_VARIABLES, *(str(v.get("name")) for v in container.sections("env"))}
     words = [*container.take_texts("command"), *container.take_texts("args")]
     words = [for_shell(word, variables) for word in words]
-    options = len(words) > 1 and re.fullmatch(
-        r"(.*/)?(ba)?sh( -\w+)* -\w*c\w*", " ".join(words[:2])
-    )
-    if options:
+    if len(words) > 1 and _SHELL_WITH_TEXT.fullmatch(" ".join(words[:2])):
         words = words[3:] if words[2:3] == ["--"] else words[2:]
     elif as_written or words[:2] == ["ray", "start"]:
         words = [f'"{word}"' if "${" in word else shlex.quote(word) for word in words]
@@ -158,9 +156,8 @@ def _drop_needless(params: Fields, *, is_head: bool) -> None:
         params.drop("node-ip-address", "Left out: Ray finds the pod's address by itself.")
     if not is_head:
         params.drop("port", "Left out: only a head has this port.")
-    for flag in [flag for flag, text in params.items() if text in ("false", "")]:
-        if flag not in _TAKE_A_BOOLEAN:
-            params.drop(flag)
+    off = (flag for flag, text in params.items() if text in ("false", ""))
+    params.omit(*(flag for flag in off if flag not in _TAKE_A_BOOLEAN))
 
 
 def _read_capacity(group: Fields, params: Fields, pod_type: Fields, kept: list[str]) -> None:
@@ -179,10 +176,9 @@ def _read_capacity(group: Fields, params: Fields, pod_type: Fields, kept: list[s
     for name, ray_name in {"memory": "memory", **_ACCELERATORS}.items():
         if limits.get(name):
             told[ray_name] = math.ceil(limits[name])
-    custom = _take_json(params, "resources")
-    for name, amount in custom.items():
+    for name, amount in take_json(params, "resources").items():
         told.put(name, amount, params.place_of("resources"))
-    for flag, name in _RESOURCE_FLAGS.items():
+    for flag, name in RESOURCE_FLAGS.items():
         if _needs_a_shell(params.get(flag, "")):
             params.drop(flag, "Left out: Ray is told the container's size, or `rayResources`.")
         elif flag in params:
@@ -203,18 +199,19 @@ def _read_labels(group: Fields, params: Fields, pod_type: Fields) -> None:
     if re.fullmatch(r"[^=,{$]+=[^=,$]*(,[^=,$]+=[^=,$]*)*", text):
         labels.update(re.findall(r"([^=,\s]+)=([^,]*)", text))
         del params["labels"]
-    labels.update(_take_json(params, "labels"))
+    labels.update(take_json(params, "labels"))
     for name in list(stated := group.section("labels")):
         # KubeRay gives them to the pod as well.
-        stated.clone().move(name, pod_type.made("podConfig").made("metadata").made("labels"))
+        stated.clone().move(name, pod_type.made("podConfig", "metadata", "labels"))
         stated.move(name, labels)
     if labels:
         pod_type.put("rayLabels", labels, labels.place)
 
 
-def _take_json(params: Fields, flag: str) -> Json:
+def take_json(params: Json, flag: str, *, may_be_quoted: bool = True) -> Json:
     """People quote it for the shell in several ways, and some not at all."""
-    for text in (_unquoted(params.get(flag, "")), params.get(flag, "")):
+    given = params.get(flag) or ""
+    for text in (_unquoted(given), given) if may_be_quoted else (given,):
         with suppress(ValueError, RecursionError):
             if isinstance(parsed := json.loads(text), dict):
                 del params[flag]

@@ -4,14 +4,12 @@ import json
 import posixpath
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 
 from rayhelm.api.images import Image, Version, version_text
-from rayhelm.api.merge import Json
 from rayhelm.convert.draft import ray_container
 from rayhelm.convert.fields import Fields
-from rayhelm.convert.kuberay_script import for_shell
-from rayhelm.convert.readers.kuberay_start import take_script
+from rayhelm.convert.kuberay_script import RESOURCE_FLAGS, for_shell
+from rayhelm.convert.readers.kuberay_start import take_json, take_script
 from rayhelm.convert.submitter_shell import FIRST_RAY_THAT_QUOTES, Token, expansions, tokens
 
 _SUBMITS = ["ray", "job", "submit"]
@@ -25,25 +23,16 @@ _ONLY_FOR_THE_CALL = (
     *("--address", "--submission-id", "--job-id", "--verify", "--headers"),
     *("--log-style", "--log-color"),
 )
-_RESOURCE_FLAGS = {
-    "--entrypoint-num-cpus": "CPU",
-    "--entrypoint-num-gpus": "GPU",
-    "--entrypoint-memory": "memory",
-}
+_RESOURCE_FLAGS = {f"--entrypoint-{flag}": name for flag, name in RESOURCE_FLAGS.items()}
 _JOINS_COMMANDS = (";", "&&", "||")
 _QUOTING_RAY = f"Ray {version_text(FIRST_RAY_THAT_QUOTES)}"
-
-
-def _container(spec: Fields) -> Fields:
-    """A copy of its container, or an empty one."""
-    return ray_container(spec.clone().section("submitterPodTemplate").section("spec"))
 
 
 def read_submitter(spec: Fields) -> dict[str, str]:
     """Rewrite the RayJob's keys to what Ray was sent. Return the variables that the job needs."""
     if spec.get("submissionMode") in ("HTTPMode", "InteractiveMode"):
         return {}
-    container = _container(spec)
+    container = ray_container(spec.clone().section("submitterPodTemplate", "spec"))
     variables = _variables(container)
     if container.get("command"):
         if not _read_own_command(spec, container):
@@ -74,7 +63,7 @@ def _as_kubernetes_expands(text: str, container: Fields) -> str:
 def _rays_version(spec: Fields, container: Fields) -> Version | None:
     """By default the submitter has the head's image."""
     cluster = spec.clone().section("rayClusterSpec")
-    head = ray_container(cluster.section("headGroupSpec").section("template").section("spec"))
+    head = ray_container(cluster.section("headGroupSpec", "template", "spec"))
     names = (container.get("image") or head.get("image"), f"ray:{cluster.get('rayVersion')}")
     images = filter(None, (Image.parse(str(name)) for name in names))
     return next(filter(None, (image.ray for image in images)), None)
@@ -174,23 +163,22 @@ def _read_own_command(spec: Fields, container: Fields) -> bool:
     spec.put("entrypoint", script[words[0].start : words[-1].end], place)
     message = "The job is now what this `ray job submit` sent. The rest of the command is left out."
     spec.report.note(message, place)
-    env = _take_json(flags, "--runtime-env-json")
+    env = take_json(flags, "--runtime-env-json", may_be_quoted=False)
     if folder := flags.get("--working-dir"):
         del flags["--working-dir"]
         spec.report.note(f"Its `--working-dir {folder}` is now the job's own.", place)
         if "://" not in folder and not re.search(r"\b(cd|pushd)\s", script):
-            folder = posixpath.normpath(
-                posixpath.join(str(container.get("workingDir", "")), folder)
-            )
+            start = str(container.get("workingDir", ""))
+            folder = posixpath.normpath(posixpath.join(start, folder))
         env["working_dir"] = folder
-    resources = _take_json(flags, "--entrypoint-resources")
+    resources = take_json(flags, "--entrypoint-resources", may_be_quoted=False)
     resources |= {
         name: flags.pop(flag) for flag, name in _RESOURCE_FLAGS.items() if flags.get(flag)
     }
     for key, value in (("runtimeEnvYAML", env), ("entrypointResources", resources)):
         if value:
             spec.put(key, json.dumps(value), place)
-    if metadata := _take_json(flags, "--metadata-json"):
+    if metadata := take_json(flags, "--metadata-json", may_be_quoted=False):
         spec.put("metadata", spec.blank(**metadata), place)
     for flag in sorted(flags.keys() - _ONLY_FOR_THE_CALL):
         message = f"Not carried: the value of its `{flag}` is not in this file. Add it to the job."
@@ -228,11 +216,3 @@ def _flags_and_entrypoint(words: list[Token]) -> tuple[dict[str, str | None], li
         else:
             flags[flag] = rest.pop(0).literal if rest and flag not in _SWITCHES else None
     return flags, rest
-
-
-def _take_json(flags: dict[str, str | None], flag: str) -> Json:
-    with suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(flags.get(flag) or ""), dict):
-            del flags[flag]
-            return parsed
-    return {}

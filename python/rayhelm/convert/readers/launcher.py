@@ -12,10 +12,6 @@ from rayhelm.convert.readers.setup_commands import hand_out_setup
 from rayhelm.validation.findings import quoted
 
 _DEFAULT_MAX_WORKERS = 2
-_RENAMED = {
-    "upscaling_speed": "upscalingSpeed",
-    "idle_timeout_minutes": "idleTimeoutMinutes",
-}
 _FILES = "Not carried: nothing copies files into pods. Put them in the image or in a volume."
 _OLD_SCALING = "Left out: workers are started for the work that waits, and for `minWorkers`."
 _DROPPED = {
@@ -45,8 +41,8 @@ def read_launcher(source: Fields) -> Draft:
     limit = source.take_count("max_workers")
     limit = _DEFAULT_MAX_WORKERS if limit is None else limit
     values.put("maxWorkers", limit, source.place_of("max_workers"))
-    for key, new_key in _RENAMED.items():
-        source.move(key, values, new_key)
+    source.move("upscaling_speed", values, "upscalingSpeed")
+    source.move("idle_timeout_minutes", values, "idleTimeoutMinutes")
     for role in ("head", "worker"):
         key = f"{role}_start_ray_commands"
         if commands := source.take_texts(key):
@@ -114,8 +110,7 @@ def _move_pod(owner: Fields, key: str, pod_type: Fields) -> None:
     # The form that gave each node a Service and an Ingress of its own.
     pod = config.section("pod") if "pod" in config else config
     pod.omit("apiVersion", "kind")
-    for part in ("metadata", "spec"):
-        pod.move(part, pod_type.made("podConfig"))
+    pod.move_all(("metadata", "spec"), pod_type.made("podConfig"))
     note_missing_size(pod_type)
 
 
@@ -130,17 +125,15 @@ def _cap_minimums(draft: Draft, limit: int) -> None:
 
 def _read_services(provider: Fields, draft: Draft) -> None:
     pods = {name: each.section("podConfig") for name, each in draft.pod_types.items()}
-    labels = pods.get(draft.head_type, provider.blank()).section("metadata").section("labels")
+    labels = pods.get(draft.head_type, provider.blank()).section("metadata", "labels")
     kinds: set[str] = set()
     for service in provider.sections("services"):
-        selector, kind = (
-            service.section("spec").section("selector"),
-            service.section("spec").get("type"),
-        )
+        spec = service.section("spec")
+        selector, kind = spec.section("selector"), str(spec.get("type") or "ClusterIP")
         selects_head = selector and all(labels.get(key) == text for key, text in selector.items())
         # A second Service's ports must not be exposed further than they were.
-        if selects_head and kinds <= {str(kind or "ClusterIP")}:
-            kinds.add(str(kind or "ClusterIP"))
+        if selects_head and kinds <= {kind}:
+            kinds.add(kind)
             read_head_service(service, draft.values)
         else:
             why = "Not carried: apply this Service yourself. The pods keep the labels it selects."
@@ -166,8 +159,7 @@ def _read_service_account(provider: Fields, draft: Draft) -> None:
     why = "Left out: the operator makes the pods, so the head needs no rights of its own."
     if only_for_scaling:
         spec = pod_spec(draft.pod_types[draft.head_type])
-        spec.drop("serviceAccountName", why)
-        spec.drop("serviceAccount", why)
+        spec.drop_all(("serviceAccountName", "serviceAccount"), why)
     elif users:
         why = f"Not carried, but pods still use {quoted(name)}: create it and its rights yourself."
     for key in ("autoscaler_service_account", "autoscaler_role", "autoscaler_role_binding"):

@@ -1,7 +1,6 @@
 """Maps that KubeRay's kinds hold as text."""
 
 from collections.abc import Callable
-from typing import Any
 
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import Place
@@ -28,6 +27,6 @@ def take_map(spec: Fields, key: str, decode: Callable[[str], bytes] = str.encode
         return None
     for finding in documents[0].findings:
         spec.note(key, finding.message)
-    data: Any = Fields.of(Document("", {key: documents[0].data}, {(): place.line}), spec.report)
-    fields: Fields = data[key]
+    document = Document("", {key: documents[0].data}, {(): place.line})
+    fields: Fields = Fields.of(document, spec.report)[key]
     return fields

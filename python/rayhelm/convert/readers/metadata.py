@@ -27,8 +27,7 @@ def read_metadata(manifest: Fields) -> Fields:
     manifest.omit("apiVersion", "kind")
     manifest.drop("status", _STAMPED)
     source, metadata = manifest.section("metadata"), manifest.blank()
-    for key in _STAMPED_FIELDS:
-        source.drop(key, _STAMPED)
+    source.drop_all(_STAMPED_FIELDS, _STAMPED)
     source.drop("finalizers", "Left out: the operator needs no finalizer, and removes none.")
     for key in ("name", "namespace"):
         if text := source.take_text(key):

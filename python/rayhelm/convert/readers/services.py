@@ -1,9 +1,9 @@
 """Folds a Service of the head into `headService` and `headServicePorts`."""
 
 from rayhelm.convert.fields import Fields
+from rayhelm.convert.kuberay_script import RAY_PORTS
 from rayhelm.convert.report import NEEDLESS
 
-RAY_PORTS = {6379: "gcs", 8000: "ray-serve", 8265: "dashboard", 10001: "client"}
 _RUN_CODE = {"gcs", "dashboard", "client"}
 
 
@@ -14,9 +14,9 @@ def read_head_service(service: Fields, values: Fields) -> None:
     metadata.omit("namespace")
     spec.omit("selector")
     for key in list(annotations := metadata.section("annotations")):
-        annotations.move(key, values.made("headService").made("annotations"))
+        annotations.move(key, values.made("headService", "annotations"))
     ports = spec.sections("ports")
-    reached = {port_role(port.get("targetPort", port.get("port"))) for port in ports}
+    reached = {_port_role(port.get("targetPort", port.get("port"))) for port in ports}
     if ports and spec.get("type", "ClusterIP") != "ClusterIP" and not reached & _RUN_CODE:
         spec.drop(
             "type",
@@ -30,14 +30,14 @@ def read_head_service(service: Fields, values: Fields) -> None:
     spec.pop("ports", None)
 
 
-def port_role(port: object) -> str | None:
+def _port_role(port: object) -> str | None:
     return next((name for number, name in RAY_PORTS.items() if str(number) == str(port)), None)
 
 
 def add_service_port(values: Fields, port: Fields) -> None:
     port.omit_defaults({"protocol": "TCP", "targetPort": port.get("port")})
     ports = values.sections("headServicePorts")
-    number, role = port.get("port"), port_role(port.get("port"))
+    number, role = port.get("port"), _port_role(port.get("port"))
     repeated = any(other.get("port") == number for other in ports)
     if repeated or (role and role != "gcs" and set(port) <= {"name", "port"}):
         values.report.note(NEEDLESS, port.place)

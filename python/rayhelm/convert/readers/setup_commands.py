@@ -11,7 +11,7 @@ def hand_out_setup(draft: Draft, common: list[str], head: list[str], worker: lis
         return
     types = draft.values.made("podTypes")
     if draft.head_type == DEFAULT_HEAD_TYPE and DEFAULT_HEAD_TYPE not in types:
-        types.made(DEFAULT_HEAD_TYPE).made("rayResources")["CPU"] = 0
+        types.made(DEFAULT_HEAD_TYPE, "rayResources")["CPU"] = 0
     head_type = types.section(draft.head_type)
     if head and _has_workers(head_type):
         _split_workers_off(draft, head_type)

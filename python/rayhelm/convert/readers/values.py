@@ -1,11 +1,12 @@
 """Values of the Ray 1.x chart, of its forks, and of rayhelm's own."""
 
+from rayhelm.api.fields import types_by_key
 from rayhelm.api.jobs import Job
 from rayhelm.api.model import DEFAULT_HEAD_TYPE, DEFAULT_WORKER_TYPE
 from rayhelm.api.release import ClusterValues, Values
 from rayhelm.convert.draft import Draft, JobDraft
 from rayhelm.convert.fields import Fields
-from rayhelm.convert.readers.known_keys import keys_of, move_known, read_pod_type
+from rayhelm.convert.readers.known_keys import move_known, read_pod_type
 
 
 def read_values(source: Fields, release: Fields) -> list[Draft]:
@@ -16,14 +17,11 @@ def read_values(source: Fields, release: Fields) -> list[Draft]:
     _drop_old_defaults(values)
     entries = values.section("clusters")
     values.pop("clusters", None)
-    for key in keys_of(Values):
-        if key not in keys_of(ClusterValues):
-            values.move(key, release)
+    of_clusters = types_by_key(ClusterValues)
+    values.move_all((key for key in types_by_key(Values) if key not in of_clusters), release)
     if release.get("operatorOnly") is True:
-        for key in list(values):
-            values.drop(key, "Left out: with `operatorOnly` the release has no cluster.")
-        for name in list(entries):
-            entries.drop(name, "Left out: with `operatorOnly` the release has no cluster.")
+        for unused in (values, entries):
+            unused.drop_all(unused, "Left out: with `operatorOnly` the release has no cluster.")
         return []
     drafts = []
     for name in list(entries):

@@ -11,15 +11,13 @@ from rayhelm.api.merge import Json
 from rayhelm.api.model import DEFAULT_HEAD_TYPE
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.kuberay_labels import HEAD_GROUP, follow_kuberays_labels
-from rayhelm.convert.kuberay_script import CARRIED, TOKEN_KEY, derived_resources
+from rayhelm.convert.kuberay_script import CARRIED, MOST, RAY_PORTS, TOKEN_KEY, derived_resources
 from rayhelm.convert.kueue import shared_queue, write_queue
 from rayhelm.convert.writers.kuberay_group import write_group
 from rayhelm.convert.writers.kuberay_service import carried_serve_keys
 from rayhelm.convert.writers.raycluster import metadata_of
 from rayhelm.manifests import Owner, head_service
 
-_MOST = 2**31 - 1
-_USUAL_PORTS = (6379, 8000, 8265, 10001)
 _CANNOT = {
     "maxWorkers": "KubeRay has no limit for a whole cluster, only the groups' own.",
     "upscalingSpeed": "KubeRay has no speed, only the mode Conservative, which is a speed of 1.",
@@ -43,12 +41,10 @@ _AFTER_THE_JOB = (
 def write_kuberay(draft: Draft, *, for_jobs: bool = False) -> Json:
     """`for_jobs` is whether KubeRay makes the cluster anew for each run of a job."""
     values, resolved = draft.values, draft.resolved()
-    groups = {resolved.head.name: HEAD_GROUP} | {
-        name: _group_name(name) for name in resolved.workers
-    }
+    groups = {resolved.head.name: HEAD_GROUP, **{x: _group_name(x) for x in resolved.workers}}
     follow_kuberays_labels(draft, groups)
     cluster = draft.resolved()
-    settings = {key: values[key] for key in _CANNOT if key in values}
+    settings = values.picked(_CANNOT)
     if for_jobs and settings.pop("sleepAfterMinutes", None):
         values.note("sleepAfterMinutes", _AFTER_THE_JOB)
     for key in settings:
@@ -61,9 +57,8 @@ def write_kuberay(draft: Draft, *, for_jobs: bool = False) -> Json:
     )
     spec, variables = _access(draft, cluster)
     spec["enableInTreeAutoscaling"] = True
-    spec["autoscalerOptions"] = {
-        "idleTimeoutSeconds": _seconds(60 * cluster.spec.idle_timeout_minutes)
-    }
+    idle_seconds = _seconds(60 * cluster.spec.idle_timeout_minutes)
+    spec["autoscalerOptions"] = {"idleTimeoutSeconds": idle_seconds}
     if cluster.spec.upscaling_speed is not None and cluster.spec.upscaling_speed <= 1:
         spec["autoscalerOptions"]["upscalingMode"] = "Conservative"
     if cluster.spec.suspend:
@@ -140,11 +135,11 @@ def _group(
 
 
 def _scaling(cluster: Cluster, worker: ResolvedType, least: int) -> Json:
-    least = min(least // worker.hosts, _MOST)
+    least = min(least // worker.hosts, MOST)
     scaling = {
         "replicas": least,
         "minReplicas": least,
-        "maxReplicas": min(worker.max_workers // worker.hosts, _MOST),
+        "maxReplicas": min(worker.max_workers // worker.hosts, MOST),
     }
     if worker.hosts > 1:
         scaling["numOfHosts"] = worker.hosts
@@ -156,12 +151,12 @@ def _scaling(cluster: Cluster, worker: ResolvedType, least: int) -> Json:
 
 
 def _seconds(seconds: float) -> int:
-    return min(round(seconds), _MOST)
+    return min(round(seconds), MOST)
 
 
 def _service(cluster: Cluster, head: Json) -> Json:
     listed = head["template"]["spec"]["containers"][0].get("ports", [])
-    given = [port.get("containerPort") for port in listed] or _USUAL_PORTS
+    given = [port.get("containerPort") for port in listed] or RAY_PORTS
     names = {port.get("name") for port in listed}
     ports = [
         port | ({"name": f"port-{port['port']}"} if port["name"] in names else {})

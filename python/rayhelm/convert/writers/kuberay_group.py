@@ -8,10 +8,14 @@ from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.commands import with_start_flags
 from rayhelm.api.merge import Json
 from rayhelm.api.serve import HTTP_PORT, ServeConfig
-from rayhelm.convert.kuberay_script import OVERWRITE, container_command, escaped, serve_ports
+from rayhelm.convert.kuberay_script import (
+    OVERWRITE,
+    RESOURCE_FLAGS,
+    container_command,
+    escaped,
+    serve_ports,
+)
 from rayhelm.validation.serve_reader import read_serve_config
-
-_FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory"}
 
 
 def write_group(
@@ -36,12 +40,10 @@ def write_group(
 
 def _params(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
     own = {} if pod_type.start_commands else pod_type.ray_start_params
-    params = {
-        flag: text for flag, text in own.items() if flag not in (*_FLAGS.values(), "resources")
-    }
+    params = {k: text for k, text in own.items() if k not in (*RESOURCE_FLAGS, "resources")}
     amounts = _amounts(pod_type)
     # Always stated, since KubeRay would take them from the limits.
-    params |= {flag: str(amounts.pop(name)) for name, flag in _FLAGS.items() if name in amounts}
+    params |= {flag: str(amounts.pop(x)) for flag, x in RESOURCE_FLAGS.items() if x in amounts}
     if amounts:
         params["resources"] = json.dumps(amounts)
     if pod_type.is_head and "port" in pod_type.start_flags:
@@ -80,12 +82,7 @@ def _list_serve_ports(cluster: Cluster, config: ServeConfig, ray: Json, *, is_he
     if config.http_port == HTTP_PORT and not (is_head and (config.grpc_port or ray.get("ports"))):
         return
     ours = serve_ports(config)
-    listed = ray.get("ports", [])
-    others = [
-        p
-        for p in listed
-        if p.get("name") not in ours and p.get("containerPort") not in ours.values()
-    ]
+    others = [x for x in ray.get("ports", []) if not any(_clashes(x, *our) for our in ours.items())]
     ray["ports"] = [*others, *({"name": name, "containerPort": n} for name, n in ours.items())]
     if is_head:
         _list_ports(cluster, ray)
@@ -96,7 +93,9 @@ def _list_ports(cluster: Cluster, ray: Json) -> None:
     if ray.get("ports") or cluster.ports != type(cluster.ports)():
         listed = ray.setdefault("ports", [])
         for name, number in cluster.ports.model_dump().items():
-            if all(
-                port.get("containerPort") != number and port.get("name") != name for port in listed
-            ):
+            if not any(_clashes(port, name, number) for port in listed):
                 listed.append({"name": name, "containerPort": number})
+
+
+def _clashes(port: Json, name: str, number: int) -> bool:
+    return port.get("name") == name or port.get("containerPort") == number

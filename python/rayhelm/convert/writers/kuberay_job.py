@@ -9,14 +9,13 @@ from rayhelm.api.merge import Json, without_nulls
 from rayhelm.api.model import DEFAULT_IMAGE
 from rayhelm.api.quantity import parse_quantity, scalar_text
 from rayhelm.convert.draft import Draft, JobDraft
-from rayhelm.convert.kuberay_script import CARRIED, CLUSTER_SELECTOR
+from rayhelm.convert.kuberay_script import CARRIED, CLUSTER_SELECTOR, MOST
 from rayhelm.convert.submitter_shell import expansions, survives_the_submitter
 from rayhelm.convert.writers.yaml_text import yaml_text
 from rayhelm.validation.source import read_documents
 
 _FOLDER = "/mnt/job"
 _LONGEST_NAMES = {"RayJob": 47, "RayCronJob": 36}
-_MOST = 2**31 - 1
 _EXPRESSED = {
     *("entrypoint", "cluster", "runtimeEnv", "files", "filesFrom", "entrypointResources"),
     *("metadata", "retries", "timeoutMinutes", "suspend"),
@@ -27,11 +26,8 @@ _EXPRESSED = {
 def runs_only_jobs(draft: Draft) -> bool:
     """Tell whether a cluster would sleep between its jobs, as a RayJob's own is gone between."""
     cluster = draft.resolved()
-    is_kept_awake = (
-        cluster.serve
-        or cluster.spec.schedules
-        or any(worker.min_workers for worker in cluster.workers.values())
-    )
+    has_minimum = any(worker.min_workers for worker in cluster.workers.values())
+    is_kept_awake = cluster.serve or cluster.spec.schedules or has_minimum
     return bool(cluster.spec.sleep_after_minutes) and not is_kept_awake
 
 
@@ -95,7 +91,7 @@ def _what_runs(model: Job) -> Json:
 
 
 def _limits(job: JobDraft, model: Job) -> Json:
-    limits: Json = {"backoffLimit": min(model.retries, _MOST) or None}
+    limits: Json = {"backoffLimit": min(model.retries, MOST) or None}
     if model.timeout_minutes:
         limits["activeDeadlineSeconds"] = _seconds(model.timeout_minutes)
         if model.retries:
@@ -167,11 +163,12 @@ def _where(job: JobDraft, model: Job, cluster: Json | None) -> Json:
 
 
 def _seconds(minutes: float) -> int:
-    return max(math.ceil(min(round(60 * minutes, 6), _MOST)), 1)
+    return max(math.ceil(min(round(60 * minutes, 6), MOST)), 1)
 
 
 def _carried(job: JobDraft, model: Job) -> Json:
-    entry, carried = job.entry, {}
+    entry = job.entry
+    carried: Json = {}
     if memory := model.entrypoint_resources.get("memory"):
         carried["memory"] = memory
         entry["entrypointResources"].note("memory", "KubeRay reserves no memory for an entrypoint.")
@@ -180,5 +177,5 @@ def _carried(job: JobDraft, model: Job) -> Json:
         entry.note("schedule", "KubeRay starts a run even while the last one goes on.")
     if model.schedule and model.keep_runs is not None:
         entry.note("keepRuns", "KubeRay keeps every run.")
-        return carried | {"keepRuns": model.keep_runs}
+        carried["keepRuns"] = model.keep_runs
     return carried

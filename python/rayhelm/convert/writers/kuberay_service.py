@@ -4,6 +4,7 @@ from rayhelm.api.merge import Json
 from rayhelm.api.serve import Serve
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.fields import Fields
+from rayhelm.convert.kuberay_script import MOST
 from rayhelm.convert.writers.yaml_text import yaml_text
 from rayhelm.validation.serve_reader import read_serve_config
 
@@ -19,7 +20,7 @@ _CANNOT = {
 
 def carried_serve_keys(serve: Fields) -> Json:
     """Return what KubeRay cannot express."""
-    carried = {key: serve[key] for key in _CANNOT if key in serve}
+    carried = serve.picked(_CANNOT)
     for key in carried:
         serve.note(key, _CANNOT[key])
     return carried
@@ -34,16 +35,13 @@ def with_serve(draft: Draft, cluster: Json) -> Json:
         message = f"KubeRay will refuse this name: shorten it to {_LONGEST_NAME} characters."
         draft.metadata.note("name", message)
     inner, config = dict(cluster["spec"]), serve.config
-    drain_seconds = min(serve.drain_seconds, 2**31 - 1)
+    drain = min(serve.drain_seconds, MOST) if "drainSeconds" in draft.values["serve"] else None
+    text = config if isinstance(config, str) else yaml_text([read_serve_config(serve).data])
     spec = {
         "suspend": inner.pop("suspend", None),
-        "rayClusterDeletionDelaySeconds": drain_seconds
-        if "drainSeconds" in draft.values["serve"]
-        else None,
+        "rayClusterDeletionDelaySeconds": drain,
         "serveService": _service(serve, inner["headGroupSpec"].get("serviceType", "ClusterIP")),
-        "serveConfigV2": config
-        if isinstance(config, str)
-        else yaml_text([read_serve_config(serve).data]),
+        "serveConfigV2": text,
         "rayClusterConfig": inner,
     }
     return cluster | {"kind": "RayService", "spec": spec}

@@ -1,12 +1,12 @@
 """Values for rayhelm's chart."""
 
+from rayhelm.api.fields import types_by_key
 from rayhelm.api.jobs import Job
 from rayhelm.api.merge import Json
 from rayhelm.api.model import PodSettings
 from rayhelm.api.release import ClusterValues, Values
 from rayhelm.convert.draft import Draft, JobDraft
 from rayhelm.convert.fields import Fields
-from rayhelm.convert.readers.known_keys import keys_of
 
 _LONG_KEYS = ("podDefaults", "podTypes", "headStartRayCommands", "workerStartRayCommands", "serve")
 
@@ -15,7 +15,7 @@ def write_values(drafts: list[Draft], release: Fields) -> Json:
     for draft in drafts:
         _note_metadata(draft, alone=len(drafts) == 1 and not draft.is_entry)
     own = {draft.name: in_order(draft) for draft in drafts}
-    values = {key: release[key] for key in keys_of(Values) if key in release}
+    values = release.picked(types_by_key(Values))
     if len(drafts) == 1 and not drafts[0].is_entry:
         return own[drafts[0].name] | values
     if len(drafts) > 1:
@@ -45,20 +45,17 @@ def write_jobs(jobs: list[JobDraft], drafts: list[Draft]) -> Json:
             entry.omit("cluster")
         entry.omit_defaults({"retries": 0, "suspend": False, "concurrencyPolicy": "Forbid"})
         entry.omit_empty()
-    written = {job.name: {k: job.entry[k] for k in keys_of(Job) if k in job.entry} for job in jobs}
+    written = {job.name: job.entry.picked(types_by_key(Job)) for job in jobs}
     return {"jobs": written} if written else {}
 
 
 def in_order(draft: Draft) -> Json:
     """Return a cluster's keys in one order, whatever the input's was."""
-    keys = [key for key in keys_of(ClusterValues) if key not in _LONG_KEYS]
-    values = {key: draft.values[key] for key in (*keys, *_LONG_KEYS) if key in draft.values}
-    types = draft.pod_types
-    if types:
-        values["podTypes"] = {
-            name: {key: types[name][key] for key in keys_of(PodSettings) if key in types[name]}
-            for name in sorted(types, key=lambda name: name != draft.head_type)
-        }
+    keys = [key for key in types_by_key(ClusterValues) if key not in _LONG_KEYS]
+    values = draft.values.picked((*keys, *_LONG_KEYS))
+    if types := draft.pod_types:
+        names = sorted(types, key=lambda name: name != draft.head_type)
+        values["podTypes"] = {name: types[name].picked(types_by_key(PodSettings)) for name in names}
     return values
 
 
