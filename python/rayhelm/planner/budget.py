@@ -5,71 +5,56 @@ It chooses a number of pods for each type, and the usual plan is then made with 
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from rayhelm.api.demand import Demand, Gang, Shape
 from rayhelm.planner import catalog
+from rayhelm.planner.inputs import Inputs, Planner
 from rayhelm.planner.limits import Limits, affordable, cost_left
-from rayhelm.planner.model import Node, NodeState, NodeType, Plan
+from rayhelm.planner.model import NodeState, NodeType, Plan
 from rayhelm.planner.solver import Bin
 from rayhelm.planner.solver.greedy import first_fit
 from rayhelm.planner.workload import Workload
-
-Planner = Callable[[Sequence[NodeType], Demand], Plan]
 
 _MOST_ROUNDS = 4
 _MOST_STEPS = 5000  # Each is one shape tried on one type.
 
 
-def within_cost(
-    planner: Callable[[Sequence[NodeType], Sequence[Node], Demand, int | None], Plan],
-    types: Sequence[NodeType],
-    nodes: Sequence[Node],
-    demand: Demand,
-    max_workers: int | None,
-    max_cost: float,
-) -> Plan:
-    def plan_on(pods: Sequence[Node], limits: Limits) -> Plan:
-        budget = _Budget(lambda t, d: planner(t, pods, d, max_workers), pods, limits, max_cost)
-        return budget.plan(demand)
-
-    limits = Limits.of(types, nodes, max_workers, max_cost)
-    result = plan_on(nodes, limits)
+def within_cost(planner: Planner, inputs: Inputs) -> Plan:
+    nodes, limits = inputs.nodes, inputs.limits()
+    result = _Budget(planner, inputs, limits).plan(inputs.demand)
     stuck = {n.name for n in nodes if n.state is NodeState.STUCK} - limits.minimum_nodes
     if result.held and stuck & result.needed:
         # A pod that cannot start must not use up the money for one that can.
-        others = [node for node in nodes if node.name not in stuck]
-        types = [replace(each, unavailable=limits.unavailable.get(each.name)) for each in types]
-        if plan_on(others, Limits.of(types, others, max_workers, max_cost)).cost > result.cost:
+        types = [replace(t, unavailable=limits.unavailable.get(t.name)) for t in inputs.types]
+        others = replace(inputs, types=types, nodes=[n for n in nodes if n.name not in stuck])
+        if _Budget(planner, others, others.limits()).plan(inputs.demand).cost > result.cost:
             return replace(result, needed=result.needed - stuck)
     return result
 
 
 class _Budget:
-    def __init__(
-        self, planner: Planner, nodes: Sequence[Node], limits: Limits, max_cost: float
-    ) -> None:
-        self._planner, self._nodes, self._limits = planner, nodes, limits
-        self._types = catalog.as_ray_sees(limits.types.values(), nodes)
-        self._money = cost_left(limits.types.values(), nodes, max_cost)
-        self._why = f"more would pass the cluster's maxCost ({max_cost:g})"
+    def __init__(self, planner: Planner, inputs: Inputs, limits: Limits) -> None:
+        self._planner, self._nodes, self._limits = planner, inputs.nodes, limits
+        self._types = catalog.as_ray_sees(limits.types.values(), inputs.nodes)
+        self._money = cost_left(limits.types.values(), inputs.nodes, inputs.max_cost)
+        self._why = f"more would pass the cluster's maxCost ({inputs.max_cost:g})"
 
     def plan(self, demand: Demand) -> Plan:
         limits, none = self._limits, Counter[str]()
         most = self._rooms(none)
         if most:
-            whole = self._planner(self._capped(most), demand)
+            whole = self._at_any_cost(self._capped(most), demand)
             if self._fits(whole):
                 return whole
-        result = self._planner(self._capped(none), demand)
+        result = self._at_any_cost(self._capped(none), demand)
         if not most:
             return result
         # Priorities give way where that lets more of the work run.
         flat = [replace(each, priority=0) for each in self._capped(most)]
         gangs = [unmet.demand for unmet in result.held if isinstance(unmet.demand, Gang)]
         if len({each.priority for each in self._types.values()}) > 1 and self._fits(
-            cheapest := self._planner(flat, demand)
+            cheapest := self._at_any_cost(flat, demand)
         ):
             gangs, result = [], self._with(Counter(cheapest.launch), demand)
         if gangs:
@@ -82,6 +67,9 @@ class _Budget:
             if result.launch == before.launch:
                 break
         return result
+
+    def _at_any_cost(self, types: list[NodeType], demand: Demand) -> Plan:
+        return self._planner(Inputs(types, self._nodes, demand, self._limits.max_workers))
 
     def _fits(self, plan: Plan) -> bool:
         return round(plan.cost - max(0, self._money), 9) <= 0
@@ -98,7 +86,7 @@ class _Budget:
         return +Counter(rooms)
 
     def _with(self, launch: Counter[str], demand: Demand) -> Plan:
-        return self._planner(self._capped(launch - self._limits.minimum_launch), demand)
+        return self._at_any_cost(self._capped(launch - self._limits.minimum_launch), demand)
 
     def _capped(self, added: Counter[str]) -> list[NodeType]:
         limits = self._limits
@@ -118,7 +106,7 @@ class _Budget:
         placed = tuple((Counter(demand.gangs) - Counter(held)).elements())
 
         def plan_for(count: int) -> Plan:
-            return self._planner(types, Demand(gangs=(*placed, *held[:count])))
+            return self._at_any_cost(types, Demand(gangs=(*placed, *held[:count])))
 
         counts = range(1, len(held) + 1)
         count = bisect_right(counts, False, key=lambda n: not self._fits(plan_for(n)))

@@ -37,7 +37,7 @@ def why_not(
     for rival in rivals[:_MOST_PLANS]:
         forced = [replace(t, min_workers=1) if t.name == rival.name else t for t in types]
         other = plan(forced, nodes, demand, max_workers, max_cost)
-        if rival.name not in other.launch or _unplaced(other) > _unplaced(chosen):
+        if rival.name not in other.launch or other.held_count > chosen.held_count:
             reasons[rival.name] = _holds_less(max_workers, max_cost)
         else:
             reasons[rival.name] = _compared(other, chosen, outranked[rival.name])
@@ -103,10 +103,6 @@ def _compared(other: Plan, chosen: Plan, outranked: Sequence[str]) -> str:
     if chosen.held:
         return "a plan with it leaves other work waiting"
     return f"the search stopped short of a plan with it, which costs {other.cost:g}"
-
-
-def _unplaced(result: Plan) -> int:
-    return sum(unmet.count for unmet in result.held)
 
 
 def _lack(shape: Shape, node_type: NodeType) -> str:

@@ -94,3 +94,7 @@ class Plan:
     """Pods of types with spares that no work uses or waits for."""
     spares_yield: bool = False
     """Work needs the room that those take."""
+
+    @property
+    def held_count(self) -> int:
+        return sum(unmet.count for unmet in self.held)

@@ -10,6 +10,7 @@ from rayhelm.planner import catalog
 from rayhelm.planner.budget import within_cost
 from rayhelm.planner.choosing import Chooser, Cover, Pods
 from rayhelm.planner.fleet import Fleet, Kinds, pods_of
+from rayhelm.planner.inputs import Inputs
 from rayhelm.planner.limits import NO_LIMIT, Limits
 from rayhelm.planner.model import Node, NodeState, NodeType, Plan
 from rayhelm.planner.reasons import Reasons, for_minimum
@@ -29,35 +30,28 @@ def plan(
     max_cost: float | None = None,
 ) -> Plan:
     """Return the cheapest launch that holds the demand, after the room on existing pods."""
-
-    def planner(types: Sequence[NodeType], nodes: Sequence[Node], demand: Demand) -> Plan:
-        if max_cost is None:
-            return _around_waiting_pods(types, nodes, demand, max_workers)
-        return within_cost(_around_waiting_pods, types, nodes, demand, max_workers, max_cost)
-
+    inputs = Inputs(types, nodes, demand, max_workers, max_cost)
+    planner = _around_waiting if max_cost is None else partial(within_cost, _around_waiting)
     if any(each.hosts > 1 for each in types) or any(gang.locality for gang in demand.gangs):
-        return with_reservations(planner, types, nodes, demand, max_workers, max_cost)
-    return planner(types, nodes, demand)
+        return with_reservations(planner, inputs)
+    return planner(inputs)
 
 
-def _around_waiting_pods(
-    types: Sequence[NodeType], nodes: Sequence[Node], demand: Demand, max_workers: int | None
-) -> Plan:
-    planner = partial(in_whole_groups, _plan)
-    if (demand.waiting or demand.floor) and any(n.state is NodeState.UNSCHEDULED for n in nodes):
-        return plan_around(planner, nodes, demand, Limits.of(types, nodes, max_workers))
-    return planner(types, nodes, demand, max_workers)
+def _around_waiting(inputs: Inputs) -> Plan:
+    planner, demand = partial(in_whole_groups, _plan), inputs.demand
+    has_work = demand.waiting or demand.floor
+    if has_work and any(node.state is NodeState.UNSCHEDULED for node in inputs.nodes):
+        return plan_around(planner, inputs.nodes, demand, inputs.limits())
+    return planner(inputs)
 
 
-def _plan(
-    types: Sequence[NodeType], nodes: Sequence[Node], demand: Demand, max_workers: int | None
-) -> Plan:
-    limits = Limits.of(types, nodes, max_workers)
+def _plan(inputs: Inputs) -> Plan:
+    nodes, demand, limits = inputs.nodes, inputs.demand, inputs.limits()
     if not demand.waiting and not demand.floor:
         launch = dict(limits.minimum_launch)
         reasons = {name: for_minimum(limits.types[name]) for name in launch}
         return Plan(launch, reasons, limits.cost(launch), needed=limits.minimum_nodes)
-    return _Planner(catalog.as_ray_sees(types, nodes), nodes, demand, limits).plan()
+    return _Planner(catalog.as_ray_sees(inputs.types, nodes), nodes, demand, limits).plan()
 
 
 @dataclass(frozen=True)

@@ -130,9 +130,7 @@ class Reasons:
                     yield f"{node} joined without what its type {name} declares"
 
     def _holders(self, work_index: int, items: Sequence[int]) -> list[str]:
-        return [
-            name for name, takes in self._takes[work_index].items() if not takes.isdisjoint(items)
-        ]
+        return [name for name, own in self._takes[work_index].items() if not own.isdisjoint(items)]
 
     @cached_property
     def _takes(self) -> list[dict[str, frozenset[int]]]:

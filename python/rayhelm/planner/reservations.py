@@ -5,17 +5,16 @@ such as the reservation of a TPU slice. It goes first fit, as Ray's own placemen
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from rayhelm.api.demand import Bundles, Demand, Gang, LabelRule, Shape, Unmet
 from rayhelm.planner import catalog
-from rayhelm.planner.limits import STATE_ORDER, Limits, cost_left, free_room, is_busy
+from rayhelm.planner.inputs import Inputs, Planner
+from rayhelm.planner.limits import STATE_ORDER, cost_left, free_room, is_busy
 from rayhelm.planner.model import Node, NodeState, NodeType, Plan
 from rayhelm.planner.reasons import listing
 from rayhelm.planner.workload import joined_bundles
 
-Planner = Callable[[Sequence[NodeType], Sequence[Node], Demand], Plan]
 Group = tuple[Node, ...]
 
 _MOST_NEW_GROUPS = 256
@@ -24,25 +23,18 @@ _NEW = "~reserved"
 _NO_ROOM = "only a group that already runs can hold it, and that has no room"
 
 
-def with_reservations(
-    planner: Planner,
-    types: Sequence[NodeType],
-    nodes: Sequence[Node],
-    demand: Demand,
-    max_workers: int | None,
-    max_cost: float | None,
-) -> Plan:
-    book = _Book(types, nodes, max_workers, max_cost)
+def with_reservations(planner: Planner, inputs: Inputs) -> Plan:
+    types, nodes, demand, book = inputs.types, inputs.nodes, inputs.demand, _Book(inputs)
     gangs: list[Gang] = []
     originals: dict[Shape | Gang, Gang] = {}
     for gang in sorted(demand.gangs):
         is_for_groups = not gang.locality or any(gang.locality in t.group_labels for t in types)
-        if rest := book.take_gang(gang) if is_for_groups else _pinned(gang, planner, book):
+        if rest := book.take_gang(gang) if is_for_groups else _pinned(gang, planner, inputs, book):
             gangs.append(rest)
             originals[rest] = gang
     tasks = {s: n for s, n in sorted(demand.tasks.items()) if not book.take_tasks(s, n)}
     floor = {s: n for s, n in sorted(demand.floor.items()) if not book.take_tasks(s, n, floor=True)}
-    result = planner(types, book.nodes(), Demand(tasks, tuple(gangs), floor))
+    result = planner(replace(inputs, nodes=book.nodes(), demand=Demand(tasks, tuple(gangs), floor)))
 
     def as_asked(unmet: list[Unmet]) -> list[Unmet]:
         return [replace(each, demand=originals.get(each.demand, each.demand)) for each in unmet]
@@ -68,7 +60,7 @@ def with_reservations(
     )
 
 
-def _pinned(gang: Gang, planner: Planner, book: "_Book") -> Gang | None:
+def _pinned(gang: Gang, planner: Planner, inputs: Inputs, book: "_Book") -> Gang | None:
     """For a label such as a zone: the gang within that value of it which is cheapest."""
     types, nodes = list(book.types.values()), book.nodes()
     holders = (*(node.labels for node in nodes), *(each.labels for each in types))
@@ -80,7 +72,7 @@ def _pinned(gang: Gang, planner: Planner, book: "_Book") -> Gang | None:
         return Gang(tuple(options), gang.details)
 
     def loss(choice: Gang) -> tuple[bool, bool, float]:
-        alone = planner(types, nodes, Demand(gangs=(choice,)))
+        alone = planner(replace(inputs, types=types, nodes=nodes, demand=Demand(gangs=(choice,))))
         return bool(alone.infeasible), bool(alone.held), alone.cost
 
     if not values:
@@ -92,13 +84,8 @@ def _pinned(gang: Gang, planner: Planner, book: "_Book") -> Gang | None:
 class _Book:
     """The groups that there are and that will be, less the room that has been reserved."""
 
-    def __init__(
-        self,
-        types: Sequence[NodeType],
-        nodes: Sequence[Node],
-        max_workers: int | None,
-        max_cost: float | None,
-    ) -> None:
+    def __init__(self, inputs: Inputs) -> None:
+        types, nodes = inputs.types, inputs.nodes
         self.types = catalog.as_ray_sees(types, nodes)
         self.launch: Counter[str] = Counter()
         self.causes: dict[str, list[str]] = {}
@@ -119,10 +106,8 @@ class _Book:
         self._groups = {name: tuple(each) for name, each in hosts.items()}
         # A reserved group counts toward its own type's minimum, and leaves room for the others'.
         bare = [replace(each, min_workers=0) if each.hosts > 1 else each for each in types]
-        self._limits = Limits.of(bare, nodes, max_workers, max_cost)
-        self._money = cost_left(types, nodes, max_cost) - self._limits.cost(
-            self._limits.minimum_launch
-        )
+        self._limits = limits = replace(inputs, types=bare).limits()
+        self._money = cost_left(types, nodes, inputs.max_cost) - limits.cost(limits.minimum_launch)
 
     @property
     def cost(self) -> float:

@@ -44,7 +44,7 @@ def with_spares(
         going = spares - plan.needed
         others = [n for n in nodes if n.name not in going and n.state is not NodeState.LEAVING]
         freed = planning.plan(types, others, demand, max_workers, max_cost)
-        if sum(unmet.count for unmet in freed.held) < sum(unmet.count for unmet in plan.held):
+        if freed.held_count < plan.held_count:
             return replace(plan, spares=spares, spares_yield=True)
     limits, have = Limits.of(types, pods, max_workers), Counter(pod.type_name for pod in free)
     added, reasons = Counter[str](), dict(plan.reasons)

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from rayhelm.api.demand import Demand, Shape
 from rayhelm.planner import catalog, planning
+from rayhelm.planner.inputs import Inputs
 from rayhelm.planner.limits import Limits, cost_left, free_room
 from rayhelm.planner.model import Node, NodeState, NodeType, Plan
 from rayhelm.planner.solver import most
@@ -43,7 +44,7 @@ def first_stage(
         or Limits.of(types, nodes, max_workers).minimum_launch
     ):
         return plan
-    stages = _Stages(types, nodes, demand, max_workers)
+    stages = _Stages(Inputs(types, nodes, demand, max_workers))
     at_once = stages.likely_cost(range(len(stages.work.shapes)), plan, nodes)
     if at_once <= plan.cost:
         return plan
@@ -59,16 +60,10 @@ def first_stage(
 
 
 class _Stages:
-    def __init__(
-        self,
-        types: Sequence[NodeType],
-        nodes: Sequence[Node],
-        demand: Demand,
-        max_workers: int | None,
-    ) -> None:
-        self._types = catalog.as_ray_sees(types, nodes)
-        self._nodes, self._max_workers = nodes, max_workers
-        self.work = Workload(demand.tasks, (), self._types, nodes)
+    def __init__(self, inputs: Inputs) -> None:
+        self._types = catalog.as_ray_sees(inputs.types, inputs.nodes)
+        self._nodes, self._max_workers = inputs.nodes, inputs.max_workers
+        self.work = Workload(inputs.demand.tasks, (), self._types, inputs.nodes)
         self._new = {name: self.work.new_pod(each) for name, each in self._types.items()}
 
     def splits(self) -> list[frozenset[int]]:

@@ -5,23 +5,22 @@ pods without the other waiting ones, and a last plan over all the work adds what
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rayhelm.api.demand import Demand, Gang, Shape, Unmet
 from rayhelm.planner import catalog
+from rayhelm.planner.inputs import Inputs, Planner
 from rayhelm.planner.limits import NO_LIMIT, Limits
 from rayhelm.planner.model import Node, NodeState, NodeType, Plan
 from rayhelm.planner.reasons import for_minimum
 from rayhelm.planner.workload import without_names
 
-Planner = Callable[[Sequence[NodeType], Sequence[Node], Demand, int | None], Plan]
-"""It takes a pod that waits for a node to be starting."""
-
 _NO_WAITING_TYPE = ""
 
 
 def plan_around(planner: Planner, nodes: Sequence[Node], demand: Demand, limits: Limits) -> Plan:
+    """`planner` takes a pod that waits for a node to be starting."""
     seen = catalog.as_ray_sees(limits.types.values(), nodes)
     types = [
         replace(each, min_workers=0, unavailable=limits.unavailable.get(name))
@@ -39,13 +38,13 @@ def plan_around(planner: Planner, nodes: Sequence[Node], demand: Demand, limits:
             causes.setdefault(name, []).append(result.reasons[name])
 
     # The types say what is unavailable, and the last plan says which stuck pods stay.
-    live = _with_state(nodes, (n for n in nodes if n.state is NodeState.STUCK), NodeState.LEAVING)
+    live = _as_leaving(nodes, (n for n in nodes if n.state is NodeState.STUCK))
     for choice, part in sorted(_by_choice(planner, types, demand, waiting).items()):
         pods = [*live, *_on_their_way(launch, waiting)]
         hidden = [n for n in pods if n.state is NodeState.UNSCHEDULED and n.type_name != choice]
-        add(_plan_without(planner, types, pods, hidden, part, limits.max_workers))
+        add(_plan_without(planner, Inputs(types, pods, part, limits.max_workers), hidden))
     pods = [*nodes, *_on_their_way(launch, waiting)]
-    add(planner(list(limits.types.values()), pods, demand, limits.max_workers))
+    add(planner(Inputs(list(limits.types.values()), pods, demand, limits.max_workers)))
     return Plan(
         launch=dict(sorted(launch.items())),
         reasons={name: "; ".join(causes[name]) for name in sorted(launch)},
@@ -67,7 +66,7 @@ def _by_choice(
     }
 
     def choice(alone: Demand) -> str:
-        launch = planner(list(unlimited.values()), (), alone, None).launch
+        launch = planner(Inputs(list(unlimited.values()), (), alone, None)).launch
         main = max(launch, key=lambda name: launch[name] * unlimited[name].cost, default="")
         return main if main in waiting else _NO_WAITING_TYPE
 
@@ -87,15 +86,9 @@ def _by_choice(
     }
 
 
-def _plan_without(
-    planner: Planner,
-    types: Sequence[NodeType],
-    nodes: Sequence[Node],
-    hidden: Sequence[Node],
-    demand: Demand,
-    max_workers: int | None,
-) -> Plan:
+def _plan_without(planner: Planner, inputs: Inputs, hidden: Sequence[Node]) -> Plan:
     """Plan as if the hidden pods were yet to be launched. They stand in for launches like them."""
+    nodes, max_workers = inputs.nodes, inputs.max_workers
     names = {node.name for node in hidden}
     pods = Counter(node.type_name for node in nodes if not node.is_head)
     again = {node.type_name for node in hidden}
@@ -103,9 +96,10 @@ def _plan_without(
         replace(each, unavailable=None, max_workers=pods[each.name])
         if each.name in again and (each.unavailable or each.max_workers < pods[each.name])
         else each
-        for each in types
+        for each in inputs.types
     ]
-    result = planner(offered, [n for n in nodes if n.name not in names], demand, max_workers)
+    others = [node for node in nodes if node.name not in names]
+    result = planner(Inputs(offered, others, inputs.demand, max_workers))
     launch, needed, unwanted = Counter(result.launch), set(result.needed), []
     for node in sorted(hidden, key=lambda node: node.name):
         if launch[node.type_name]:
@@ -116,13 +110,13 @@ def _plan_without(
     is_over = max_workers is not None and launch.total() > max(0, max_workers - pods.total())
     if result.held or is_over:
         # The hidden pods do take up slots, and the reasons must be those of the real limits.
-        return planner(types, _with_state(nodes, unwanted, NodeState.LEAVING), demand, max_workers)
+        return planner(replace(inputs, nodes=_as_leaving(nodes, unwanted)))
     return replace(result, launch=dict(+launch), needed=frozenset(needed))
 
 
-def _with_state(nodes: Iterable[Node], these: Iterable[Node], state: NodeState) -> list[Node]:
+def _as_leaving(nodes: Iterable[Node], these: Iterable[Node]) -> list[Node]:
     names = {node.name for node in these}
-    return [replace(node, state=state) if node.name in names else node for node in nodes]
+    return [replace(n, state=NodeState.LEAVING) if n.name in names else n for n in nodes]
 
 
 def _on_their_way(launch: Counter[str], waiting: set[str]) -> list[Node]:

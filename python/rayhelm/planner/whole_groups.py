@@ -5,14 +5,14 @@ without it. No plan further down is better than the one that was split, which bo
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
-from rayhelm.api.demand import Demand, Gang
+from rayhelm.api.demand import Gang
 from rayhelm.planner import catalog
+from rayhelm.planner.inputs import Inputs, Planner
 from rayhelm.planner.limits import Limits
-from rayhelm.planner.model import Node, NodeType, Plan
-from rayhelm.planner.unscheduled import Planner
+from rayhelm.planner.model import NodeType, Plan
 from rayhelm.planner.workload import Workload
 
 # A plan of many shapes can take a second, so fewer of those are tried.
@@ -22,29 +22,16 @@ Caps = Mapping[str, tuple[int, str]]
 """For a type, the most pods that may be launched, and why."""
 
 
-def in_whole_groups(
-    planner: Planner,
-    types: Sequence[NodeType],
-    nodes: Sequence[Node],
-    demand: Demand,
-    max_workers: int | None,
-) -> Plan:
-    if all(each.hosts == 1 for each in types):
-        return planner(types, nodes, demand, max_workers)
-    return _Search(planner, types, nodes, demand, max_workers).run()
+def in_whole_groups(planner: Planner, inputs: Inputs) -> Plan:
+    if all(each.hosts == 1 for each in inputs.types):
+        return planner(inputs)
+    return _Search(planner, inputs).run()
 
 
 class _Search:
-    def __init__(
-        self,
-        planner: Planner,
-        types: Sequence[NodeType],
-        nodes: Sequence[Node],
-        demand: Demand,
-        max_workers: int | None,
-    ) -> None:
-        self._planner, self._nodes, self._demand = planner, nodes, demand
-        self._limits = Limits.of(types, nodes, max_workers)
+    def __init__(self, planner: Planner, inputs: Inputs) -> None:
+        self._planner, self._nodes, self._demand = planner, inputs.nodes, inputs.demand
+        self._limits = inputs.limits()
         self._types = self._limits.types
 
     def run(self) -> Plan:
@@ -89,7 +76,7 @@ class _Search:
             nodes += catalog.new_pods(self._types[name], count, "~paid")
         limits = Limits.of(self._types.values(), nodes, self._limits.max_workers)
         types = [self._capped(each, limits, caps.get(name)) for name, each in self._types.items()]
-        result = self._planner(types, nodes, self._demand, limits.max_workers)
+        result = self._planner(Inputs(types, nodes, self._demand, limits.max_workers))
         launch = dict(sorted((Counter(result.launch) + Counter(paid.launch)).items()))
         reasons = result.reasons | paid.reasons
         return replace(result, launch=launch, reasons=reasons, cost=limits.cost(launch))
