@@ -7,6 +7,7 @@ from rayhelm.api.merge import Json
 from rayhelm.api.serve import HAPROXY_VARIABLE
 from rayhelm.api.template import literal_env
 from rayhelm.manifests.group import Host
+from rayhelm.manifests.parts import from_field
 from rayhelm.manifests.tpu import tpu_variables
 
 # Time enough for a new head to be scheduled and to pull its image.
@@ -51,7 +52,7 @@ def _fixed(
         "RAY_AUTH_MODE": "token" if cluster.token_secret else "disabled",
         "RAY_enable_autoscaler_v2": "1",
     }
-    references = [_from_field("RAY_CLOUD_INSTANCE_ID", "metadata.name")]
+    references = [from_field("RAY_CLOUD_INSTANCE_ID", "metadata.name")]
     if ray_labels := pod_type.ray_labels | (host.labels(pod_type) if host else {}):
         texts["RAY_OVERRIDE_LABELS"] = json.dumps(ray_labels, sort_keys=True)
     if host:
@@ -64,7 +65,7 @@ def _fixed(
     if not pod_type.is_head:
         texts["RAY_HEAD_IP"] = head_address
         return [*literal_env(texts), *references]
-    references.append(_from_field("RAY_HEAD_IP", "status.podIP"))
+    references.append(from_field("RAY_HEAD_IP", "status.podIP"))
     if redis := cluster.spec.fault_tolerance.redis:
         texts |= {"RAY_REDIS_ADDRESS": redis.address, "RAY_external_storage_namespace": session}
         if redis.username:
@@ -98,10 +99,6 @@ def _defaults(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
     if cluster.spec.serving and not pod_type.is_head:
         defaults["RAY_gcs_rpc_server_reconnect_timeout_s"] = _HEADLESS_SECONDS
     return defaults
-
-
-def _from_field(name: str, path: str) -> Json:
-    return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
 
 
 def _from_secret(name: str, secret: str, key: str) -> Json:

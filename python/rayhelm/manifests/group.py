@@ -6,6 +6,7 @@ from rayhelm.api import kueue, labels, tpu
 from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.merge import Json
 from rayhelm.manifests.identity import Owner
+from rayhelm.manifests.parts import service_of
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -82,5 +83,4 @@ def hosts_service(cluster: Cluster, owner: Owner) -> Json | None:
         "publishNotReadyAddresses": True,
         "selector": {labels.COMPONENT: name},
     }
-    metadata = {"name": name, **owner.metadata()}
-    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+    return service_of(owner, name, spec)

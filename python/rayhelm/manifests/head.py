@@ -9,6 +9,7 @@ from rayhelm.api.cluster import Cluster, resolve
 from rayhelm.api.merge import Json
 from rayhelm.api.model import ClusterSpec
 from rayhelm.manifests.identity import Owner, digest
+from rayhelm.manifests.parts import picked
 from rayhelm.manifests.pod import START_COMMAND, HeadLink, ray_pod
 
 # Kubernetes allows a pod 256 KiB of annotations. A spec is large mostly by repeating itself.
@@ -77,19 +78,31 @@ def image_check_pod(cluster: Cluster, owner: Owner, *, full_size: bool) -> Json:
     # Nobody meets this gate, so a Service that selects the head's labels never leads here.
     spec["readinessGates"] = [{"conditionType": f"{labels.GROUP}/never"}]
     spec |= {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1}
+    pod = helper_pod(cluster, owner, labels.IMAGE_CHECK, spec)
+    pod["metadata"]["labels"].pop(labels.COMPONENT, None)
+    pod["metadata"]["annotations"][labels.TEMPLATE_HASH] = image_check_hash(cluster)
+    return pod
+
+
+def helper_pod(cluster: Cluster, owner: Owner, role: str, spec: Json) -> Json:
+    """A pod that runs no Ray, and has the labels that the user gives the head."""
     metadata = owner.metadata()
-    given = head.pod["metadata"].get("labels", {})
-    kept = {k: v for k, v in given.items() if k not in (labels.COMPONENT, labels.RELEASE)}
-    metadata["labels"] = kept | metadata["labels"] | {labels.ROLE: labels.IMAGE_CHECK}
-    metadata["annotations"] = {labels.TEMPLATE_HASH: image_check_hash(cluster)}
-    metadata["generateName"] = labels.pod_name_prefix(cluster.name, labels.IMAGE_CHECK)
+    given = cluster.head.pod["metadata"].get("labels", {})
+    kept = {key: value for key, value in given.items() if key != labels.RELEASE}
+    metadata["labels"] = kept | metadata["labels"] | {labels.ROLE: role}
+    metadata |= {"annotations": {}, "generateName": labels.pod_name_prefix(cluster.name, role)}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
+def head_parts(cluster: Cluster) -> tuple[Json, Json]:
+    """Return the spec of the head's pod, and Ray's container in it."""
+    spec = ray_pod(cluster, cluster.head, Owner(cluster.name, ""), HeadLink(""))["spec"]
+    return spec, next(each for each in spec["containers"] if each.get("command") == START_COMMAND)
+
+
 def _check_spec(cluster: Cluster) -> Json:
-    whole = ray_pod(cluster, cluster.head, Owner(cluster.name, ""), HeadLink(""))["spec"]
-    ray = next(each for each in whole["containers"] if each.get("command") == START_COMMAND)
-    container = {key: ray[key] for key in _CONTAINER_KEYS if key in ray}
+    whole, ray = head_parts(cluster)
+    container = picked(ray, _CONTAINER_KEYS)
     # The token's Secret is made only when the old head has gone.
     container["env"] = [
         variable
@@ -97,7 +110,7 @@ def _check_spec(cluster: Cluster) -> Json:
         if variable.get("valueFrom", {}).keys() & {"secretKeyRef", "configMapKeyRef"}
         and variable["name"] != "RAY_AUTH_TOKEN"
     ]
-    spec = {key: whole[key] for key in _POD_KEYS if key in whole}
+    spec = picked(whole, _POD_KEYS)
     if node_affinity := whole.get("affinity", {}).get("nodeAffinity"):
         spec["affinity"] = {"nodeAffinity": node_affinity}
     return copy.deepcopy({**spec, "containers": [container]})

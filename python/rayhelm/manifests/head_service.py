@@ -5,6 +5,7 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
 from rayhelm.api.status import Ports
 from rayhelm.manifests.identity import Owner
+from rayhelm.manifests.parts import service_of
 
 SERVE_PORT = 8000
 
@@ -12,19 +13,8 @@ SERVE_PORT = 8000
 def head_service(cluster: Cluster, owner: Owner) -> Json:
     name = labels.head_service_name(cluster.name)
     settings = cluster.spec.head_service
-    metadata = {"name": name, **owner.metadata()}
-    if settings.annotations:
-        metadata["annotations"] = dict(settings.annotations)
-    return {
-        "apiVersion": "v1",
-        "kind": "Service",
-        "metadata": metadata,
-        "spec": {
-            "type": settings.type,
-            "selector": {labels.COMPONENT: name},
-            "ports": _ports(cluster),
-        },
-    }
+    spec = {"type": settings.type, "selector": {labels.COMPONENT: name}, "ports": _ports(cluster)}
+    return service_of(owner, name, spec, settings.annotations)
 
 
 def _ports(cluster: Cluster) -> list[Json]:

@@ -7,6 +7,7 @@ from rayhelm.api.model import ClusterSpec
 from rayhelm.api.serve import ServeConfig
 from rayhelm.manifests.head_service import head_service
 from rayhelm.manifests.identity import Owner, digest
+from rayhelm.manifests.parts import service_of
 from rayhelm.validation.serve_reader import read_serve_config
 
 # With a hyphen and five characters more, it is as long as a cluster's name may be.
@@ -54,9 +55,6 @@ def serve_service_name(service: Cluster) -> str:
 def serve_service(service: Cluster, owner: Owner, config: ServeConfig) -> Json:
     assert service.serve
     settings = service.serve.service
-    metadata = {"name": serve_service_name(service), **owner.metadata()}
-    if settings.annotations:
-        metadata["annotations"] = dict(settings.annotations)
     numbers = {"serve": config.http_port, "grpc": config.grpc_port}
     # By name, since two clusters that listen on different ports may stand in it together.
     ports = [
@@ -65,7 +63,7 @@ def serve_service(service: Cluster, owner: Owner, config: ServeConfig) -> Json:
         if number
     ]
     spec = {"type": settings.type, "selector": {labels.SERVES: service.name}, "ports": ports}
-    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+    return service_of(owner, serve_service_name(service), spec, settings.annotations)
 
 
 def stable_head_service(service: Cluster, owner: Owner, member: str) -> Json:

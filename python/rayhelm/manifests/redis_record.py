@@ -5,8 +5,6 @@ Redis. Without arguments it does nothing, so scaling the Job up harms no key.
 """
 
 import copy
-from functools import cache
-from importlib.resources import files
 
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
@@ -15,6 +13,7 @@ from rayhelm.api.template import literal_env
 from rayhelm.manifests.environment import environment
 from rayhelm.manifests.head import image_check_pod
 from rayhelm.manifests.identity import Owner, digest
+from rayhelm.manifests.parts import picked, program_text
 
 _NAME_LOOKUP_KEYS = ("dnsConfig", "dnsPolicy", "hostAliases")
 # Where certificates come from. A disk may be another pod's.
@@ -26,11 +25,11 @@ def redis_record(cluster: Cluster, owner: Owner, session: str) -> Json:
     assert redis
     pod = image_check_pod(cluster, owner, full_size=False)
     spec, head = pod["spec"], cluster.head.pod["spec"]
-    spec |= {key: head[key] for key in _NAME_LOOKUP_KEYS if key in head}
+    spec |= picked(head, _NAME_LOOKUP_KEYS)
     container = spec["containers"][0]
     container |= {
         "name": labels.REDIS_SWEEP,
-        "command": ["python3", "-ISc", _program()],
+        "command": ["python3", "-ISc", program_text("redis_program.py")],
         "env": _variables(cluster, session),
     }
     # They may go with the release, and Redis may not need them.
@@ -74,8 +73,3 @@ def _variables(cluster: Cluster, session: str) -> list[Json]:
         if "REDIS" in each["name"] or any(each["name"] in flag for flag in flags.values())
     }
     return copy.deepcopy(list(variables.values()))
-
-
-@cache
-def _program() -> str:
-    return files("rayhelm.in_pod").joinpath("redis_program.py").read_text("utf-8")

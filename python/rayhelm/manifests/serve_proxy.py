@@ -1,12 +1,10 @@
 """What a pod of a RayService's cluster has beyond any other Ray pod."""
 
-from functools import cache
-from importlib.resources import files
-
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.merge import Json
 from rayhelm.api.model import Serving
+from rayhelm.manifests.parts import program_text
 
 HOOK_MODULE = "rayhelm_proxy"
 SCRIPT_FOLDER = "/etc/rayhelm"
@@ -74,9 +72,5 @@ def _probe_while_labelled(serving: Serving) -> Json:
 def add_metadata(serving: Serving, metadata: Json) -> None:
     metadata["labels"].pop(labels.SERVES, None)
     metadata["labels"][labels.SERVICE] = serving.service
-    metadata["annotations"] |= {labels.SERVICE_UID: serving.uid, labels.PROXY_HOOK: _hook()}
-
-
-@cache
-def _hook() -> str:
-    return files("rayhelm.in_pod").joinpath("proxy_hook.py").read_text("utf-8")
+    metadata["annotations"][labels.SERVICE_UID] = serving.uid
+    metadata["annotations"][labels.PROXY_HOOK] = program_text("proxy_hook.py")

@@ -1,9 +1,9 @@
 """The variables that the TPU runtime and Ray read, which a webhook sets for KubeRay's pods."""
 
-from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.merge import Json
 from rayhelm.manifests.group import Host
+from rayhelm.manifests.parts import from_field
 
 _PROCESS_PORT, _MEGASCALE_PORT, _DEVICE_PLUGIN_PORT = 8471, 8081, 2112
 _NODE_IP = "TPU_DEVICE_PLUGIN_HOST_IP"
@@ -31,14 +31,12 @@ def tpu_variables(cluster: Cluster, pod_type: ResolvedType, host: Host | None) -
             texts["TPU_PROCESS_ADDRESSES"] = ",".join(f"{peer}:{_PROCESS_PORT}" for peer in peers)
             texts["TPU_PROCESS_PORT"] = str(_PROCESS_PORT)
         if "MEGASCALE_NUM_SLICES" in own:
-            first = (
-                f"{labels.hostname(pod_type.name, 0, 0)}.{labels.hosts_service_name(cluster.name)}"
-            )
+            first = Host(host.group, 0, 0).peers(cluster, pod_type)[0]
             texts["MEGASCALE_SLICE_ID"] = str(host.group_index)
             texts["MEGASCALE_COORDINATOR_ADDRESS"] = first + f":{_MEGASCALE_PORT}" * is_v7x
             texts["MEGASCALE_PORT"] = str(_MEGASCALE_PORT)
     return [
         *({"name": name, "value": value} for name, value in texts.items()),
-        {"name": _NODE_IP, "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}},
+        from_field(_NODE_IP, "status.hostIP"),
         {"name": "TPU_DEVICE_PLUGIN_ADDR", "value": f"$({_NODE_IP}):{_DEVICE_PLUGIN_PORT}"},
     ]
