@@ -137,7 +137,7 @@ def test_a_silent_or_absent_server_is_status_0(proxy):
 
 def test_no_generated_api_or_model_is_imported():
     code = (
-        "import sys; from rayhelm.kube import *; Kube.connect().list(PODS, 'default');"
+        "import sys; from rayhelm.clients.kube import *; Kube.connect().list(PODS, 'default');"
         "print(*sys.modules)"
     )
     modules = run(sys.executable, "-c", code).stdout.split()

@@ -15,9 +15,9 @@ OPERATOR = "app.kubernetes.io/component=operator"
 USE_THE_CLIENT = """
 import dataclasses, sys, threading, urllib3
 sys.path.insert(0, "/tmp/rayhelm-code")
-from rayhelm.kube import PODS, Kube
-from rayhelm.kube.watcher import Watcher
-from rayhelm.kube.connections import open_pool
+from rayhelm.clients.kube import PODS, Kube
+from rayhelm.clients.kube.watcher import Watcher
+from rayhelm.clients.kube.connections import open_pool
 import rayhelm
 
 kube, streaming = Kube.connect(), threading.Event()

@@ -111,7 +111,7 @@ def test_no_pod_gets_the_command_line_and_no_hook_gets_the_operator():
         parts = {Path(name).with_suffix("").parts[1] for name in files_of(path)}
         assert "convert" not in parts
         assert ("operator" in parts) == (path.name == "operator.tar.xz")
-        assert "rayhelm/kube/forward.py" not in files_of(path)
+        assert "rayhelm/clients/kube/forward.py" not in files_of(path)
 
 
 def test_a_module_goes_only_to_the_pods_that_run_it():
