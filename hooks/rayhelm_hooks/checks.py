@@ -129,9 +129,8 @@ class Checks:
         # No 1.x CRD has `suspend`, so it is found out even by a spec of 1.x keys alone.
         sent = {"suspend": False, **spec}
         metadata = {"generateName": f"{name}-", "namespace": self._namespace}
-        probe = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
         try:
-            kept = self._kube.create(kind, probe | {"spec": sent}, dry_run=True)
+            kept = self._kube.create(kind, kind.manifest(metadata, sent), dry_run=True)
         except ApiError as refusal:
             if refusal.status == 404:
                 message = f"The {kind.name} CRD is not installed yet."
@@ -172,12 +171,9 @@ class Checks:
         owners = found["metadata"].get("ownerReferences", [])
         if (labels.API_VERSION, cluster) not in [(x["apiVersion"], x["name"]) for x in owners]:
             rename = "Set serve.service.name" if is_serves else "Rename the cluster"
-            yield warning(
-                "service-taken",
-                keys,
-                f"Service {name} exists and does not belong to {cluster}, which cannot start.",
-                f"{rename}, or run: kubectl -n {self._namespace} delete service {name}",
-            )
+            message = f"Service {name} exists and does not belong to {cluster}, which cannot start."
+            fix = f"{rename}, or run: kubectl -n {self._namespace} delete service {name}"
+            yield warning("service-taken", keys, message, fix)
 
     def _pod(self, cluster: str, pod: Json, keys: Keys) -> Iterator[Finding]:
         needed_now = label(pod, labels.ROLE) == labels.HEAD and self._is_new(cluster)

@@ -157,16 +157,14 @@ def _head_in_use(kube: Kube, record: Record, in_any_session: bool) -> str | None
 def _sweep_pod(job: Json, arguments: list[str]) -> Json:
     template = job["spec"]["template"]
     tags = template["metadata"]["labels"]
-    owner = {key: job["metadata"][key] for key in ("name", "uid")}
     metadata = {
         "name": job["metadata"]["name"],
         "namespace": job["metadata"]["namespace"],
         "labels": {k: v for k, v in tags.items() if k.rpartition("/")[2] not in _JOB_LABELS},
-        "ownerReferences": [{"apiVersion": JOBS.api_version, "kind": JOBS.name, **owner}],
+        "ownerReferences": [JOBS.reference(job)],
     }
     containers = [{**template["spec"]["containers"][0], "args": arguments}]
-    spec = {**template["spec"], "containers": containers}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    return PODS.manifest(metadata, {**template["spec"], "containers": containers})
 
 
 def _create(kube: Kube, pod: Json) -> None:

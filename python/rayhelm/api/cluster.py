@@ -60,6 +60,10 @@ class ResolvedType:
         container: Json = self.pod["spec"]["containers"][0]
         return container
 
+    def limit(self, resource: str) -> str:
+        """The Ray container's, as written, or "0" where it has none."""
+        return str(self.container["resources"].get("limits", {}).get(resource, "0"))
+
     @property
     def fixed_pod(self) -> Json:
         """Without the labels and annotations that can be patched onto a running pod."""
@@ -92,6 +96,10 @@ class Cluster:
     head: ResolvedType
     workers: dict[str, ResolvedType]
     ports: Ports
+
+    @property
+    def types(self) -> list[ResolvedType]:
+        return [self.head, *self.workers.values()]
 
     @property
     def serve(self) -> Serve | None:

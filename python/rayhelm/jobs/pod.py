@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rayhelm.clients.dashboard import Dashboard, RayJob
@@ -39,24 +39,21 @@ class _OutOfTime(Exception):
     pass
 
 
+@dataclass(eq=False)
 class PodRun:
-    def __init__(
-        self,
-        dashboard: Dashboard,
-        definition: Definition,
-        pod: Pod,
-        output: Output,
-        told_to_end: Callable[[], bool],
-    ) -> None:
-        self._definition = definition
-        self._pod = pod
-        self._told_to_end = told_to_end
-        self._link = Link(dashboard, output.say, self._check)
-        self._attempts = Attempts(self._link, definition, pod, output.write)
+    dashboard: Dashboard
+    definition: Definition
+    pod: Pod
+    output: Output
+    told_to_end: Callable[[], bool]
+
+    def __post_init__(self) -> None:
+        self._link = Link(self.dashboard, self.output.say, self._check)
+        self._attempts = Attempts(self._link, self.definition, self.pod, self.output.write)
 
     def run(self, report: Path) -> int:
         """Returns the pod's exit code, and writes how the run ended as JSON to `report`."""
-        self._link.say(f"{OPENING} {self._pod.job_name}.")
+        self._link.say(f"{OPENING} {self.pod.job_name}.")
         try:
             outcome = self._attempts.run()
         except _ToldToEnd:
@@ -80,25 +77,25 @@ class PodRun:
         return 1 if outcome.exit_code in (LEFT_AT_WORK, LEFT_IDLE) else outcome.exit_code
 
     def _seconds_left(self) -> float:
-        timeout = self._definition.timeout_seconds
+        timeout = self.definition.timeout_seconds
         return float("inf") if timeout is None else self._attempts.began + timeout - time.time()
 
     def _check(self) -> None:
         if self._seconds_left() <= 0:
             raise _OutOfTime
-        if self._told_to_end():
+        if self.told_to_end():
             raise _ToldToEnd
 
     def _leave_timer(self) -> None:
         if not (job_id := self._attempts.job_id):
             return
         # The Job controller waits this long before it makes the next pod.
-        backoff = min(10 * 2**self._pod.earlier, 600)
-        seconds = max(min(backoff + self._definition.reattach_seconds, self._seconds_left()), 0)
+        backoff = min(10 * 2**self.pod.earlier, 600)
+        seconds = max(min(backoff + self.definition.reattach_seconds, self._seconds_left()), 0)
         link = self._link_for(_PARTING_SECONDS)
         try:
             if self._is_running(link, job_id):
-                Timers(link, job_id).start(seconds, self._pod.earlier)
+                Timers(link, job_id).start(seconds, self.pod.earlier)
                 link.say(f"Leaving. {job_id} stops in {seconds:.0f} s unless another pod attaches.")
         except _OutOfTime:
             link.say(f"Leaving, with no timer to stop {job_id}, which may go on. {link.trouble}")
@@ -124,7 +121,7 @@ class PodRun:
 
     def _own(self, link: Link, job_id: str) -> RayJob | None:
         job = link.job(job_id)
-        return job if job and job.metadata.get(names.RUN_UID) == self._pod.job_uid else None
+        return job if job and job.metadata.get(names.RUN_UID) == self.pod.job_uid else None
 
     def _link_for(self, seconds: float) -> Link:
         end = time.monotonic() + seconds
@@ -133,7 +130,7 @@ class PodRun:
             if time.monotonic() > end:
                 raise _OutOfTime
 
-        return Link(self._link.dashboard, self._link.say, check)
+        return Link(self.dashboard, self.output.say, check)
 
 
 def _timed_out(how: str, cause: str) -> Outcome:

@@ -11,7 +11,6 @@ from rayhelm.jobs import names
 from rayhelm.jobs.output import Output
 from rayhelm.jobs.stoppers import stop_and_wait
 from rayhelm.sdk import runs
-from rayhelm.sdk.own_cluster import reference_to
 from rayhelm.sdk.survey import Survey
 from rayhelm.sdk.target import Target
 
@@ -22,11 +21,12 @@ _POLICY = ("completionMode", "completions", "backoffLimitPerIndex", "podFailureP
 def start(target: Target, entry: str, cluster: str | None, user: str) -> Json:
     """Makes a Job like the entry's own, which goes when that goes."""
     source = _source(target, entry, cluster)
-    name, owner = source["metadata"]["name"], reference_to(source)
+    name = source["metadata"]["name"]
     if source["kind"] == CRON_JOBS.name:
         spec = source["spec"]["jobTemplate"]["spec"]
-        owner["controller"] = True  # so that keepRuns counts it
+        owner = CRON_JOBS.reference(source) | {"controller": True}  # so that keepRuns counts it
     else:
+        owner = JOBS.reference(source)
         name = name.rpartition("-")[0]
         kept = (*_POLICY, "activeDeadlineSeconds")
         spec = {key: value for key, value in source["spec"].items() if key in kept}
@@ -38,8 +38,7 @@ def start(target: Target, entry: str, cluster: str | None, user: str) -> Json:
         "annotations": {names.STARTED_BY: user},
         "ownerReferences": [owner],
     }
-    job = {"apiVersion": JOBS.api_version, "kind": JOBS.name, "metadata": metadata, "spec": spec}
-    return target.kube.create(JOBS, job)
+    return target.kube.create(JOBS, JOBS.manifest(metadata, spec))
 
 
 def _source(target: Target, entry: str, cluster: str | None) -> Json:

@@ -155,9 +155,7 @@ class Follower:
             excerpt = self._logs.setdefault(name, PodLog(self._target, name)).read(pod)
             _show(excerpt, self._output)
             self._has_gap |= bool(excerpt.gap)
-            self._has_begun = (
-                self._has_begun or self._has_gap or bool(_ATTEMPT.search(excerpt.text))
-            )
+            self._has_begun |= bool(excerpt.gap or _ATTEMPT.search(excerpt.text))
             self._last_line = excerpt.text[:-1].rpartition(b"\n")[2] or self._last_line
 
     def _obstacle(self, pods: list[Json]) -> str:

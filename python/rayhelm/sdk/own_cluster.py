@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from rayhelm.api import labels
 from rayhelm.clients.kube import JOBS, NETWORK_POLICIES, RAYCLUSTERS, Json
 from rayhelm.errors import UserError
 from rayhelm.jobs import names
@@ -75,33 +74,17 @@ def own_cluster(target: Target, spec: OwnSpec, user: str, linger_seconds: int) -
     owner = target.kube.create(JOBS, _owner(metadata, linger_seconds))
     try:
         threading.Thread(target=keep, daemon=True).start()
-        owned = {**metadata, "ownerReferences": [reference_to(owner)]}
+        owned = {**metadata, "ownerReferences": [JOBS.reference(owner)]}
         if spec.policy:
             # First, so that no pod is ever open.
             target.kube.create(NETWORK_POLICIES, spec.policy(owned))
-        cluster = {
-            "apiVersion": labels.API_VERSION,
-            "kind": labels.KIND,
-            "metadata": owned,
-            "spec": spec.cluster,
-        }
-        target.kube.create(RAYCLUSTERS, cluster)
+        target.kube.create(RAYCLUSTERS, RAYCLUSTERS.manifest(owned, spec.cluster))
         yield name
     finally:
         done.set()
         # Should this fail, the deadline does the same, and the job's result matters more.
         with suppress(UserError):
             target.kube.delete(JOBS, target.namespace, name)
-
-
-def reference_to(owner: Json) -> Json:
-    metadata = owner["metadata"]
-    return {
-        "apiVersion": owner["apiVersion"],
-        "kind": owner["kind"],
-        "name": metadata["name"],
-        "uid": metadata["uid"],
-    }
 
 
 def _owner(metadata: Json, linger_seconds: int) -> Json:
@@ -113,15 +96,11 @@ def _owner(metadata: Json, linger_seconds: int) -> Json:
         "seccompProfile": {"type": "RuntimeDefault"},
     }
     container = {"name": "none", "image": "never.invalid/pulled:0", "securityContext": security}
-    return {
-        "apiVersion": JOBS.api_version,
-        "kind": JOBS.name,
-        "metadata": metadata,
-        "spec": {
-            "parallelism": 0,
-            "completions": 1,
-            "activeDeadlineSeconds": linger_seconds,
-            "ttlSecondsAfterFinished": 0,
-            "template": {"spec": {"restartPolicy": "Never", "containers": [container]}},
-        },
+    spec = {
+        "parallelism": 0,
+        "completions": 1,
+        "activeDeadlineSeconds": linger_seconds,
+        "ttlSecondsAfterFinished": 0,
+        "template": {"spec": {"restartPolicy": "Never", "containers": [container]}},
     }
+    return JOBS.manifest(metadata, spec)

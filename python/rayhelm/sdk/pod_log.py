@@ -46,10 +46,8 @@ class PodLog:
         if self._second:
             query["sinceTime"] = self._second
         namespace = self._target.namespace
-        action, path = (
-            Action("get", "pods/log", namespace),
-            f"{PODS.path(namespace, self._pod)}/log",
-        )
+        action = Action("get", "pods/log", namespace)
+        path = f"{PODS.path(namespace, self._pod)}/log"
         response = self._target.kube.transport.send(action, path, query=query, tolerate=[400, 404])
         self._is_complete = once or "terminated" in state
         if response.status != 200 and not self._is_complete:

@@ -1,7 +1,17 @@
-"""Why a cluster's head cannot be used yet, as its status tells."""
+"""Why a cluster cannot be used yet: what its status tells, and what no status can."""
 
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from rayhelm.api import kueue, labels
 from rayhelm.api.service_status import ServiceStatus
 from rayhelm.api.status import ClusterStatus
+from rayhelm.clients.kube import JOBS, LEASES, PODS, MissingRight
+from rayhelm.sdk.target import Target
+
+# Many times a lease's duration, because this compares two machines' clocks.
+_SILENT_OPERATOR = timedelta(minutes=2)
+_OF_THE_CHART = f"{kueue.QUEUE},{labels.RELEASE},app.kubernetes.io/name=rayhelm"
 
 
 def trouble(status: ClusterStatus) -> str | None:
@@ -26,3 +36,28 @@ def why_no_head(status: ClusterStatus) -> str:
     if not why and (status.phase == "Sleeping" or waker_of(status)):
         why = "The cluster is waking."
     return " ".join((why or "No operator has reported it ready.").split())
+
+
+def is_unserved(target: Target, kind: str) -> bool:
+    """Whether no operator holds the Lease for that kind. False for a user who may not look."""
+    name = labels.SERVICES_LEASE if kind == labels.SERVICE_KIND else labels.OPERATOR_LEASE
+    try:
+        lease = target.kube.get(LEASES, target.namespace, name)
+    except MissingRight:
+        return False
+    renewed = (lease or {}).get("spec", {}).get("renewTime")
+    return not renewed or datetime.now(UTC) - datetime.fromisoformat(renewed) > _SILENT_OPERATOR
+
+
+def queued_notes(target: Target) -> Iterator[str]:
+    """The chart's own pods and Jobs that Kueue holds, of the kinds that the user may list."""
+    for kind in (JOBS, PODS):
+        try:
+            found = target.kube.list(kind, target.namespace, _OF_THE_CHART)
+        except MissingRight:
+            continue
+        for each in found:
+            spec, metadata = each["spec"], each["metadata"]
+            if spec.get("suspend") or {"name": kueue.GATE} in spec.get("schedulingGates", []):
+                name, queue = metadata["name"], metadata["labels"][kueue.QUEUE]
+                yield f"The {kind.name} {name} waits for quota in the queue {queue}."

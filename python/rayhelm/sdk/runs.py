@@ -36,8 +36,8 @@ class Run:
         return max(round((self.ended or time.time()) - self.started), 0)
 
 
-def list_runs(target: Target, cluster: str | None, survey: Survey) -> list[Run]:
-    kube, namespace = target.kube, target.namespace
+def list_runs(survey: Survey) -> list[Run]:
+    kube, namespace = survey.target.kube, survey.target.namespace
     jobs = kube.list(JOBS, namespace, names.JOB_LABEL)
     pods = _oldest_first(kube.list(PODS, namespace, names.JOB_LABEL))
     in_ray = [(name, job) for name, _, found in survey.ask(Dashboard.jobs) for job in found]
@@ -51,7 +51,7 @@ def list_runs(target: Target, cluster: str | None, survey: Survey) -> list[Run]:
             in_doubt=label(job, names.CLUSTER_LABEL) in in_doubt,
         )
         for job in jobs
-        if cluster in (None, label(job, names.CLUSTER_LABEL))
+        if survey.only in (None, label(job, names.CLUSTER_LABEL))
     ]
     uids = {job["metadata"]["uid"] for job in jobs}
     stopped = {(name, x.metadata.get(names.STOPS)) for name, x in in_ray if x.id.endswith("-stop")}
@@ -64,9 +64,7 @@ def list_runs(target: Target, cluster: str | None, survey: Survey) -> list[Run]:
 
 
 @contextmanager
-def find_in_ray(
-    target: Target, run_id: str, survey: Survey
-) -> Iterator[tuple[DashboardLink, RayJob]]:
+def find_in_ray(survey: Survey, run_id: str) -> Iterator[tuple[DashboardLink, RayJob]]:
     for _, link, found in survey.ask(lambda dashboard: dashboard.job(run_id)):
         if found and found.id == run_id:  # Ray also takes a driver's id for its job's
             yield link, found
@@ -75,8 +73,8 @@ def find_in_ray(
         whys = (each.why for each in survey.unasked)
         raise UserError("\n".join([f"Cannot tell what has become of {run_id}.", *whys]))
     raise UserError(
-        f"Namespace {target.namespace} has no record of a run {run_id}. `rayhelm jobs` lists "
-        "those that it has. A head forgets its runs when it sleeps or is replaced."
+        f"Namespace {survey.target.namespace} has no record of a run {run_id}. `rayhelm jobs` "
+        "lists those that it has. A head forgets its runs when it sleeps or is replaced."
     )
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from rayhelm.api import labels
@@ -31,17 +31,15 @@ class Unasked:
     """False only where it is known that no Ray pod runs."""
 
 
+@dataclass(frozen=True)
 class Survey:
     """Of the cluster that is named, or else of all in the namespace."""
 
-    def __init__(
-        self, target: Target, only: str | None, output: Output, patience_seconds: float = math.inf
-    ) -> None:
-        self._target = target
-        self._only = only
-        self._output = output
-        self._patience_seconds = patience_seconds
-        self.unasked: list[Unasked] = []
+    target: Target
+    only: str | None
+    output: Output
+    patience_seconds: float = math.inf
+    unasked: list[Unasked] = field(default_factory=list, init=False)
 
     @property
     def doubts(self) -> list[Unasked]:
@@ -49,20 +47,20 @@ class Survey:
 
     def ask(self, question: Callable[[Dashboard], T]) -> Iterator[tuple[str, DashboardLink, T]]:
         """Each head's answer, with its cluster and a link that lasts until the next answer."""
-        target = self._target
-        for listed in [target.cluster(self._only)] if self._only else target.listed():
+        target = self.target
+        for listed in [target.cluster(self.only)] if self.only else target.listed():
             name = listed["metadata"]["name"]
             for part in self._parts_of(listed):
                 head = Head(target, part, 0, brings_work=False)
                 try:
-                    with reach(head, self._output, self._patience_seconds) as link:
+                    with reach(head, self.output, self.patience_seconds) as link:
                         yield name, link, question(link.dashboard)
                 except UserError as error:
                     self.unasked.append(self._explain(name, head, error))
 
     def _parts_of(self, listed: Json) -> list[str]:
         """A service may have several clusters, and jobs on each. One may just have been deleted."""
-        status, target = status_of(listed), self._target
+        status, target = status_of(listed), self.target
         members = status.serve.clusters if isinstance(status, ServiceStatus) else []
         found = [x.name for x in members if target.kube.get(RAYCLUSTERS, target.namespace, x.name)]
         return found or [listed["metadata"]["name"]]
@@ -79,7 +77,7 @@ class Survey:
         if status.phase in _AT_REST and not status.head.pod:
             return True
         selector = f"{labels.CLUSTER}={cluster},{labels.ROLE} in ({labels.HEAD},{labels.WORKER})"
-        pods = self._target.kube.list(PODS, self._target.namespace, selector)
+        pods = self.target.kube.list(PODS, self.target.namespace, selector)
         return not any(map(_may_run, pods))
 
 

@@ -1,6 +1,7 @@
 """Says why work waits for a worker, in the operator's words, and whose work it may be."""
 
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from rayhelm.api.status import Waiting
 from rayhelm.clients.dashboard import RayJob
@@ -10,22 +11,22 @@ from rayhelm.jobs.output import Output
 from rayhelm.sdk.target import Target, status_of
 
 
+@dataclass
 class WaitingNotes:
-    def __init__(self, target: Target, cluster: str, output: Output) -> None:
-        self._target = target
-        self._cluster = cluster
-        self._output = output
-        self._told: set[tuple[str, str]] = set()
+    target: Target
+    cluster: str
+    output: Output
+    _told: set[tuple[str, str]] = field(default_factory=set, init=False)
 
     def tell(self, job: RayJob | None = None) -> None:
         """`job` is the run's record in Ray, where the caller can see that."""
         with suppress(UserError):
-            waiting = status_of(self._target.cluster(self._cluster)).waiting
+            waiting = status_of(self.target.cluster(self.cluster)).waiting
             self._told &= {(each.demand, each.reason) for each in waiting}
             for each in waiting:
                 if (each.demand, each.reason) not in self._told and (note := _note(each, job)):
                     self._told.add((each.demand, each.reason))
-                    self._output.say(note)
+                    self.output.say(note)
 
 
 def _note(waiting: Waiting, job: RayJob | None) -> str | None:

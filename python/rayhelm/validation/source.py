@@ -161,23 +161,21 @@ class _Reader:
         for event in self._children():
             line = event.start_mark.line + 1
             key = self._key(self._node(event, (*keys, "?")), line)
-            value = self._node(next(self._events), (*keys, key))
+            place = (*keys, key)
+            value = self._node(next(self._events), place)
             if key == "<<" and isinstance(event, yaml.ScalarEvent) and event.implicit[0]:
                 # Unlike the YAML standard, Helm lets a merge override the keys above it.
                 nodes.update(self._merged(value, line))
                 continue
             if isinstance(event, yaml.ScalarEvent) and not event.tag and key != event.value:
                 message = f"Helm reads the bare key {event.value} as {quoted(key)}."
-                finding = warning("changed-key", (*keys, key), message, f'Write "{event.value}".')
-                self._findings.append(replace(finding, file=self._file, line=line))
+                self._note(line, warning("changed-key", place, message, f'Write "{event.value}".'))
             if key in written:
                 message = f"{quoted(key)} is also set on line {written[key]}, and only one counts."
-                finding = error("duplicate-key", (*keys, key), message, "Keep one of the two.")
-                self._findings.append(replace(finding, file=self._file, line=line))
+                self._note(line, error("duplicate-key", place, message, "Keep one of the two."))
             if key.startswith(_NO_BREAK_SPACE):
                 message = "No-break spaces do not indent, so they became part of this key."
-                finding = error("misspelled-key", (*keys, key), message, "Use plain spaces.")
-                self._findings.append(replace(finding, file=self._file, line=line))
+                self._note(line, error("misspelled-key", place, message, "Use plain spaces."))
             written[key] = line
             nodes[key] = _Node(line, value.value, value.size, value.height)
         return nodes
@@ -224,7 +222,10 @@ class _Reader:
 
     def _helm_refuses(self, keys: Keys, event: Any, form: str, fix: str) -> None:
         finding = error("invalid-yaml", keys, f"Helm does not read {form}.", fix)
-        self._findings.append(replace(finding, file=self._file, line=event.start_mark.line + 1))
+        self._note(event.start_mark.line + 1, finding)
+
+    def _note(self, line: int, finding: Finding) -> None:
+        self._findings.append(replace(finding, file=self._file, line=line))
 
     def _alias(self, anchor: str, line: int) -> _Node:
         self._aliases += 1

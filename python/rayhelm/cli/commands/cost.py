@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator
 
 from rayhelm.api.bill import DAYS_KEPT, Bill, added, days_until
-from rayhelm.cli.support.arguments import add_target_arguments, target_of
+from rayhelm.cli.support.arguments import add_report_arguments, target_of
 from rayhelm.cli.support.screen import table
 from rayhelm.clients.kube import Json
 from rayhelm.errors import UserError
-from rayhelm.sdk.operators import is_unserved
 from rayhelm.sdk.owners import service_of
+from rayhelm.sdk.readiness import is_unserved
 from rayhelm.sdk.target import status_of
 
 _BAR_WIDTH = 30
@@ -23,11 +23,7 @@ _UNITS = {
     "worker type. Set its `cost` to be exact.",
 }
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", metavar="NAME", help="the cluster (default: all)")
-    parser.add_argument("-o", "--output", choices=["text", "json"], default="text")
-    add_target_arguments(parser)
+add_arguments = add_report_arguments
 
 
 def run(args: argparse.Namespace) -> int:

@@ -5,7 +5,7 @@ import json
 from datetime import timedelta
 
 from rayhelm.api.times import timestamp
-from rayhelm.cli.support.arguments import add_target_arguments, target_of
+from rayhelm.cli.support.arguments import add_report_arguments, target_of
 from rayhelm.cli.support.screen import printable, table
 from rayhelm.clients.kube import Json
 from rayhelm.sdk.reach import terminal
@@ -14,17 +14,13 @@ from rayhelm.sdk.survey import Survey
 
 _COLUMNS = ["ID", "CLUSTER", "STATE", "EXIT", "STARTED", "DURATION", "ATTEMPTS", "BY"]
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", metavar="NAME", help="the cluster (default: all)")
-    parser.add_argument("-o", "--output", choices=["text", "json"], default="text")
-    add_target_arguments(parser)
+add_arguments = add_report_arguments
 
 
 def run(args: argparse.Namespace) -> int:
     target, output = target_of(args), terminal()
     survey = Survey(target, args.name, output)
-    runs = list_runs(target, args.name, survey)
+    runs = list_runs(survey)
     if args.output == "json":
         unasked = [{"cluster": each.cluster, "reason": each.why} for each in survey.unasked]
         print(json.dumps({"runs": list(map(_entry, runs)), "notAsked": unasked}, indent=2))

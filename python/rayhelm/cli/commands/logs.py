@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
         job_logs.print_log(target, job, output)
         return 0
     survey = Survey(target, args.cluster, output, args.timeout)
-    with find_in_ray(target, args.id, survey) as (link, found):
+    with find_in_ray(survey, args.id) as (link, found):
         log = LogCopy(link.dashboard, output.write)
         if args.follow:
             waiting = WaitingNotes(target, link.head.cluster, output)

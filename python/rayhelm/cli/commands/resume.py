@@ -5,9 +5,7 @@ import argparse
 from rayhelm.cli.support.arguments import add_cluster_arguments, target_of
 from rayhelm.sdk.suspension import find, is_suspended, set_suspended
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_cluster_arguments(parser)
+add_arguments = add_cluster_arguments
 
 
 def run(args: argparse.Namespace) -> int:

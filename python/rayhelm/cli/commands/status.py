@@ -12,9 +12,8 @@ from rayhelm.cli.support.arguments import add_target_arguments, target_of
 from rayhelm.cli.support.screen import render
 from rayhelm.clients.kube import Json
 from rayhelm.errors import UserError
-from rayhelm.sdk.operators import is_unserved
 from rayhelm.sdk.owners import service_of
-from rayhelm.sdk.queued import queued_notes
+from rayhelm.sdk.readiness import is_unserved, queued_notes
 from rayhelm.sdk.target import Target, status_of
 
 _POLL_SECONDS = 1.0

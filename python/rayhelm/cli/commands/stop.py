@@ -9,9 +9,7 @@ from rayhelm.sdk.reach import terminal
 from rayhelm.sdk.runs import end_of, find_in_ray, find_job
 from rayhelm.sdk.survey import Survey
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_run_arguments(parser)
+add_arguments = add_run_arguments
 
 
 def run(args: argparse.Namespace) -> int:
@@ -21,7 +19,7 @@ def run(args: argparse.Namespace) -> int:
             chart_jobs.stop(target, job, output, args.timeout)
     else:
         survey = Survey(target, args.cluster, output, args.timeout)
-        with find_in_ray(target, args.id, survey) as (link, found):
+        with find_in_ray(survey, args.id) as (link, found):
             was_over = found.is_over
             stop_and_wait(link, found.id, args.timeout)
     print(f"{args.id} had already ended." if was_over else f"Stopped {args.id}.")

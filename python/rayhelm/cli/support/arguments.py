@@ -23,6 +23,12 @@ def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
     add_target_arguments(parser)
 
 
+def add_report_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="the cluster (default: all)")
+    parser.add_argument("-o", "--output", choices=["text", "json"], default="text")
+    add_target_arguments(parser)
+
+
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="the run, as `rayhelm jobs` lists it")
     parser.add_argument("--cluster", metavar="NAME", help="where to look (default: in all)")

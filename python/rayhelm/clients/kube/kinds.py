@@ -31,6 +31,17 @@ class Kind:
             parts.append(self._segment(name))
         return "/".join(parts)
 
+    def manifest(self, metadata: Json, spec: Json) -> Json:
+        return {**self._type, "metadata": metadata, "spec": spec}
+
+    def reference(self, owner: Json) -> Json:
+        """An entry for `ownerReferences`."""
+        return {**self._type, "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]}
+
+    @property
+    def _type(self) -> Json:
+        return {"apiVersion": self.api_version, "kind": self.name}
+
     def _segment(self, name: str) -> str:
         # Names come from users. These would address a whole collection or another namespace.
         if name in ("", ".", "..") or "/" in name or "%" in name:

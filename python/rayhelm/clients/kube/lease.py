@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from rayhelm.clients.kube.client import Kube
@@ -15,6 +16,7 @@ from rayhelm.errors import UserError
 _TRUSTED_SHARE = 2 / 3
 
 
+@dataclass(eq=False)
 class Lease:
     """Call `renew` every quarter of the duration or so, and act only while `held`.
 
@@ -22,26 +24,18 @@ class Lease:
     duration. Neither `renew` nor `release` raises; a failure is logged once and kept in `error`.
     """
 
-    def __init__(
-        self,
-        kube: Kube,
-        namespace: str,
-        name: str,
-        identity: str,
-        labels: Mapping[str, str],
-        duration_seconds: int = 15,
-        monotonic: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self._kube = kube
-        self._namespace = namespace
-        self._name = name
-        self._identity = identity
-        self._labels = dict(labels)
-        self._duration = duration_seconds
-        self._monotonic = monotonic
-        self._timeout = duration_seconds / 3
+    kube: Kube
+    namespace: str
+    name: str
+    identity: str
+    labels: Mapping[str, str]
+    duration_seconds: int = 15
+    monotonic: Callable[[], float] = time.monotonic
+
+    def __post_init__(self) -> None:
+        self._timeout = self.duration_seconds / 3
         self._lock = threading.Lock()
-        self._outage = Outage(f"The Lease {namespace}/{name}")
+        self._outage = Outage(f"The Lease {self.namespace}/{self.name}")
         self._seen: Json | None = None
         self._seen_since = 0.0
         self._held_until = 0.0
@@ -50,12 +44,12 @@ class Lease:
 
     @property
     def held(self) -> bool:
-        return self._monotonic() < self._held_until
+        return self.monotonic() < self._held_until
 
     @property
     def seconds_left(self) -> float:
         """While `held`, how long it will be at least until a rival may take it."""
-        return self._expires - self._monotonic()
+        return self._expires - self.monotonic()
 
     @property
     def epoch(self) -> object:
@@ -71,7 +65,7 @@ class Lease:
     def renew(self, duration_seconds: int | None = None) -> bool:
         """Takes or renews the lease if it can, and returns `held`. A new duration stays."""
         with self._lock:
-            self._duration = duration_seconds or self._duration
+            self.duration_seconds = duration_seconds or self.duration_seconds
             try:
                 self._exchange()
             except UserError as error:
@@ -87,11 +81,11 @@ class Lease:
             self._held_until = 0.0
             try:
                 self._read()
-                if self._seen is not None and self.holder == self._identity:
-                    self._kube.delete(
+                if self._seen is not None and self.holder == self.identity:
+                    self.kube.delete(
                         LEASES,
-                        self._namespace,
-                        self._name,
+                        self.namespace,
+                        self.name,
                         resource_version=_version(self._seen),
                         timeout=self._timeout,
                     )
@@ -100,7 +94,7 @@ class Lease:
                 self._failed(error)
 
     def _exchange(self) -> None:
-        if not (self.holder == self._identity and self._write()):
+        if not (self.holder == self.identity and self._write()):
             self._look_again()
             if self._is_free():
                 self._write()
@@ -114,62 +108,53 @@ class Lease:
         is_ours = False
         try:
             self._read()
-            is_ours = self.holder == self._identity
+            is_ours = self.holder == self.identity
         finally:
             if not is_ours:
                 self._held_until = 0.0
 
     def _read(self) -> None:
-        found = self._kube.get(LEASES, self._namespace, self._name, timeout=self._timeout)
+        found = self.kube.get(LEASES, self.namespace, self.name, timeout=self._timeout)
         if _version(found) != _version(self._seen):
-            self._seen, self._seen_since = found, self._monotonic()
+            self._seen, self._seen_since = found, self.monotonic()
 
     def _is_free(self) -> bool:
-        if self._seen is None or self.holder in (None, self._identity):
+        if self._seen is None or self.holder in (None, self.identity):
             return True
-        duration: int = self._seen["spec"].get("leaseDurationSeconds", self._duration)
-        return self._monotonic() - self._seen_since >= duration
+        duration: int = self._seen["spec"].get("leaseDurationSeconds", self.duration_seconds)
+        return self.monotonic() - self._seen_since >= duration
 
     def _write(self) -> bool:
         """False when the lease changed since we saw it."""
-        began = self._monotonic()
+        began = self.monotonic()
         # A shorter duration counts even if its answer is lost.
-        self._expires = min(self._expires, began + self._duration)
-        self._held_until = min(self._held_until, began + self._duration * _TRUSTED_SHARE)
-        write = self._kube.create if self._seen is None else self._kube.replace
+        self._expires = min(self._expires, began + self.duration_seconds)
+        self._held_until = min(self._held_until, began + self.duration_seconds * _TRUSTED_SHARE)
+        write = self.kube.create if self._seen is None else self.kube.replace
         try:
             self._seen = write(LEASES, self._claim(), timeout=self._timeout)
         except ApiError as error:
             if error.status == 409 or (error.status == 404 and self._seen is not None):
                 return False
             raise
-        self._expires = began + self._duration
-        self._held_until = began + self._duration * _TRUSTED_SHARE
+        self._expires = began + self.duration_seconds
+        self._held_until = began + self.duration_seconds * _TRUSTED_SHARE
         return True
 
     def _claim(self) -> Json:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        metadata = {"name": self._name, "namespace": self._namespace, "labels": self._labels}
+        metadata = {"name": self.name, "namespace": self.namespace, "labels": dict(self.labels)}
         spec = {"acquireTime": now, "leaseTransitions": 0}
         if self._seen is not None:
             # With the uid, an update cannot bring back a lease that was deleted meanwhile.
             metadata |= {key: self._seen["metadata"][key] for key in ("uid", "resourceVersion")}
             before = self._seen.get("spec", {})
-            if self.holder == self._identity:
+            if self.holder == self.identity:
                 spec = before
             else:
                 spec["leaseTransitions"] = before.get("leaseTransitions", 0) + 1
-        return {
-            "apiVersion": LEASES.api_version,
-            "kind": LEASES.name,
-            "metadata": metadata,
-            "spec": {
-                **spec,
-                "holderIdentity": self._identity,
-                "leaseDurationSeconds": self._duration,
-                "renewTime": now,
-            },
-        }
+        ours = {"holderIdentity": self.identity, "leaseDurationSeconds": self.duration_seconds}
+        return LEASES.manifest(metadata, {**spec, **ours, "renewTime": now})
 
 
 def _version(lease: Json | None) -> str | None:

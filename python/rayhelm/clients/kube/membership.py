@@ -45,7 +45,7 @@ class Membership(Lease):
     @property
     def seat(self) -> str | None:
         uid, _, members = self._roll
-        own = members.get(self._identity)
+        own = members.get(self.identity)
         return f"{self._place}/{uid}/{own['number']}" if own and self.held else None
 
     @property
@@ -60,7 +60,7 @@ class Membership(Lease):
         def weight(name: str) -> bytes:
             return hashlib.sha256(f"{name} {key}".encode()).digest()
 
-        return max(self.sharers, key=weight, default=None) == self._identity
+        return max(self.sharers, key=weight, default=None) == self.identity
 
     def knows(self, seat: str) -> bool:
         return seat.startswith(f"{self._place}/")
@@ -83,7 +83,7 @@ class Membership(Lease):
 
     @property
     def _place(self) -> str:
-        return f"{self._namespace}/{self._name}"
+        return f"{self.namespace}/{self.name}"
 
     def _failed(self, error: UserError) -> None:
         super()._failed(error)
@@ -94,7 +94,7 @@ class Membership(Lease):
         for _ in range(3):
             self._read()
             self._take_roll()
-            began, members = self._monotonic(), self._roll[2]
+            began, members = self.monotonic(), self._roll[2]
             is_same = self._next_members().keys() == members.keys()
             if is_same and (self._is_leaving or began - self._written_at < _BEAT_SECONDS):
                 return
@@ -104,7 +104,7 @@ class Membership(Lease):
                 return
 
     def _take_roll(self) -> None:
-        metadata, now = (self._seen or {}).get("metadata", {}), self._monotonic()
+        metadata, now = (self._seen or {}).get("metadata", {}), self.monotonic()
         uid, (old_uid, _, before) = metadata.get("uid", ""), self._roll
         last, members = json.loads(metadata.get("annotations", {}).get(_MEMBERS, "[0, {}]"))
         if uid != old_uid:
@@ -116,16 +116,16 @@ class Membership(Lease):
         self._roll = uid, last, members
 
     def _next_members(self) -> dict[str, Json]:
-        (_, last, members), now = self._roll, self._monotonic()
+        (_, last, members), now = self._roll, self.monotonic()
         alive = {
             name: each
             for name, each in members.items()
-            if name != self._identity and now - self._unchanged_since[name] < each["seconds"]
+            if name != self.identity and now - self._unchanged_since[name] < each["seconds"]
         }
         # A restarted container has its number, and so its namespaces, back at once.
-        own = members.get(self._identity, {"number": last + 1, "beat": 0})
-        own = own | {"beat": own["beat"] + 1, "seconds": self._duration, "fit": self.is_fit}
-        return alive if self._is_leaving else alive | {self._identity: own}
+        own = members.get(self.identity, {"number": last + 1, "beat": 0})
+        own = own | {"beat": own["beat"] + 1, "seconds": self.duration_seconds, "fit": self.is_fit}
+        return alive if self._is_leaving else alive | {self.identity: own}
 
     def _claim(self) -> Json:
         claim, members = super()._claim(), self._next_members()
@@ -144,14 +144,9 @@ class MemberLease(Lease):
     """
 
     def __init__(
-        self,
-        kube: Kube,
-        namespace: str,
-        name: str,
-        membership: Membership,
-        duration_seconds: int,
+        self, kube: Kube, namespace: str, name: str, membership: Membership, duration_seconds: int
     ) -> None:
-        identity, labels, clock = membership._identity, membership._labels, membership._monotonic
+        identity, labels, clock = membership.identity, membership.labels, membership.monotonic
         super().__init__(kube, namespace, name, identity, labels, duration_seconds, clock)
         self._membership = membership
         self._seat: str | None = None

@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from rayhelm.clients.kube.client import Kube
 from rayhelm.clients.kube.connections import Response, interrupt
@@ -18,6 +19,7 @@ _LONGEST_PAUSE_SECONDS = 8.0
 _VERSION_UNUSABLE = (410, 504)
 
 
+@dataclass(eq=False)
 class Watcher:
     """Calls back from its own thread.
 
@@ -29,37 +31,27 @@ class Watcher:
     The server ends each watch within `window_seconds`, so one that stays silent longer is dead.
     """
 
-    def __init__(
-        self,
-        kube: Kube,
-        kind: Kind,
-        namespace: str | None,
-        selector: str,
-        on_list: Callable[[Iterator[Json]], object],
-        on_event: Callable[[str, Json], object],
-        window_seconds: int = 50,
-        on_health: Callable[[Exception | None], object] = lambda _: None,
-    ) -> None:
+    kube: Kube
+    kind: Kind
+    namespace: str | None
+    selector: str
+    on_list: Callable[[Iterator[Json]], object]
+    on_event: Callable[[str, Json], object]
+    window_seconds: int = 50
+    on_health: Callable[[Exception | None], object] = lambda _: None
+
+    def __post_init__(self) -> None:
         self.list_version = ""
         """The resourceVersion of the list that `on_list` is given."""
-        self._on_health = on_health
-        self._kube = kube
-        self._kind = kind
-        self._namespace = namespace
-        self._selector = selector
-        self._on_list = on_list
-        self._on_event = on_event
-        self._window_seconds = window_seconds
-        self._action = Action("watch", kind.resource, namespace)
-        self._outage = Outage(f"Watching {kind.resource}")
+        self._action = Action("watch", self.kind.resource, self.namespace)
+        self._outage = Outage(f"Watching {self.kind.resource}")
         self._version: str | None = None
         self._pause = 0.0
         self._stream: Response | None = None
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=f"watch-{kind.plural}", daemon=True)
 
     def start(self) -> None:
-        self._thread.start()
+        threading.Thread(target=self._run, name=f"watch-{self.kind.plural}", daemon=True).start()
 
     def stop(self) -> None:
         """Does not wait: a callback that is under way may still finish."""
@@ -81,10 +73,10 @@ class Watcher:
                     self._version = None
                 if status != 410 and not self._stopped.is_set():
                     self._outage.failed(error)
-                    self._on_health(error)
+                    self.on_health(error)
 
     def _list(self) -> None:
-        pages = self._kube.pages(self._kind, self._namespace, self._selector)
+        pages = self.kube.pages(self.kind, self.namespace, self.selector)
         first = next(pages)
 
         def objects() -> Iterator[Json]:
@@ -94,7 +86,7 @@ class Watcher:
 
         if not self._stopped.is_set():
             self.list_version = first["metadata"]["resourceVersion"]
-            self._on_list(objects())
+            self.on_list(objects())
             self._version = self.list_version
 
     def _watch(self) -> None:
@@ -105,10 +97,10 @@ class Watcher:
             obj = event["object"]
             if event["type"] == "ERROR":
                 refusal = self._action.refused(obj.get("code", 500), obj.get("message", ""))
-                raise self._kube.transport.counted(refusal)
+                raise self.kube.transport.counted(refusal)
             self._version = None  # stays so if the callback raises
             if event["type"] != "BOOKMARK":
-                self._on_event(event["type"], obj)
+                self.on_event(event["type"], obj)
             self._version = obj["metadata"]["resourceVersion"]
             self._healthy()
         if time.monotonic() - began >= 1:
@@ -119,22 +111,22 @@ class Watcher:
         self._outage.over()
 
     def _events(self) -> Iterator[Json]:
-        transport = self._kube.transport
+        transport = self.kube.transport
         self._stream = stream = transport.send(
             self._action,
-            self._kind.path(self._namespace),
+            self.kind.path(self.namespace),
             query={
                 "watch": "true",
                 "allowWatchBookmarks": "true",
-                "labelSelector": self._selector,
+                "labelSelector": self.selector,
                 "resourceVersion": self._version,
-                "timeoutSeconds": self._window_seconds,
+                "timeoutSeconds": self.window_seconds,
             },
-            timeout=self._window_seconds + min(self._window_seconds, 10),
+            timeout=self.window_seconds + min(self.window_seconds, 10),
         )
         try:
             if not self._stopped.is_set():
-                self._on_health(None)
+                self.on_health(None)
                 for line in stream:
                     yield transport.decode(self._action, line)
         except NETWORK_ERRORS as cause:

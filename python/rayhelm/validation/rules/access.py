@@ -39,12 +39,9 @@ def check_exposure(cluster: Cluster, keys: Keys, door: str) -> Iterator[Finding]
         mend = _UPGRADE if auth.enabled else f"{_UPGRADE} with auth.enabled"
     else:
         cause, mend = "authentication is off", "Set auth.enabled to true"
-    yield error(
-        "unauthenticated-exposure",
-        keys,
-        f"{door} exposes the cluster, but {cause}. {_OPEN}",
-        f"{mend}, or accept the risk with `auth.allowUnauthenticatedExposure: true`.",
-    )
+    message = f"{door} exposes the cluster, but {cause}. {_OPEN}"
+    fix = f"{mend}, or accept the risk with `auth.allowUnauthenticatedExposure: true`."
+    yield error("unauthenticated-exposure", keys, message, fix)
 
 
 def service_ports(cluster: Cluster) -> dict[str, int]:

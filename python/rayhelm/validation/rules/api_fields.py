@@ -37,7 +37,7 @@ def check(subject: Subject) -> Iterator[Finding]:
     yield from _fields(written, ("headServicePorts",), "[]ServicePort")
     found = [each for layer in subject.all_layers() for each in _layer(written, layer)]
     # A later layer, or the operator, may replace a value before Kubernetes sees it.
-    specs = ({**each.pod["spec"], "restartPolicy": None} for each in subject.types)
+    specs = ({**each.pod["spec"], "restartPolicy": None} for each in subject.cluster.types)
     in_pods = (is_key for spec in specs for _, _, is_key in misfits(spec, "PodSpec"))
     is_harmless = found and all(in_pods)
     yield from (replace(each, severity="warning") if is_harmless else each for each in found)

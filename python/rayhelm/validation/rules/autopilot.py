@@ -15,30 +15,28 @@ _REQUIRED = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringE
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    for pod_type in subject.types:
+    for pod_type in subject.cluster.types:
         chosen = set(_node_labels(pod_type))
         spot = chosen & {(_SPOT, "true"), (_CLASS, "autopilot-spot")}
         keys = subject.where(
             pod_type, ("nodeSelector",), (*POD, "nodeSelector"), (*POD, "affinity")
         )
         if spot and pod_type.pod["metadata"].get("annotations", {}).get(_EVICTION) != "true":
-            yield warning(
-                "autopilot-spot",
-                keys,
+            message = (
                 f"On GKE Autopilot, {pod_type.name} never gets a Spot node: Ray pods ask not to "
-                "be evicted, and Spot nodes cannot promise that.",
-                f'Set `{_EVICTION}: "true"` in its `annotations`.',
+                "be evicted, and Spot nodes cannot promise that."
             )
+            fix = f'Set `{_EVICTION}: "true"` in its `annotations`.'
+            yield warning("autopilot-spot", keys, message, fix)
         resources = pod_type.container["resources"]
         sized = any(_STORAGE in resources.get(bound, {}) for bound in ("requests", "limits"))
         if (spot or _CLASS in dict(chosen)) and not (sized or subject.lost(pod_type, _STORAGE)):
-            yield warning(
-                "autopilot-storage",
-                keys,
+            message = (
                 f"On GKE Autopilot, {pod_type.name} is evicted once its logs, packages and "
-                "spilled objects pass 1Gi.",
-                f"Set `resources.requests.{_STORAGE}`, for instance to 10Gi.",
+                "spilled objects pass 1Gi."
             )
+            fix = f"Set `resources.requests.{_STORAGE}`, for instance to 10Gi."
+            yield warning("autopilot-storage", keys, message, fix)
 
 
 def _node_labels(pod_type: ResolvedType) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from rayhelm.api.keys import Keys
 from rayhelm.api.minimums import during
 from rayhelm.api.schedule import Schedule, minutes_of, weekday_of, zone_of
 from rayhelm.validation.findings import Finding, error, has_errors, quoted, warning
+from rayhelm.validation.rules.scaling import above_max
 from rayhelm.validation.rules.subject import Subject
 from rayhelm.validation.rules.times import check_time_zone
 
@@ -52,14 +53,10 @@ def _minimums(keys: Keys, schedule: Schedule, subject: Subject) -> Iterator[Find
     for name, count in schedule.min_workers.items():
         if (worker := workers.get(name)) is None:
             message = f"No worker type is named {quoted(name)}."
-            yield error(
-                "bad-schedule", (*keys, name), message, f"Name one of: {', '.join(workers)}."
-            )
-        elif count > worker.max_workers and not subject.lost(worker, "maxWorkers"):
-            message = (
-                f"minWorkers of {name} is {count}, above its maxWorkers ({worker.max_workers})."
-            )
-            yield error("min-above-max", (*keys, name), message, "Lower it, or raise maxWorkers.")
+            fix = f"Name one of: {', '.join(workers)}."
+            yield error("bad-schedule", (*keys, name), message, fix)
+        elif fault := above_max(subject, worker, "minWorkers", count):
+            yield error("min-above-max", (*keys, name), *fault)
 
 
 def _totals(cluster: Cluster, schedules: Mapping[str, Schedule]) -> Iterator[Finding]:
@@ -73,12 +70,10 @@ def _totals(cluster: Cluster, schedules: Mapping[str, Schedule]) -> Iterator[Fin
         if totals[names] > limit and (names or key == "maxCost"):
             when = f" during {' and '.join(names)}" if names else ""
             verb = "cost" if key == "maxCost" else "add up to"
-            yield error(
-                "minimums-above-limit",
-                (key,),
-                f"The cluster's {key} is {limit:g}, but minWorkers {verb} {totals[names]:g}{when}.",
-                "Raise it, or lower the minimums.",
+            message = (
+                f"The cluster's {key} is {limit:g}, but minWorkers {verb} {totals[names]:g}{when}."
             )
+            yield error("minimums-above-limit", (key,), message, "Raise it, or lower the minimums.")
 
 
 def _overlaps(schedules: Mapping[str, Schedule]) -> list[tuple[str, ...]]:
@@ -96,14 +91,8 @@ def _total(cluster: Cluster, names: tuple[str, ...], key: str) -> float:
 def _out_of_reach(subject: Subject) -> Iterator[Finding]:
     limit = subject.cluster.spec.max_cost
     for name, each in subject.cluster.workers.items():
-        if each.spare_workers > each.max_workers and not subject.lost(each, "maxWorkers"):
-            yield warning(
-                "out-of-reach",
-                subject.where(each, ("spareWorkers",)),
-                f"spareWorkers of {name} is {each.spare_workers}, "
-                f"above its maxWorkers ({each.max_workers}).",
-                "Lower it, or raise maxWorkers.",
-            )
+        if fault := above_max(subject, each, "spareWorkers", each.spare_workers):
+            yield warning("out-of-reach", subject.where(each, ("spareWorkers",)), *fault)
         is_judged = each.max_workers and not subject.lost(each, "cost")
         cost, unit = each.cost * each.hosts, "group" if each.hosts > 1 else "pod"
         if limit is not None and round(cost, 9) > limit and is_judged:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rayhelm.api import kueue, tpu
 from rayhelm.api.cluster import ResolvedType
-from rayhelm.api.keys import Keys, value_at
+from rayhelm.api.keys import value_at
 from rayhelm.validation.findings import Finding, error, quoted, warning
 from rayhelm.validation.rules import syntax
 from rayhelm.validation.rules.subject import POD, Subject
@@ -20,7 +20,7 @@ def check(subject: Subject) -> Iterator[Finding]:
     keys = subject.find(head, ("hosts",)) or ("podDefaults",)
     if keys[0] != "podDefaults" and head.name not in subject.cluster.workers:
         yield warning("ignored-key", keys, "The head is always one pod.", "Remove `hosts` here.")
-    for each in subject.types:
+    for each in subject.cluster.types:
         yield from _queue(subject, each)
     for worker in subject.cluster.workers.values():
         if not subject.lost(worker, "hosts"):
@@ -42,28 +42,24 @@ def _queue(subject: Subject, pod_type: ResolvedType) -> Iterator[Finding]:
 
 def _counts(subject: Subject, worker: ResolvedType) -> Iterator[Finding]:
     hosts, spec = worker.hosts, subject.cluster.spec
-    counts: list[tuple[Keys, int]] = [
-        (keys, count)
-        for key, count in (
-            ("minWorkers", worker.min_workers),
-            ("maxWorkers", worker.max_workers),
-            ("spareWorkers", worker.spare_workers),
-        )
-        if (keys := subject.find(worker, (key,)))
-    ]
+    own = {
+        "minWorkers": worker.min_workers,
+        "maxWorkers": worker.max_workers,
+        "spareWorkers": worker.spare_workers,
+    }
+    counts = [(keys, count) for key, count in own.items() if (keys := subject.find(worker, (key,)))]
     counts += [
         (("schedules", name, "minWorkers", worker.name), each.min_workers.get(worker.name, 0))
         for name, each in spec.schedules.items()
     ]
     for keys, count in counts:
         if part := count % hosts:
-            yield error(
-                "partial-group",
-                keys,
+            message = (
                 f"{worker.name} starts in groups of {hosts} hosts, and this counts pods: "
-                f"{count} is not a whole number of groups.",
-                f"Write {count - part} or {count - part + hosts}.",
+                f"{count} is not a whole number of groups."
             )
+            fix = f"Write {count - part} or {count - part + hosts}."
+            yield error("partial-group", keys, message, fix)
     if 0 < (spec.max_workers or 0) < hosts:
         message = f"One group of {worker.name} is {hosts} pods, above the cluster's maxWorkers."
         yield warning("out-of-reach", ("maxWorkers",), message, "Raise it, or none will start.")
@@ -91,10 +87,9 @@ def _slice(subject: Subject, worker: ResolvedType) -> Iterator[Finding]:
             f"{', '.join(tpu.GENERATIONS)}.",
         )
     elif (needed := max(found.chips // worker.tpu_chips, 1)) != worker.hosts:
-        yield error(
-            "slice-size",
-            subject.where(worker, ("hosts",)),
+        message = (
             f"A slice of {found.topology} with {worker.tpu_chips} chips a host has {needed} "
-            f"hosts, and {worker.name} has {worker.hosts}.",
-            f"Set `hosts: {needed}`, or change {tpu.TOPOLOGY}.",
+            f"hosts, and {worker.name} has {worker.hosts}."
         )
+        fix = f"Set `hosts: {needed}`, or change {tpu.TOPOLOGY}."
+        yield error("slice-size", subject.where(worker, ("hosts",)), message, fix)

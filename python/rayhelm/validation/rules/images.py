@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rayhelm.api.cluster import ResolvedType
-from rayhelm.api.images import OLDEST_RAY, Image, Version, version_text
+from rayhelm.api.images import OLDEST_RAY, Image, version_text
 from rayhelm.api.keys import Keys, entries
 from rayhelm.api.model import DEFAULT_IMAGE
 from rayhelm.validation.findings import Finding, error, quoted, warning
@@ -12,7 +12,7 @@ from rayhelm.validation.rules.subject import POD, RAY_CONTAINER, Subject
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    types = [pod_type for pod_type in subject.types if not _image_lost(subject, pod_type)]
+    types = [pod_type for pod_type in subject.cluster.types if not _image_lost(subject, pod_type)]
     head = subject.cluster.head
     head_image = None if _image_lost(subject, head) else Image.parse(head.image)
     for pod_type in types:
@@ -36,9 +36,8 @@ def check_reference(keys: Keys, reference: str) -> Iterator[Finding]:
         yield unfilled
     elif not Image.parse(reference):
         message = f"{quoted(reference)} is not an image name that Kubernetes can pull."
-        yield error(
-            "bad-image", keys, message, "Write repository:tag, in lower case up to the tag."
-        )
+        fix = "Write repository:tag, in lower case up to the tag."
+        yield error("bad-image", keys, message, fix)
 
 
 def _image_lost(subject: Subject, pod_type: ResolvedType) -> bool:
@@ -47,35 +46,27 @@ def _image_lost(subject: Subject, pod_type: ResolvedType) -> bool:
 
 def _age(keys: Keys, image: Image) -> Iterator[Finding]:
     if image.floats:
-        yield warning(
-            "latest-tag",
-            keys,
+        message = (
             f"The tag {image.tag or 'latest'} moves, so a new worker may get another Ray than the "
-            "head has, and fail to join.",
-            f"Pin a version, as in {DEFAULT_IMAGE}.",
+            "head has, and fail to join."
         )
+        yield warning("latest-tag", keys, message, f"Pin a version, as in {DEFAULT_IMAGE}.")
     if image.ray and image.ray < OLDEST_RAY:
-        yield error(
-            "ray-too-old",
-            keys,
+        message = (
             f"The tag names Ray {version_text(image.ray)}, and the operator needs "
-            f"{version_text(OLDEST_RAY)} or later.",
-            f"Use a newer image: `rayhelm convert FILE --image {DEFAULT_IMAGE}` moves a file.",
+            f"{version_text(OLDEST_RAY)} or later."
         )
+        fix = f"Use a newer image: `rayhelm convert FILE --image {DEFAULT_IMAGE}` moves a file."
+        yield error("ray-too-old", keys, message, fix)
 
 
 def _mismatch(keys: Keys, name: str, image: Image, head: Image) -> Iterator[Finding]:
     pairs = {"Ray": (image.ray, head.ray), "Python": (image.python, head.python)}
     for what, (own, heads) in pairs.items():
-        if own and heads and _differ(own, heads):
-            yield error(
-                "version-mismatch",
-                keys,
+        if own and heads and any(a != b for a, b in zip(own, heads, strict=False)):
+            message = (
                 f"The image of {name} has {what} {version_text(own)} and the head's has "
-                f"{version_text(heads)}, so its workers cannot join.",
-                "Use images of one Ray and one Python version.",
+                f"{version_text(heads)}, so its workers cannot join."
             )
-
-
-def _differ(one: Version, other: Version) -> bool:
-    return any(a != b for a, b in zip(one, other, strict=False))
+            fix = "Use images of one Ray and one Python version."
+            yield error("version-mismatch", keys, message, fix)

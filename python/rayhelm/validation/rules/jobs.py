@@ -34,10 +34,8 @@ def check(parsed: Parsed[Values], clusters: Clusters) -> Iterator[Finding]:
         yield from runtime_env.check((*keys, "runtimeEnv"), job)
         cluster = clusters.get(job.cluster or next(iter(clusters), ""))
         is_known = job.cluster or (len(clusters) == 1 and "cluster" not in lost)
-        resources = (*keys, "entrypointResources")
-        yield from entrypoint.check(
-            resources, job.entrypoint_resources, cluster if is_known else None
-        )
+        known = cluster if is_known else None
+        yield from entrypoint.check((*keys, "entrypointResources"), job.entrypoint_resources, known)
     yield from _total_size(parsed.model.jobs)
 
 

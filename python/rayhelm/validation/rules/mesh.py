@@ -13,7 +13,7 @@ _MOST_WORKER_PORTS = 1000
 
 def check(cluster: Cluster) -> Iterator[Finding]:
     keys = ("mesh", "enabled")
-    for pod_type in (cluster.head, *cluster.workers.values()):
+    for pod_type in cluster.types:
         flags = {"min-worker-port": _FIRST_WORKER_PORT, **pod_type.start_flags}
         place = "its `ray start`" if pod_type.start_commands else "podDefaults.rayStartParams"
         wanted = {**_EXAMPLE, "min-worker-port": _FIRST_WORKER_PORT}

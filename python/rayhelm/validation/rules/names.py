@@ -68,7 +68,9 @@ def check_unique(data: Json, lists: list[Keys], what: str) -> Iterator[Finding]:
 def _type_names(subject: Subject) -> Iterator[Finding]:
     named = list(subject.type_names())
     written = {name for _, name in named}
-    taken = {kebab(each.name): each.name for each in subject.types if each.name not in written}
+    taken = {
+        kebab(each.name): each.name for each in subject.cluster.types if each.name not in written
+    }
     for keys, name in named:
         yield from syntax.WORD.check((*keys, "name"), "a pod type's name", name)
         if (other := taken.get(kebab(name))) is not None:

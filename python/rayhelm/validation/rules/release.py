@@ -51,10 +51,8 @@ def check_doors(own: ClusterValues, cluster: Cluster, hosts: dict[str, str]) -> 
     ports = service_ports(cluster)
     if own.mesh.enabled:
         yield from mesh.check(cluster)
-    for key, door, kind in (
-        ("ingress", own.ingress, "An Ingress"),
-        ("route", own.route, "A Route"),
-    ):
+    doors = [("ingress", own.ingress, "An Ingress"), ("route", own.route, "A Route")]
+    for key, door, kind in doors:
         if not door.enabled:
             continue
         # That one leads to the Serve Service, behind which no code can be submitted.
@@ -73,10 +71,8 @@ def check_doors(own: ClusterValues, cluster: Cluster, hosts: dict[str, str]) -> 
             if other != cluster.name:
                 message = f"The clusters {other} and {cluster.name} would answer on the same host."
                 yield error("name-collision", host, message, "Give each cluster its own host.")
-    if own.ingress.enabled and own.ingress.tls_secret:
-        yield from syntax.OBJECT_NAME.check(
-            ("ingress", "tlsSecret"), "a Secret's name", own.ingress.tls_secret
-        )
+    if own.ingress.enabled and (secret := own.ingress.tls_secret):
+        yield from syntax.OBJECT_NAME.check(("ingress", "tlsSecret"), "a Secret's name", secret)
         if not own.ingress.host:
             message = "tlsSecret needs the host that its certificate is for."
             yield error("missing-key", ("ingress", "host"), message, "Set ingress.host.")

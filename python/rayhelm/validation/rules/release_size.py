@@ -118,7 +118,7 @@ def _shared_by_pods(values: Json) -> list[Any]:
 
 
 def _port_count(cluster: Cluster) -> int:
-    return len(set().union(*map(worker_ports, (cluster.head, *cluster.workers.values()))))
+    return len(set().union(*map(worker_ports, cluster.types)))
 
 
 def _rendered(value: Any) -> str:

@@ -15,7 +15,6 @@ _RAYS_KEYS = (
     *("env_vars", "image_uri", "container", "config", "worker_process_setup_hook"),
 )
 _INSTALLERS = ("pip", "uv", "conda")
-_USE_FILES = "Name an archive by its URL, or use files or filesFrom."
 
 
 def check(keys: Keys, job: Job) -> Iterator[Finding]:
@@ -74,7 +73,8 @@ def _code(keys: Keys, env: Json, *, has_files: bool) -> Iterator[Finding]:
         return
     for place, source in _local_sources(env):
         message = f"{quoted(source)} is not a URL, and the job's pod has no folder to upload."
-        yield error("bad-value", (*keys, *place), message, _USE_FILES)
+        fix = "Name an archive by its URL, or use files or filesFrom."
+        yield error("bad-value", (*keys, *place), message, fix)
     for key in ("pip", "uv"):
         if isinstance(env.get(key), str):
             message = f"The job's pod has no file {quoted(env[key])} to read packages from."

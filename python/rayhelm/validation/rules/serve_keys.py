@@ -51,6 +51,7 @@ _PORT = _number("a port, 1 to 65535", 1, 65535, _WHOLE)
 _POSITIVE = _number("a whole number above 0", 1, _MOST, _WHOLE)
 _AMOUNT = _number("a number, 0 or more", 0, _MOST, _DECIMAL, null=True)
 _AMOUNTS = Shape("a map", (dict,), items=_number(_AMOUNT.description, 0, _MOST, _DECIMAL))
+_PERCENT = Shape("a number, 0 to 100", (int, float, _NULL), lambda n: 0 <= n <= 100)
 _LOGGING = _map(
     {}, "encoding log_level logs_dir enable_access_log additional_log_standard_attrs", null=True
 )
@@ -137,9 +138,7 @@ CONFIG = _map(
         ),
         "logging_config": _LOGGING,
         "applications": Shape("a list of applications", (list,), bool, _APPLICATION),
-        "target_capacity": Shape(
-            "a number, 0 to 100", (int, float, _NULL), lambda n: 0 <= n <= 100
-        ),
+        "target_capacity": _PERCENT,
     },
     "controller_options tracing_config config_id",
     required="applications",

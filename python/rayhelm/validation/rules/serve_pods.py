@@ -45,7 +45,7 @@ def check(subject: Subject, config: ServeConfig) -> Iterator[Finding]:
 
 
 def _where_haproxy_is_on(subject: Subject, config: ServeConfig) -> Iterator[Keys]:
-    for pod_type in subject.types:
+    for pod_type in subject.cluster.types:
         if {"name": HAPROXY_VARIABLE, "value": "1"} in pod_type.container.get("env", []):
             yield subject.where_variable(pod_type, HAPROXY_VARIABLE)
         if any(map(_HAPROXY_IN_A_COMMAND.search, pod_type.start_commands)):
@@ -58,13 +58,13 @@ def _where_haproxy_is_on(subject: Subject, config: ServeConfig) -> Iterator[Keys
 def check_ports(subject: Subject, config: ServeConfig) -> Iterator[Finding]:
     """The places are relative to the config."""
     taken = {port: f"Ray's {name} port" for name, port in subject.cluster.ports}
-    for pod_type in subject.types:
+    for pod_type in subject.cluster.types:
         taken |= {port: f"Ray's --{flag}" for flag, port in _rays_ports(pod_type).items()}
     for key, port in (("http_options", config.http_port), ("grpc_options", config.grpc_port)):
         if port in taken:
             message = f"Serve's proxy cannot listen on {port}, which is {taken[port]}."
             yield error("port-collision", (key, "port"), message, "Choose another port.")
-        elif port and any(port in worker_ports(each) for each in subject.types):
+        elif port and any(port in worker_ports(each) for each in subject.cluster.types):
             message = f"Ray may give {port} to a worker process before the proxy starts."
             yield warning("port-collision", (key, "port"), message, "Choose one below 10000.")
         taken.setdefault(config.http_port, "its port for HTTP")

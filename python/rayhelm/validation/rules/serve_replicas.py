@@ -12,7 +12,7 @@ from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.keys import Keys, entries
 from rayhelm.api.merge import Json
 from rayhelm.api.serve import ServeConfig
-from rayhelm.validation.findings import Finding, error, warning
+from rayhelm.validation.findings import Finding, error, has_errors, warning
 from rayhelm.validation.rules.room import DETECTED, room, shown, types_that_start
 
 Bundle = tuple[tuple[str, float], ...]
@@ -32,7 +32,7 @@ def check(cluster: Cluster, config: ServeConfig) -> Iterator[Finding]:
         for keys, deployment in entries(config.data, (*application, "deployments")):
             found = list(_deployment(cluster, keys, deployment, share))
             yield from found
-            if _is_sized(deployment) and not any(each.is_error for each in found):
+            if _is_sized(deployment) and not has_errors(found):
                 least = math.floor(share * _counts(deployment)[0][1])
                 for name, amount in (part for each in _bundles(deployment) for part in each):
                     total[name] += least * amount
@@ -53,7 +53,9 @@ def _deployment(cluster: Cluster, keys: Keys, deployment: Json, share: float) ->
     fitting = math.inf
     for bundle, count in Counter(_bundles(deployment)).items():
         if not any(_times(each, bundle) for each in types_that_start(cluster)):
-            yield report(*_too_large(cluster, keys, name, bundle, unless))
+            message = f"A replica of {name} {_unmet_need(cluster, bundle)}.{unless}"
+            fix = "Ask for less, or add a pod type that has enough."
+            yield report("replica-too-large", keys, message, fix)
             return
         slots = _in_all_pods(cluster, partial(_times, bundle=bundle, most=per_pod))
         fitting = min(fitting, slots / count)
@@ -64,21 +66,17 @@ def _deployment(cluster: Cluster, keys: Keys, deployment: Json, share: float) ->
                 f"all pods that may start hold {math.floor(fitting)}.{unless}"
             )
             # Below its upper bound a deployment still runs.
-            yield (warning if number else report)(
-                "too-many-replicas", (*keys, *key), message, _MORE_ROOM
-            )
+            report = warning if number else report
+            yield report("too-many-replicas", (*keys, *key), message, _MORE_ROOM)
             return
 
 
-def _too_large(
-    cluster: Cluster, keys: Keys, deployment: str, bundle: Bundle, unless: str
-) -> tuple[str, Keys, str, str]:
+def _unmet_need(cluster: Cluster, bundle: Bundle) -> str:
     most = {name: max(room(each, name) for each in types_that_start(cluster)) for name, _ in bundle}
     asked = ", ".join(f"{shown(name, amount)} {name}" for name, amount in bundle)
     short = [f"{shown(name, most[name])} {name}" for name, amount in bundle if most[name] < amount]
     cause = f"the most that Ray has in one is {', '.join(short)}" if short else "no type has all"
-    message = f"A replica of {deployment} needs {asked} in one pod, but {cause}.{unless}"
-    return "replica-too-large", keys, message, "Ask for less, or add a pod type that has enough."
+    return f"needs {asked} in one pod, but {cause}"
 
 
 def _is_sized(deployment: Json) -> bool:

@@ -24,28 +24,26 @@ def check(subject: Subject) -> Iterator[Finding]:
     for layer in subject.all_layers():
         yield from _written_quantities(subject.written, layer)
         yield from _ray_resources(subject.written, (*layer, "rayResources"))
-    for pod_type in subject.types:
+    for pod_type in subject.cluster.types:
         yield from _bounds(subject, pod_type)
         if not subject.lost(pod_type, *_SIZE_KEYS):
             yield from _memory(subject, pod_type)
     head = subject.cluster.head
     if head.ray_resources.get("CPU") and not subject.lost(head, "CPU", "rayResources"):
-        yield warning(
-            "head-has-cpus",
-            subject.where(head, ("rayResources", "CPU")),
+        message = (
             f"The head offers Ray {head.ray_resources['CPU']:g} CPU. Actors that declare no "
-            "resources will pile up on it, and never grow the cluster.",
-            "Set `rayResources: {CPU: 0}` on the head's type.",
+            "resources will pile up on it, and never grow the cluster."
         )
-    limit = head.container["resources"].get("limits", {}).get("cpu", "0")
+        fix = "Set `rayResources: {CPU: 0}` on the head's type."
+        yield warning("head-has-cpus", subject.where(head, ("rayResources", "CPU")), message, fix)
+    limit = head.limit("cpu")
     if 0 < parse_quantity(limit) < SMALLEST_HEAD_CPU_LIMIT:
-        yield warning(
-            "head-cpu-limit",
-            subject.where_resource(head, "cpu", "limits"),
+        message = (
             f"The head is limited to {limit} CPU. It can turn ready and still be too slow for Ray "
-            "Client to connect.",
-            "Give it 1 CPU. To reserve less than that, lower `resources.requests.cpu`.",
+            "Client to connect."
         )
+        fix = "Give it 1 CPU. To reserve less than that, lower `resources.requests.cpu`."
+        yield warning("head-cpu-limit", subject.where_resource(head, "cpu", "limits"), message, fix)
 
 
 def check_resources(data: Json, resources: Keys) -> Iterator[Finding]:
@@ -130,21 +128,18 @@ def _bounds(subject: Subject, pod_type: ResolvedType) -> Iterator[Finding]:
 
 
 def _memory(subject: Subject, pod_type: ResolvedType) -> Iterator[Finding]:
-    limit = pod_type.container["resources"].get("limits", {}).get("memory", "0")
+    limit = pod_type.limit("memory")
     keys = subject.where_resource(pod_type, "memory", "limits", "requests")
     if not parse_quantity(limit):
-        yield warning(
-            "no-memory-limit",
-            keys,
+        message = (
             f"{pod_type.name} has no memory limit, so Ray sizes its object store by the whole "
-            "node, and cannot stop a task before the node runs out.",
-            "Set `memory`, or `resources.limits.memory`.",
+            "node, and cannot stop a task before the node runs out."
         )
+        fix = "Set `memory`, or `resources.limits.memory`."
+        yield warning("no-memory-limit", keys, message, fix)
     usable = parse_quantity(limit) or pod_type.size.memory
     if pod_type.is_head and _SMALLEST_MEMORY <= usable < SMALLEST_HEAD_MEMORY:
-        yield error(
-            "head-too-small",
-            keys,
-            f"The head has {usable / 2**20:.0f}Mi of memory, and Ray's head needs at least 1Gi.",
-            "Give it 2Gi.",
+        message = (
+            f"The head has {usable / 2**20:.0f}Mi of memory, and Ray's head needs at least 1Gi."
         )
+        yield error("head-too-small", keys, message, "Give it 2Gi.")

@@ -12,10 +12,11 @@ from rayhelm.validation.findings import Finding, warning
 from rayhelm.validation.rules.subject import Subject, start_commands_key
 
 _CODE = "start-command"
+_ONLY_FOR_ITS_SHELL = re.compile(r"\s*(export\s+\w+=|cd\s|conda activate\s)[^;&|>\n]*\n?")
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    for pod_type in subject.types:
+    for pod_type in subject.cluster.types:
         yield from _setup(subject, pod_type)
         if not pod_type.start_commands:
             continue
@@ -43,9 +44,7 @@ def _setup(subject: Subject, pod_type: ResolvedType) -> Iterator[Finding]:
     for key in ("setupCommands", "workerSetupCommands"):
         if place := subject.find(pod_type, (key,)):
             for keys, text in entries(subject.written, place):
-                if re.fullmatch(
-                    r"\s*(export\s+\w+=|cd\s|conda activate\s)[^;&|>\n]*\n?", str(text)
-                ):
+                if _ONLY_FOR_ITS_SHELL.fullmatch(str(text)):
                     message = "Each command has a shell of its own, so this one's effect is lost."
                     fix = "Use `env` for a variable, or join the commands with &&."
                     yield warning(_CODE, keys, message, fix)

@@ -61,7 +61,7 @@ def _number(keys: Keys, flag: str, value: str, pod_type: ResolvedType) -> Iterat
     # rayResources wins over the flag.
     if flag != _STORE or "object_store_memory" in pod_type.ray_resources:
         return
-    limit = pod_type.container["resources"].get("limits", {}).get("memory", "0")
+    limit = pod_type.limit("memory")
     # Ray does not hold a store in a folder of the user's against the memory.
     if 0 < parse_quantity(limit) < number and "plasma-directory" not in pod_type.start_flags:
         message = f"A store of {number:,} bytes is larger than {pod_type.name}'s memory ({limit})."

@@ -21,10 +21,6 @@ class Subject:
     dropped: set[Keys]
     """The places of those. A rule must not judge the default that stands in for one."""
 
-    @property
-    def types(self) -> list[ResolvedType]:
-        return [self.cluster.head, *self.cluster.workers.values()]
-
     def type_names(self) -> Iterator[tuple[Keys, str]]:
         for keys, pod_type in entries(self.written, ("podTypes",)):
             yield keys, scalar_text(pod_type["name"])

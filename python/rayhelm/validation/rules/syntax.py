@@ -30,9 +30,8 @@ class Form:
             yield unfilled
         elif not valid:
             message = f"{quoted(text)} is not valid as {what}."
-            yield error(
-                "bad-name", keys, message, f"Use at most {self.longest} {self.description}."
-            )
+            fix = f"Use at most {self.longest} {self.description}."
+            yield error("bad-name", keys, message, fix)
 
 
 # The head Service's name adds `-ray-head`, and must be a DNS label that starts with a letter.

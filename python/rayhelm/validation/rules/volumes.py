@@ -11,8 +11,10 @@ _OURS = {"dshm", "rayhelm", "rayhelm-tmp"}
 
 
 def check(subject: Subject) -> Iterator[Finding]:
+    if subject.dropped:
+        return
     mounted_somewhere = set(_OURS)
-    for pod_type in subject.types:
+    for pod_type in subject.cluster.types:
         spec = pod_type.pod["spec"]
         mounted = {
             str(use.get("name"))
@@ -25,10 +27,9 @@ def check(subject: Subject) -> Iterator[Finding]:
         volumes = {volume["name"] for volume in spec.get("volumes", [])}
         for name in sorted(mounted - volumes - _OURS):
             keys = subject.where(pod_type, ("volumeMounts",), (*RAY_CONTAINER, "volumeMounts"), POD)
-            if not subject.dropped:
-                message = f"No volume is named {quoted(name)}, so Kubernetes refuses the pod."
-                yield warning("volume-mismatch", keys, message, "Add it to `volumes`.")
-    for layer in () if subject.dropped else subject.all_layers():
+            message = f"No volume is named {quoted(name)}, so Kubernetes refuses the pod."
+            yield warning("volume-mismatch", keys, message, "Add it to `volumes`.")
+    for layer in subject.all_layers():
         for place in ((*layer, "volumes"), (*layer, *POD, "volumes")):
             for keys, volume in entries(subject.written, place):
                 if str(volume["name"]) not in mounted_somewhere:
