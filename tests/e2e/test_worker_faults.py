@@ -54,6 +54,7 @@ def test_an_evicted_worker_finishes_its_task_and_is_replaced(shared, worker):
 
 
 def test_an_actor_that_keeps_outgrowing_its_worker_is_told(shared, worker):
+    """The kernel may kill Ray's agent too, and then it is the next worker that is told of."""
     program = """
         @ray.remote(num_cpus=1, max_restarts=-1)
         class Model:
@@ -64,11 +65,13 @@ def test_an_actor_that_keeps_outgrowing_its_worker_is_told(shared, worker):
         input()
     """
     with shared.start(program, in_head=True):
-        shared.wait_told("OutOfMemory", name_of(worker), "Raise podTypes.sound.memory")
+        wait_until(
+            lambda: "Raise podTypes.sound.memory" in shared.screen(), "the screen to tell it"
+        )
         [row] = wait_until(lambda: shared.status().get("outOfMemory"), "the status to tell it")
 
-    assert (row["pod"], row["kills"] > 1) == (name_of(worker), True)
-    assert f"{name_of(worker)}: " in shared.screen()
+    assert (row["pod"].startswith("demo-sound-"), row["kills"] > 1) == (True, True)
+    shared.wait_told("OutOfMemory", row["pod"], "Raise podTypes.sound.memory")
 
 
 @pytest.mark.long

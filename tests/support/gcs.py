@@ -9,7 +9,7 @@ POD = "gcs-client"
 # One client serves all calls, as in the operator, so what it remembers is tested too.
 SERVE = """
 import asyncio, pickle, sys
-from rayhelm.gcs import GcsClient, GcsError
+from rayhelm.clients.gcs import GcsClient, GcsError
 
 async def serve():
     client = GcsClient(*pickle.load(sys.stdin.buffer))

@@ -19,7 +19,7 @@ _OTHER_ACCELERATORS = {
     "TPU": re.compile(r"google\.com/tpu"),
     "neuron_cores": re.compile(r"aws\.amazon\.com/neuroncore"),
 }
-_RESOURCE_FLAGS = {"num-cpus": "CPU", "num-gpus": "GPU", "memory": "memory"}
+RESOURCE_FLAGS = {"num-cpus": "CPU", "num-gpus": "GPU", "memory": "memory"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def resources_in_flags(flags: Mapping[str, str]) -> dict[str, float]:
     except (ValueError, TypeError, RecursionError):
         # A shell variable, say: Ray gets it as written, and only the planner cannot know it.
         declared.clear()
-    declared |= {name: flags[flag] for flag, name in _RESOURCE_FLAGS.items() if flag in flags}
+    declared |= {name: flags[flag] for flag, name in RESOURCE_FLAGS.items() if flag in flags}
     return {
         name: float(str(amount))
         for name, amount in declared.items()

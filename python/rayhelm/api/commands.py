@@ -4,7 +4,9 @@ import re
 import shlex
 from collections.abc import Iterable
 
-_RAY_START = re.compile(r"\bray\s+(?:--\S+\s+)*start\b")
+WORKER_PORTS = range(10002, 20000)
+"""Ray's default."""
+RAY_START = re.compile(r"\bray\s+(?:--\S+\s+)*start\b")
 # Flags of `ray start` that take no value.
 SWITCHES = {
     "block",
@@ -25,7 +27,7 @@ def ray_start_flags(commands: Iterable[str]) -> dict[str, str] | None:
     A flag without a value is "true".
     """
     script = "\n".join(commands).replace("\\\n", " ")
-    starts = list(_RAY_START.finditer(script))
+    starts = list(RAY_START.finditer(script))
     if not starts:
         return None
     words = _words(script[starts[-1].end() :].partition("\n")[0])
@@ -43,7 +45,7 @@ def with_start_flags(commands: list[str], needed: dict[str, str]) -> list[str]:
     def completed(command: str) -> str:
         present = ray_start_flags([command]) or {}
         missing = [text for name, text in needed.items() if name not in present]
-        return _RAY_START.sub(lambda start: " ".join([start[0], *missing]), command)
+        return RAY_START.sub(lambda start: " ".join([start[0], *missing]), command)
 
     return [completed(command) for command in commands]
 

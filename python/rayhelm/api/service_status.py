@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from rayhelm.api.status import ClusterStatus, StatusModel
+from rayhelm.api.fields import StatusModel
+from rayhelm.api.status import ClusterStatus
 
 
 class Deployment(StatusModel):

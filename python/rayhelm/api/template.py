@@ -46,12 +46,13 @@ def pod_template(cluster: ClusterSettings, layers: list[PodSettings], default_me
     return {**pod, "spec": typed(pod["spec"], "PodSpec")}
 
 
+def escaped(text: str) -> str:
+    """Keep Kubernetes from expanding anything, so that the process sees the text as written."""
+    return re.sub(r"\$(?=[$(])", "$$", text)
+
+
 def literal_env(variables: dict[str, str]) -> list[Json]:
-    """Escape what Kubernetes would expand, so that the process sees the text as written."""
-    return [
-        {"name": name, "value": re.sub(r"\$(?=[$(])", "$$", value)}
-        for name, value in variables.items()
-    ]
+    return [{"name": name, "value": escaped(value)} for name, value in variables.items()]
 
 
 def _gpus(layer: PodSettings) -> int | None:

@@ -8,6 +8,7 @@ from rayhelm.api.capacity import Size
 from rayhelm.api.labels import GROUP
 from rayhelm.api.merge import Json
 from rayhelm.api.serve import ServeConfig
+from rayhelm.api.template import escaped
 
 CARRIED = f"{GROUP}/carried"
 """An annotation with what KubeRay cannot express, so that converting back loses nothing."""
@@ -16,14 +17,9 @@ CLUSTER_SELECTOR = "ray.io/cluster"
 MOST = 2**31 - 1
 """The largest number that KubeRay's kinds hold."""
 RAY_PORTS = {6379: "gcs", 8000: "ray-serve", 8265: "dashboard", 10001: "client"}
-RESOURCE_FLAGS = {"num-cpus": "CPU", "num-gpus": "GPU", "memory": "memory"}
+
 TOKEN_KEY = "auth_token"
 SHELL = ["/bin/bash", "-c", "--"]
-
-
-def escaped(text: str) -> str:
-    """Keep Kubernetes from expanding anything in a container's argument."""
-    return re.sub(r"\$(?=[$(])", "$$", text)
 
 
 def for_shell(argument: str, variables: Container[str]) -> str:

@@ -30,7 +30,7 @@ def shorten(draft: Draft) -> None:
     if not values.get("podDefaults"):
         cluster = draft.resolved()
         _use_secret_names(values)
-        types = (cluster.head, *cluster.workers.values())
+        types = cluster.types
         commands = json.dumps([[*each.setup_commands, *each.start_commands] for each in types])
         for name, pod_type in draft.pod_types.items():
             only_head = name not in cluster.workers

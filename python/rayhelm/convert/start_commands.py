@@ -2,12 +2,12 @@
 
 import re
 
-from rayhelm.api.commands import ray_start_flags, with_start_flags
+from rayhelm.api.commands import RAY_START, ray_start_flags, with_start_flags
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.fields import Fields
 
 HEAD_KEY, WORKER_KEY = "headStartRayCommands", "workerStartRayCommands"
-_RAY_START = re.compile(r"\bray\s+(?:--\S+\s+)*start\b")
+
 _VALUE = r"""(?:(?:=|[ \t]+(?![-&|;<>]|\d>))(?:'[^']*'|"[^"]*"|\$\([^()]*\)|[^\s;&|<>'"()])+)?"""
 _BARE_START = re.compile(
     r"\s*(?:ulimit -n \S+?\s*(?:;|&&|\n)\s*)?ray start"
@@ -85,7 +85,7 @@ def _replace_flag(values: Fields, key: str, old: str, new: str | None, why: str)
     flag = re.compile(rf"([ \t]+)--{old}(?![\w-])({_VALUE})")
 
     def replaced(command: str) -> str:
-        if not (start := _RAY_START.search(command)):
+        if not (start := RAY_START.search(command)):
             return command
         flags = flag.sub(rf"\1--{new}\2" if new else "", command[start.end() :])
         return command[: start.end()] + flags

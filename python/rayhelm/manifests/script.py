@@ -11,7 +11,7 @@ from importlib.resources import files
 
 from rayhelm.api.capacity import RAY_MEMORY_SHARE
 from rayhelm.api.cluster import Cluster, ResolvedType, is_port
-from rayhelm.api.commands import SWITCHES, ray_start_flags, with_start_flags
+from rayhelm.api.commands import SWITCHES, WORKER_PORTS, ray_start_flags, with_start_flags
 from rayhelm.in_pod.supervisor.plan import Plan
 from rayhelm.manifests.host_network import host_network_flags
 from rayhelm.manifests.ipv6 import for_ipv6
@@ -29,7 +29,6 @@ _AGENT_PORTS = {
     "runtime-env-agent-port": 29366,
     "dashboard-agent-listen-port": 52365,
 }
-_WORKER_PORTS = range(10002, 20000)
 _WORKER_PORT_FLAGS = {"min-worker-port", "max-worker-port", "worker-port-list"}
 _ANY_WORKER_PORTS = {flag: f"--{flag}=0" for flag in ("min-worker-port", "max-worker-port")}
 # /dev/shm is the one place that is writable in every Ray pod.
@@ -68,7 +67,7 @@ def supervisor_plan(cluster: Cluster, pod_type: ResolvedType) -> Plan:
         blocks="block" in (ray_start_flags(start_commands) or {}),
         is_head=pod_type.is_head,
         has_peers=pod_type.hosts > 1,
-        has_redis=cluster.spec.fault_tolerance.redis is not None,
+        has_redis=cluster.has_redis,
         usage_stats=cluster.spec.usage_stats,
         grace_seconds=grace_seconds(cluster, pod_type),
         gcs_port=cluster.ports.gcs,
@@ -103,8 +102,8 @@ def agent_ports(pod_type: ResolvedType) -> dict[str, int]:
 
 
 def _may_go_to_a_worker(port: int, flags: dict[str, str]) -> bool:
-    low = flags.get("min-worker-port", str(_WORKER_PORTS[0]))
-    high = flags.get("max-worker-port", str(_WORKER_PORTS[-1]))
+    low = flags.get("min-worker-port", str(WORKER_PORTS[0]))
+    high = flags.get("max-worker-port", str(WORKER_PORTS[-1]))
     if "worker-port-list" in flags or not (is_port(low) and is_port(high)):
         return True
     return int(low) <= port <= (int(high) or 65535)
@@ -135,7 +134,7 @@ def _start_commands(cluster: Cluster, pod_type: ResolvedType) -> list[str]:
 
 def _takes_a_worker_port(flags: dict[str, str]) -> bool:
     ports = (value for flag, value in flags.items() if flag.endswith("port") and is_port(value))
-    return not flags.keys() & _WORKER_PORT_FLAGS and any(int(p) in _WORKER_PORTS for p in ports)
+    return not flags.keys() & _WORKER_PORT_FLAGS and any(int(p) in WORKER_PORTS for p in ports)
 
 
 def _default_start(cluster: Cluster, pod_type: ResolvedType) -> str:

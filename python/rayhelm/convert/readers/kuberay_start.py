@@ -6,7 +6,7 @@ import re
 import shlex
 from contextlib import suppress
 
-from rayhelm.api.capacity import Size
+from rayhelm.api.capacity import RESOURCE_FLAGS, Size
 from rayhelm.api.commands import ray_start_flags
 from rayhelm.api.merge import Json
 from rayhelm.api.quantity import parse_quantity
@@ -14,7 +14,6 @@ from rayhelm.convert.draft import pod_metadata, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_script import (
     OVERWRITE,
-    RESOURCE_FLAGS,
     container_command,
     derived_resources,
     for_shell,

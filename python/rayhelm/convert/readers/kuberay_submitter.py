@@ -5,10 +5,11 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from rayhelm.api.capacity import RESOURCE_FLAGS
 from rayhelm.api.images import Image, Version, version_text
 from rayhelm.convert.draft import ray_container
 from rayhelm.convert.fields import Fields
-from rayhelm.convert.kuberay_script import RESOURCE_FLAGS, for_shell
+from rayhelm.convert.kuberay_script import for_shell
 from rayhelm.convert.readers.kuberay_start import take_json, take_script
 from rayhelm.convert.submitter_shell import FIRST_RAY_THAT_QUOTES, Token, expansions, tokens
 

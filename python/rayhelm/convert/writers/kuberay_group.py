@@ -4,17 +4,13 @@ import copy
 import json
 import shlex
 
+from rayhelm.api.capacity import RESOURCE_FLAGS
 from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.commands import with_start_flags
 from rayhelm.api.merge import Json
 from rayhelm.api.serve import HTTP_PORT, ServeConfig
-from rayhelm.convert.kuberay_script import (
-    OVERWRITE,
-    RESOURCE_FLAGS,
-    container_command,
-    escaped,
-    serve_ports,
-)
+from rayhelm.api.template import escaped
+from rayhelm.convert.kuberay_script import OVERWRITE, container_command, serve_ports
 from rayhelm.validation.serve_reader import read_serve_config
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from rayhelm.api.cluster import Cluster, is_port
+from rayhelm.api.commands import WORKER_PORTS
 from rayhelm.validation.findings import Finding, error
 
 _EXAMPLE = {"node-manager-port": 6380, "object-manager-port": 6381, "max-worker-port": 10101}
-_FIRST_WORKER_PORT = "10002"
+_FIRST_WORKER_PORT = str(WORKER_PORTS[0])
 # The chart's template lists no more. Every proxy of a mesh holds a listener for each pod and port.
 _MOST_WORKER_PORTS = 1000
 

@@ -3,6 +3,7 @@
 import math
 
 from rayhelm.api.cluster import Cluster, ResolvedType, is_port
+from rayhelm.api.commands import WORKER_PORTS
 from rayhelm.api.quantity import GIB
 
 # Ray finds these on a node by itself, so the values need not declare them.
@@ -25,7 +26,7 @@ def shown(name: str, amount: float) -> str:
 
 
 def worker_ports(pod_type: ResolvedType) -> range:
-    first = pod_type.start_flags.get("min-worker-port", "10002")
-    last = pod_type.start_flags.get("max-worker-port", "19999")
+    first = pod_type.start_flags.get("min-worker-port", str(WORKER_PORTS[0]))
+    last = pod_type.start_flags.get("max-worker-port", str(WORKER_PORTS[-1]))
     is_known = is_port(first) and is_port(last) and int(first)
     return range(int(first), int(last) + 1) if is_known else range(0)

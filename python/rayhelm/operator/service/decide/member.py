@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from rayhelm.api import labels
+from rayhelm.api.fields import StatusModel
 from rayhelm.api.merge import Json
-from rayhelm.api.status import ClusterStatus, StatusModel
+from rayhelm.api.status import ClusterStatus
 from rayhelm.manifests.identity import Owner
 from rayhelm.operator.service.decide.version import Version
 from rayhelm.operator.shared.pod import owner_uid
