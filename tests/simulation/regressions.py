@@ -105,7 +105,7 @@ def the_lease_goes_before_the_writes(patch):
     async def resign(self):
         if self._renewal:
             await asyncio.wait([self._renewal])
-        await self._pool.run(self._lease.release)
+        await self.pool.run(self.lease.release)
 
     patch(leadership.Leadership, "_resign", resign)
 

@@ -80,6 +80,9 @@ class Room:
     def affordable(self, name: str) -> int:
         return affordable(self.types[name], self.money)
 
+    def most(self, name: str) -> int:
+        return min(self.of_type(name), self.slots, self.affordable(name))
+
     def is_above_minimum(self, name: str) -> bool:
         return self.pods[name] > self.types[name].min_workers
 
@@ -89,7 +92,7 @@ class Room:
     def take(self, name: str) -> bool:
         """Add one pod, or one group, if all limits allow it."""
         hosts = self.types[name].hosts
-        if has_room := hosts <= min(self.of_type(name), self.slots, self.affordable(name)):
+        if has_room := hosts <= self.most(name):
             self.add(name, hosts)
         return has_room
 
@@ -109,6 +112,8 @@ class Limits:
     unavailable: Mapping[str, str]
     minimum_nodes: frozenset[str]
     minimum_launch: Counter[str]
+    left: Room
+    """Beside those workers and the launch for the minimums."""
 
     @classmethod
     def of(
@@ -118,32 +123,25 @@ class Limits:
         max_workers: int | None,
         max_cost: float | None = None,
     ) -> "Limits":
-        by_name = {each.name: each for each in sorted(types, key=lambda each: each.name)}
-        pods = Counter([node.type_name for node in nodes if not node.is_head])
+        left = Room.among(sorted(types, key=lambda each: each.name), nodes, max_workers, max_cost)
+        by_name, pods = left.types, left.pods.copy()
         stuck = {n.type_name for n in nodes if n.state is NodeState.STUCK and not n.is_head}
         # More pods of a type would only queue behind one that is stuck.
         unavailable = dict.fromkeys(stuck, "one of its pods cannot start")
         unavailable |= {name: t.unavailable for name, t in by_name.items() if t.unavailable}
         kept: set[str] = set()
         launch: Counter[str] = Counter()
-        limits = cls(by_name, max_workers, pods, unavailable, frozenset(), launch)
-        money = cost_left(by_name.values(), nodes, max_cost)
         for each in sorted(by_name.values(), key=lambda each: (-each.priority, each.cost)):
             if not each.min_workers:
                 continue
-            own = [
-                node
-                for node in nodes
-                if node.type_name == each.name
-                and node.state is not NodeState.LEAVING
-                and not node.is_head
-            ]
+            workers = (node for node in nodes if node.type_name == each.name and not node.is_head)
+            own = [node for node in workers if node.state is not NodeState.LEAVING]
             kept.update(node.name for node in sorted(own, key=keeping_order)[: each.min_workers])
-            paid = affordable(each, money - limits.cost(launch))
-            room = min(limits.room(each.name, Counter()), limits.slots(Counter()), paid)
+            room = 0 if each.name in unavailable else left.most(each.name)
             if (missing := min(each.holding(each.min_workers - len(own)), each.whole(room))) > 0:
                 launch[each.name] = missing
-        return cls(by_name, max_workers, pods, unavailable, frozenset(kept), launch)
+                left.add(each.name, missing)
+        return cls(by_name, max_workers, pods, unavailable, frozenset(kept), launch, left)
 
     def cost(self, launch: Mapping[str, int]) -> float:
         return round(sum(self.types[name].cost * n for name, n in sorted(launch.items())), 9)
@@ -152,8 +150,7 @@ class Limits:
         """How many more of a type its own limit allows, after the minimums and `added`."""
         if name in self.unavailable:
             return 0
-        taken = self.pods[name] + self.minimum_launch[name] + added[name]
-        return max(0, min(NO_LIMIT, self.types[name].max_workers - taken))
+        return max(0, min(NO_LIMIT, self.left.of_type(name) - added[name]))
 
     def most(self, name: str, added: Counter[str], money: float = math.inf) -> int:
         """How many more of a type all limits allow, in whole groups."""
@@ -164,5 +161,4 @@ class Limits:
         """How many more workers the cluster's limit allows."""
         if self.max_workers is None:
             return NO_LIMIT
-        taken = self.pods.total() + self.minimum_launch.total() + added.total()
-        return max(0, self.max_workers + freed - taken)
+        return max(0, self.left.slots + freed - added.total())

@@ -11,7 +11,7 @@ from rayhelm.api.model import ClusterSpec
 from rayhelm.manifests import manifests, template_hash
 from rayhelm.manifests.first_hash import first_hashes
 from rayhelm.manifests.ipv6 import for_ipv6
-from rayhelm.operator.shared.services import updated_service
+from rayhelm.operator.shared.writes import updated_service
 from support.start_script import plan_of
 
 

@@ -26,6 +26,7 @@ from rayhelm.operator.runtime.work_queue import Work, WorkQueue
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.tokens import Tokens
+from rayhelm.operator.shared.writes import settled_as
 
 CREATIONS_AT_ONCE = 6
 # A removal spends much of its time with Ray, and the API server should not wait meanwhile.
@@ -124,16 +125,16 @@ class Applier:
                     told = f"Put the Secret {name} back, with the same token."
                     self._results.notices.append(("SecretRestored", told))
             if write := upkeep.service:
-                put = context.api.create if write.is_new else context.api.replace
-                metadata = (await put(SERVICES, write.manifest))["metadata"]
-                self._results.service = write.wanted, metadata["resourceVersion"]
+                stored = await context.api.put(SERVICES, write.manifest, write.is_new)
+                self._results.settled |= settled_as(write.wanted, stored)
+                name = stored["metadata"]["name"]
                 is_for_head = write.wanted is not seen.target.hosts_service
                 # Sleeping and waking have Events of their own.
                 if not write.is_new and not seen.wakers:
-                    told = f"Set the Service {metadata['name']} as the spec asks."
+                    told = f"Set the Service {name} as the spec asks."
                     self._results.notices.append(("ServiceUpdated", told))
                 elif write.is_new and any(pod.group or is_for_head for pod in seen.pods):
-                    told = f"Put the deleted Service {metadata['name']} back."
+                    told = f"Put the deleted Service {name} back."
                     self._results.notices.append(("ServiceRestored", told))
         except ApiError as error:
             self._results.upkeep_error = Fault("ApiRefused", str(error)), is_transient(error)
@@ -173,8 +174,7 @@ class Applier:
     async def _patch(self, pod: Pod, metadata: Json) -> None:
         self._patching.add(pod.name)
         try:
-            patch = {"metadata": {"uid": pod.uid, **metadata}}
-            await self._context.api.patch(PODS, pod.name, patch)
+            await self._context.api.patch_metadata(PODS, pod.name, pod.uid, metadata)
         except ApiError as error:
             self._results.unpatched.append(pod.name)
             if "labels" in metadata and error.status != 404 and not is_transient(error):

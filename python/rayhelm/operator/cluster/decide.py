@@ -27,7 +27,7 @@ from rayhelm.operator.cluster.scale_up.planning import PlanMemory, decide_need
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.entrance import EntranceMemory, decide_entrance
 from rayhelm.operator.cluster.upkeep import Upkeep, UpkeepMemory, decide_upkeep
-from rayhelm.operator.cluster.workers import WorkersMemory, sort_workers
+from rayhelm.operator.cluster.workers import WorkersMemory, WorkerSorter
 
 
 @dataclass(frozen=True)
@@ -70,16 +70,9 @@ def decide(seen: Seen, last: Memory) -> tuple[Decision, Memory]:
     entrance = decide_entrance(seen, health, last.replacement.since, memory.entrance)
     upkeep = decide_upkeep(seen, entrance, memory.upkeep)
     head = decide_head(seen, health, retries, entrance, upkeep, memory.head)
-    workers = sort_workers(
-        seen,
-        health,
-        retries,
-        head,
-        upkeep,
-        last.plan.handover,
-        last.downsizing.probes,
-        memory.workers,
-    )
+    handover, probes = last.plan.handover, last.downsizing.probes
+    sorter = WorkerSorter(seen, health, retries, handover, probes, memory.workers)
+    workers = sorter.sort(head, upkeep)
     outdated = find_outdated(seen, head, workers, memory.clocks)
     hopeless = last.plan.hopeless_in(seen.generation)
     replacement = decide_replacement(
@@ -95,6 +88,7 @@ def decide(seen: Seen, last: Memory) -> tuple[Decision, Memory]:
     verdict = arbitrate(reasons.NOT_NEEDED, facts, earlier=must_go)
 
     out_of_memory, kills = find_kills(seen, memory.kills_told)
+    failures += [*head.failures, *replacement.trial.failures]
     decision = Decision(
         **vars(facts),
         health=health,
@@ -102,13 +96,7 @@ def decide(seen: Seen, last: Memory) -> tuple[Decision, Memory]:
         verdict=verdict,
         must_go=must_go.leaving,
         patches=decide_patches(facts, verdict),
-        failures=[
-            *failures,
-            *head.failures,
-            *replacement.trial.failures,
-            *workers.failures,
-            *kills,
-        ],
+        failures=[*failures, *workers.failures, *kills],
         out_of_memory=out_of_memory,
     )
     return decision, memory

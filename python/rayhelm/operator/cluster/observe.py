@@ -1,7 +1,7 @@
 """Gathers what a decision needs. It reads the caches, the Secret and Ray, and writes nothing."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,8 +25,8 @@ from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import Pod, live_head
 from rayhelm.operator.shared.pod_secrets import PodSecrets
-from rayhelm.operator.shared.spec import owner_of, read_spec
-from rayhelm.operator.shared.tokens import Reading, Source, Tokens
+from rayhelm.operator.shared.spec import Spec, owner_of
+from rayhelm.operator.shared.tokens import Reading, Tokens
 
 # The head's supervisor starts the dashboard again well within this, unless it is too old to.
 _DASHBOARD_LOST_SECONDS = 180
@@ -40,27 +40,21 @@ class Retained:
     head_with_dashboard: str | None = None
 
 
+@dataclass(eq=False)
 class Observer:
-    def __init__(
-        self,
-        context: Context,
-        cache: PodCache,
-        retained: Retained,
-        connections: RayConnections,
-        poll_interval: Callable[[], float],
-    ) -> None:
+    context: Context
+    cache: PodCache
+    retained: Retained
+    connections: RayConnections
+    poll_interval: Callable[[], float]
+
+    def __post_init__(self) -> None:
         self.watch: HeadWatch | None = None
-        self.wakers = WakerWatch(context, connections)
-        self._activity = ActivityWatch(context, connections)
-        self._context = context
-        self._cache = cache
-        self._retained = retained
-        self._tokens = retained.tokens
-        self._pod_secrets = PodSecrets(context)
-        self._connections = connections
-        self._poll_interval = poll_interval
-        self._spec: tuple[int, Cluster | Fault] | None = None
-        self._last_good: Cluster | None = None
+        self.wakers = WakerWatch(self.context, self.connections)
+        self._activity = ActivityWatch(self.context, self.connections)
+        self._tokens = self.retained.tokens
+        self._pod_secrets = PodSecrets(self.context)
+        self._spec = Spec()
         self._target: tuple[object, Target] | None = None
         self._watched_head = ""
         self._dashboard: DashboardWatch | None = None
@@ -70,17 +64,12 @@ class Observer:
 
     def spec(self) -> tuple[Cluster | None, Fault | None]:
         """Return the last good spec, if there is one, and what is wrong with the latest."""
-        resource = self._context.resource
-        name, generation = (resource["metadata"][key] for key in ("name", "generation"))
-        if self._spec is None or self._spec[0] != generation:
-            self._spec = generation, read_spec(name, resource.get("spec"))
-        if isinstance(read := self._spec[1], Cluster):
-            self._last_good = read
-            return read, None
-        if self._last_good is None:
-            heads = (pod for pod in self._pods() if pod.is_head and not pod.deadline)
-            self._last_good = next((noted_cluster(name, pod.head_spec) for pod in heads), None)
-        return self._last_good, read
+        spec, metadata = self._spec, self.context.resource["metadata"]
+        spec.update(metadata, self.context.resource.get("spec"))
+        if spec.last_good is None:
+            notes = (pod.head_spec for pod in self._pods() if pod.is_head and not pod.deadline)
+            spec.last_good = next((noted_cluster(metadata["name"], x) for x in notes), None)
+        return spec.last_good, spec.invalid
 
     async def observe(
         self,
@@ -90,7 +79,7 @@ class Observer:
         take: Callable[[], Results],
     ) -> Seen | None:
         """Return None if it is too early to tell, or the cluster changed during the calls."""
-        context = self._context
+        context = self.context
         generation = context.resource["metadata"]["generation"]
         await self._settle_doubts()
         head = live_head(self._pods())
@@ -114,7 +103,7 @@ class Observer:
         activity: Activity | Unknown = UNKNOWN
         if head and watch:
             activity = await self._activity.look(target.cluster, head, watch, head_must_go=must_go)
-        quoted = _last_words(self._pods())
+        quoted = {pod.ended.message for pod in self._pods() if pod.ended}
         await self._pod_secrets.learn(self._pods(), quoted)
         self._tokens.hide_from(context.redactor)
 
@@ -153,17 +142,17 @@ class Observer:
             activity=activity,
             dashboard_is_down=down_since is not None,
             dashboard_is_lost=is_lost,
-            removing=frozenset(self._cache.removing),
+            removing=frozenset(self.cache.removing),
             drained=self._drained(),
             results=take(),
         )
 
     def has_news(self, seen: Seen) -> bool:
         """Whether enough has changed since then that no more of its steps should begin."""
-        if self._context.resource["metadata"]["generation"] != seen.generation:
+        if self.context.resource["metadata"]["generation"] != seen.generation:
             return True
-        if seen.head and seen.head.uid and seen.head.name not in self._cache.removing:
-            head = self._context.owned(OWN_PODS).get(seen.head.name)
+        if seen.head and seen.head.uid and seen.head.name not in self.cache.removing:
+            head = self.context.owned(OWN_PODS).get(seen.head.name)
             if head is None or not head.is_live:
                 return True
         ray = self.watch.state if self.watch else None
@@ -179,62 +168,54 @@ class Observer:
         if self._dashboard:
             self._dashboard.stop()
             if self._dashboard.was_up:
-                self._retained.head_with_dashboard = self._watched_head
+                self.retained.head_with_dashboard = self._watched_head
         self.watch = self._dashboard = None
 
     def _pods(self) -> list[Pod]:
-        return self._cache.pods(self._context.owned(OWN_PODS))
+        return self.cache.pods(self.context.owned(OWN_PODS))
 
     def _target_of(self, cluster: Cluster, head: Pod | None, misfits: Set[str]) -> Target:
-        owner = owner_of(self._context.resource)
-        schedules = in_force(cluster, self._context.env.now())
+        owner = owner_of(self.context.resource)
+        schedules = in_force(cluster, self.context.env.now())
         inputs = cluster, owner, head and (head.template_hash, head.head_spec), misfits, schedules
         if self._target is None or self._target[0] != inputs:
             self._target = inputs, target_of(cluster, owner, head, misfits, schedules)
         return self._target[1]
 
     async def _settle_doubts(self) -> None:
-        api = self._context.api
+        api = self.context.api
 
         async def ask(name: str) -> None:
             try:
                 found = await api.get(PODS, name)
             except ApiError:
-                self._cache.doubt(name, self._context.env.monotonic() + 1)
+                self.cache.doubt(name, self.context.env.monotonic() + 1)
                 return
             if found:
                 api.remember(PODS, found)
-            self._cache.settle(name)
+            self.cache.settle(name)
 
-        if names := self._cache.in_doubt(self._context.env.monotonic()):
+        if names := self.cache.in_doubt(self.context.env.monotonic()):
             await asyncio.gather(*map(ask, names))
 
     async def _read_token(self, cluster: Cluster, head: Pod | None) -> Reading | None:
-        watch, context, source = self.watch, self._context, cluster.token_secret
+        watch, context, source = self.watch, self.context, cluster.token_secret
         if watch and watch.is_refused:
             self._tokens.expire()
             if watch.token not in self._refused_tokens:
                 self._refused_tokens.append(watch.token)
-
-        def in_doubt() -> Iterator[tuple[Pod, Source]]:
-            if (
-                head
-                and head.uid
-                and source
-                and (self._refused_tokens or not self._tokens.knows(source))
-            ):
-                yield head, source
-
-        return await self._tokens.read_and_recall(context.api, cluster, context.env.now(), in_doubt)
+        has_refused = bool(self._refused_tokens)
+        heads = [(head, source, has_refused)] if head and head.uid and source else []
+        return await self._tokens.read_and_recall(context.api, cluster, context.env.now(), heads)
 
     async def _service(self, wanted: Json) -> Json | None:
         """The watch shows only Services with our label, and the cache only the cluster's own."""
         name = wanted["metadata"]["name"]
-        watched = self._context.owned(OWN_SERVICES).get(name)
-        return watched or await self._context.api.get(SERVICES, name)
+        watched = self.context.owned(OWN_SERVICES).get(name)
+        return watched or await self.context.api.get(SERVICES, name)
 
     def _watch_head(self, head: Pod | None, cluster: Cluster) -> HeadWatch | None:
-        context = self._context
+        context = self.context
         if head is None or not head.ip:
             self._leave_head()
             return None
@@ -242,18 +223,17 @@ class Observer:
             self._leave_head()
             self._watched_head, self._refused_tokens, self._deaths = head.name, [], {}
         if self._dashboard is None and head.came_up:
-            hold = partial(self._connections.hold, head.ip, cluster.ports.dashboard)
-            was_up = self._retained.head_with_dashboard == head.name
-            self._dashboard = DashboardWatch(hold, was_up, context.env.now, context.wake)
+            hold = partial(self.connections.hold, head.ip, cluster.ports.dashboard)
+            was_up = self.retained.head_with_dashboard == head.name
+            self._dashboard = DashboardWatch(context, hold, was_up)
         watch = self.watch
         if watch is None or watch.has_crashed or watch.token in self._refused_tokens:
             candidates = self._tokens.candidates(cluster.token_secret)
             if untried := [each for each in candidates if each not in self._refused_tokens]:
                 if watch:
                     watch.stop()
-                client = self._connections.gcs(head.ip, cluster.ports.gcs, untried[0])
-                interval, now = self._poll_interval, context.env.now
-                self.watch = HeadWatch(client, untried[0], interval, now, context.wake)
+                client = self.connections.gcs(head.ip, cluster.ports.gcs, untried[0])
+                self.watch = HeadWatch(context, client, untried[0], self.poll_interval)
         return self.watch
 
     def _dead_nodes(self) -> list[RayNode]:
@@ -264,7 +244,7 @@ class Observer:
         nodes = nodes_by_pod(ray)
         listed = (nodes.get(pod.name) for pod in self._pods() if not pod.deadline)
         dead = [node for node in listed if node and node.status is RayNodeStatus.DEAD]
-        return [node for node in dead if node.pod_name not in self._cache.removing]
+        return [node for node in dead if node.pod_name not in self.cache.removing]
 
     async def _ask_why_nodes_died(self) -> None:
         dead = [node.node_id for node in self._dead_nodes()]
@@ -278,10 +258,6 @@ class Observer:
         # A death that the GCS has not explained, or has shown only since, is held against no pod.
         dead = self._dead_nodes()
         return frozenset(node.pod_name for node in dead if self._deaths.get(node.node_id, True))
-
-
-def _last_words(pods: list[Pod]) -> set[str]:
-    return {pod.ended.message for pod in pods if pod.ended}
 
 
 def _identity(head: Pod | None) -> object:

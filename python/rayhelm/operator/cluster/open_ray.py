@@ -28,6 +28,7 @@ from rayhelm.operator.runtime.retry import Retry
 from rayhelm.operator.shared.conditions import condition
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import owner_uid
+from rayhelm.operator.shared.writes import Settled, needed_write, settled_as
 
 _FIRST_LIST_SECONDS = 0.25
 _OPEN = "Whoever reaches its head can run code in it."
@@ -82,7 +83,7 @@ class OpenRayGuard:
         self._subjects = [context.resource["metadata"][key] for key in ("namespace", "uid")]
         self._retry = Retry(context.env.monotonic)
         self._plan: tuple[object, _Plan] | None = None
-        self._written: tuple[Json, str] | None = None
+        self._settled: Settled = {}
 
     async def keep(
         self, wanted: Cluster, target: Target, watch: HeadWatch | None, before: ClusterStatus
@@ -136,25 +137,23 @@ class OpenRayGuard:
     async def _write(self, wanted: Json | None, live: Json | None) -> UserError | None:
         """Make the default policy as wanted, or return what prevents that."""
         api = self._context.api
-        if not (live or wanted):
+        write = needed_write(wanted, live, _with_spec, self._settled) if wanted else None
+        if not write and (wanted or not live):
             return None
-        if live and wanted:
-            # What admission made of our write stands, or we would fight it for ever.
-            is_as_written = self._written == (wanted, live["metadata"]["resourceVersion"])
-            if is_as_written or live["spec"] == wanted["spec"]:
-                return None
         if self._retry.is_due:
             with self._retry.attempt():
-                if wanted:
-                    put = api.replace if live else api.create
-                    manifest = {**(live or wanted), "spec": wanted["spec"]}
-                    written = await put(NETWORK_POLICIES, manifest)
+                if write:
+                    written = await api.put(NETWORK_POLICIES, write.manifest, write.is_new)
                     self._cache.informer.remember(written)
-                    self._written = wanted, written["metadata"]["resourceVersion"]
+                    self._settled = settled_as(wanted, written)
                 elif live:
                     name, uid = live["metadata"]["name"], live["metadata"]["uid"]
                     await api.delete(NETWORK_POLICIES, name, uid, None, None)
         return self._retry.error
+
+
+def _with_spec(live: Json, wanted: Json) -> Json:
+    return {**(live or wanted), "spec": wanted["spec"]}
 
 
 def _plan(
@@ -179,9 +178,8 @@ def _plan(
         if left_out:
             message += f" It leaves out the pods that your NetworkPolicy {own} selects."
         state = Fault("DefaultPolicy", message)
-    if any(
-        each.pod["spec"].get("hostNetwork") for each in (cluster.head, *cluster.workers.values())
-    ):
+    types = (cluster.head, *cluster.workers.values())
+    if any(each.pod["spec"].get("hostNetwork") for each in types):
         state = Fault("Open", f"{_OPEN} No NetworkPolicy applies to its pods with hostNetwork.")
     return _Plan(policy, state)
 

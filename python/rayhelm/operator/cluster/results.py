@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rayhelm.api.merge import Json
 from rayhelm.operator.cluster.removal.candidate import Removal
 from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.writes import Settled
 
 Purpose = Literal["head", "worker", "image check", "dry run", "waker"]
 
@@ -38,8 +38,7 @@ class Results:
     creations: list[Creation] = field(default_factory=list)
     removals: list[RemovalAttempt] = field(default_factory=list)
     unpatched: list[str] = field(default_factory=list)
-    service: tuple[Json, str] | None = None
-    """The Service that was wanted, and the version that writing it gave."""
+    settled: Settled = field(default_factory=dict)
     upkeep_error: tuple[Fault, bool] | None = None
     """Why the Secret or the Service was not written, and whether that is transient."""
     notices: list[tuple[str, str]] = field(default_factory=list)

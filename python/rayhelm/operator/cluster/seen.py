@@ -106,7 +106,7 @@ class Seen:
         """The workers of a RayService that go on answering requests if they have no head."""
         if not self.cluster.spec.serving or self.cluster.has_redis:
             return []
-        return [pod for pod in self.pods if not pod.is_head and pod.is_live and pod.started]
+        return [pod for pod in self.pods if pod.is_running_worker]
 
     @property
     def head_is_up(self) -> bool:

@@ -9,7 +9,7 @@ from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.entrance import Entrance
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import owner_uid
-from rayhelm.operator.shared.services import updated_service
+from rayhelm.operator.shared.writes import Settled, Write, needed_write, updated_service
 
 _RETRY_SECONDS = 2
 # A hiccup of the API server is not worth a cluster's `Ready`.
@@ -20,18 +20,10 @@ _NO_SESSION = "none"
 @dataclass
 class UpkeepMemory:
     session: str = ""
-    settled: dict[str, tuple[Json, str]] = field(default_factory=dict)
-    """What was wanted of each Service, and the resourceVersion that came of it."""
+    settled: Settled = field(default_factory=dict)
     error: tuple[Fault, bool] | None = None
     first_error: float = 0
     last_error: float = 0
-
-
-@dataclass(frozen=True)
-class ServiceWrite:
-    wanted: Json
-    manifest: Json
-    is_new: bool
 
 
 @dataclass(frozen=True)
@@ -39,7 +31,7 @@ class Upkeep:
     session: str
     """Names the state that the head serves or, with Redis, that the next one takes over."""
     create_secret: bool
-    service: ServiceWrite | None
+    service: Write | None
     is_in_order: bool
     obstacle: Fault | None
     """Why no pod can be made."""
@@ -47,8 +39,7 @@ class Upkeep:
 
 def decide_upkeep(seen: Seen, entrance: Entrance, memory: UpkeepMemory) -> Upkeep:
     now, results = seen.now, seen.results
-    if results.service:
-        memory.settled[results.service[0]["metadata"]["name"]] = results.service
+    memory.settled |= results.settled
     if results.upkeep_error:
         memory.first_error = memory.first_error if memory.error else now
         memory.error, memory.last_error = results.upkeep_error, now
@@ -56,7 +47,9 @@ def decide_upkeep(seen: Seen, entrance: Entrance, memory: UpkeepMemory) -> Upkee
     services = [(_head_service(seen, entrance, memory.session), seen.service)]
     if seen.target.hosts_service:
         services.append((seen.target.hosts_service, seen.hosts_service))
-    write = next(filter(None, (_write(*each, memory) for each in services)), None)
+    ours = (each for each in services if not _taken(*each))
+    writes = (needed_write(*each, updated_service, memory.settled) for each in ours)
+    write = next(filter(None, writes), None)
     obstacle = next(filter(None, (_taken(*each) for each in services)), None)
     is_due = memory.error is None or now - memory.last_error >= _RETRY_SECONDS
     if is_in_order := not (write or seen.lacks_secret):
@@ -103,16 +96,3 @@ def _taken(wanted: Json, live: Json | None) -> Fault | None:
     name = wanted["metadata"]["name"]
     fix = f"Rename the cluster, or run `kubectl delete service {name}`."
     return Fault("ServiceTaken", f"The Service {name} exists and is not this cluster's. {fix}")
-
-
-def _write(wanted: Json, live: Json | None, memory: UpkeepMemory) -> ServiceWrite | None:
-    if live is None:
-        return ServiceWrite(wanted, updated_service({}, wanted), is_new=True)
-    # What admission made of our write stands, or we would fight it for ever.
-    name, state = wanted["metadata"]["name"], (wanted, live["metadata"]["resourceVersion"])
-    if memory.settled.get(name) == state or _taken(wanted, live):
-        return None
-    if (update := updated_service(live, wanted)) != live:
-        return ServiceWrite(wanted, update, is_new=False)
-    memory.settled[name] = state
-    return None

@@ -66,39 +66,36 @@ class Workers:
     failures: list[Failure] = field(default_factory=list)
 
 
-def sort_workers(
-    seen: Seen,
-    health: Health,
-    retries: PerPod[Retry],
-    head: Head,
-    upkeep: Upkeep,
-    handover: Handover | None,
-    probes: Set[str],
-    memory: WorkersMemory,
-) -> Workers:
-    """`probes` are pods that only a downsizing waits for, so that no node is no failure."""
-    sorter = _Sorter(seen, memory)
-    sorter.learn(handover)
-    if not head.is_wanted:
-        return sorter.workers
-    # Only workers of this session can join the head, or the one that takes over from Redis.
-    session = upkeep.session if head.pod or seen.cluster.has_redis else ""
-    survivors = set() if head.pod else {pod.name for pod in seen.survivors}
-    for pod in seen.pods:
-        if not (pod.is_head or pod.is_overdue(seen.now) or pod.name in survivors):
-            sorter.sort(pod, session, health, retries[pod.name], is_probe=pod.name in probes)
-    sorter.set_broken_groups_aside()
-    sorter.find_unavailable(upkeep.obstacle, handover)
-    return sorter.workers
+@dataclass
+class WorkerSorter:
+    seen: Seen
+    health: Health
+    retries: PerPod[Retry]
+    handover: Handover | None
+    probes: Set[str]
+    """Pods that only a downsizing waits for, so that no node is no failure."""
+    memory: WorkersMemory
 
+    def __post_init__(self) -> None:
+        self._workers, self._careers = Workers(self.memory), self.memory.careers
 
-class _Sorter:
-    def __init__(self, seen: Seen, memory: WorkersMemory) -> None:
-        self.workers = Workers(memory)
-        self._seen, self._memory, self._careers = seen, memory, memory.careers
+    def sort(self, head: Head, upkeep: Upkeep) -> Workers:
+        seen = self.seen
+        self._learn()
+        if not head.is_wanted:
+            return self._workers
+        # Only workers of this session can join the head, or the one that takes over from Redis.
+        session = upkeep.session if head.pod or seen.cluster.has_redis else ""
+        survivors = set() if head.pod else {pod.name for pod in seen.survivors}
+        for pod in seen.pods:
+            if not (pod.is_head or pod.is_overdue(seen.now) or pod.name in survivors):
+                self._place(pod, session)
+        self._set_broken_groups_aside()
+        self._find_unavailable(upkeep.obstacle)
+        return self._workers
 
-    def learn(self, handover: Handover | None) -> None:
-        seen, memory, hashes = self._seen, self._memory, self._seen.target.hashes
+    def _learn(self) -> None:
+        seen, memory, hashes = self.seen, self.memory, self.seen.target.hashes
         forget_all_but(seen.names, self._careers)
         memory.misfits = memory.misfits if seen.target.head_is_outdated else frozenset()
         known = memory.backoffs
@@ -106,19 +103,20 @@ class _Sorter:
         for creation in seen.results.created("worker"):
             name, fault = creation.type_name, creation.fault
             if fault:
-                self.workers.failures.append(Failure(name, None, fault))
+                self._workers.failures.append(Failure(name, None, fault))
             if hashes.get(name) != creation.template_hash:
                 continue
             if fault:
                 memory.backoffs[name] = memory.backoffs[name].failed(fault, seen.now)
             elif (last := memory.backoffs[name].fault) and last.reason == CREATE_FAILED:
                 memory.backoffs[name] = Backoff(hashes[name])
-        for name, backoff in memory.backoffs.items() if handover else ():
-            if handover and handover.frees_quota_for(name, backoff):
-                memory.backoffs[name] = Backoff(hashes[name], until=handover.time + 1)
+        for name, backoff in memory.backoffs.items():
+            if self.handover and self.handover.frees_quota_for(name, backoff):
+                memory.backoffs[name] = Backoff(hashes[name], until=self.handover.time + 1)
 
-    def sort(self, pod: Pod, session: str, health: Health, retry: Retry, *, is_probe: bool) -> None:
-        seen, workers, node = self._seen, self.workers, self._seen.nodes.get(pod.name)
+    def _place(self, pod: Pod, session: str) -> None:
+        health, retry = self.health, self.retries[pod.name]
+        seen, workers, node = self.seen, self._workers, self.seen.nodes.get(pod.name)
         if pod.disrupted and pod.disrupted.reason == PREEMPTED:
             self._tell_preemption(pod, pod.disrupted)
         # One that has ended uses nothing, and might hold its slot for ever.
@@ -140,20 +138,20 @@ class _Sorter:
             self._careers.note(pod.name, seen_starting=True)
             if fault := health.stuck.get(pod.name):
                 workers.stuck[pod.name] = fault
-                if not (is_probe and fault.is_pending):
+                if not (pod.name in self.probes and fault.is_pending):
                     self._record_failure(pod, fault)
         elif node.status is not RayNodeStatus.DRAINING:
             workers.sound.append(pod)
             self._record_joined(pod, (node.total, node.labels))
 
-    def set_broken_groups_aside(self) -> None:
-        workers, minutes = self.workers, self._seen.cluster.spec.unschedulable_timeout_minutes
+    def _set_broken_groups_aside(self) -> None:
+        workers, minutes = self._workers, self.seen.cluster.spec.unschedulable_timeout_minutes
         broken = set()
         for name, hosts in by_group(workers.sound).items():
             # The time runs from the first node, since a group that has none costs nothing.
             placed = [pod.scheduled for pod in hosts if pod.scheduled is not None]
             late = next((pod for pod in hosts if pod.name in workers.stuck), None)
-            if late and placed and self._seen.now - min(placed) > 60 * minutes:
+            if late and placed and self.seen.now - min(placed) > 60 * minutes:
                 message = (
                     f"{workers.stuck[late.name].message.rstrip('.')}. Its group had {len(placed)} "
                     f"of {late.hosts} hosts on nodes, and was rolled back"
@@ -167,12 +165,12 @@ class _Sorter:
         if broken:
             workers.sound[:] = [pod for pod in workers.sound if pod.group not in broken]
 
-    def find_unavailable(self, obstacle: Fault | None, handover: Handover | None) -> None:
-        seen, workers = self._seen, self.workers
+    def _find_unavailable(self, obstacle: Fault | None) -> None:
+        seen, workers, handover = self.seen, self._workers, self.handover
         stuck = (pod for pod in workers.sound if pod.name in workers.stuck)
         still_stuck = {x.type_name: workers.stuck[x.name] for x in stuck if self._is_current(x)}
         givers = handover.standing_aside(workers.just_joined, seen) if handover else ()
-        for name, backoff in self._memory.backoffs.items():
+        for name, backoff in self.memory.backoffs.items():
             fault = backoff.fault if seen.now < backoff.until else None
             if fault and fault.reason == CREATE_FAILED and backoff.count < _TRANSIENT_FAILURES:
                 fault = None
@@ -181,16 +179,16 @@ class _Sorter:
                 workers.unavailable[name] = fault
 
     def _is_current(self, pod: Pod) -> bool:
-        return self._seen.target.hashes.get(pod.type_name) == pod.template_hash
+        return self.seen.target.hashes.get(pod.type_name) == pod.template_hash
 
     def _record_joined(self, pod: Pod, delivery: Delivery) -> None:
-        memory, now, career = self._memory, self._seen.now, self._careers[pod.name]
+        memory, now, career = self.memory, self.seen.now, self._careers[pod.name]
         joined = career.joined or now
         if career.joined is None:
             self._careers.note(pod.name, joined=now, told=career.told & {PREEMPTED})
             # A pod that an older operator made may lack what this one would give it.
             if career.seen_starting:
-                self.workers.just_joined.append(pod)
+                self._workers.just_joined.append(pod)
                 memory.delivered[pod.template_hash] = delivery
         backoff = memory.backoffs.get(pod.type_name)
         if backoff and backoff.fault and joined > backoff.failed_at and self._is_current(pod):
@@ -199,28 +197,28 @@ class _Sorter:
             if is_cured or now - joined > PROVEN_SECONDS:
                 memory.backoffs[pod.type_name] = Backoff(pod.template_hash)
             elif backoff.count > 1 and not backoff.fault.is_of_creation:
-                self.workers.unproven[pod.type_name] += 1
+                self._workers.unproven[pod.type_name] += 1
 
     def _record_failure(self, pod: Pod, fault: Fault) -> None:
-        memory, now, career = self._memory, self._seen.now, self._careers[pod.name]
+        memory, now, career = self.memory, self.seen.now, self._careers[pod.name]
         kind = fault.reason if fault.reason in (QUEUED, PARTLY_STARTED) else "its own"
         if (kind in career.told and not pod.ended) or fault.reason == PREEMPTED:
             return
         self._careers.note(pod.name, told=career.told | {kind})
         # A long queue is no failure, but the type is passed over for a while all the same.
         if fault.reason != QUEUED:
-            self.workers.failures.append(Failure(pod.type_name, pod.name, fault))
+            self._workers.failures.append(Failure(pod.type_name, pod.name, fault))
         had_worked = career.joined is not None and now - career.joined > PROVEN_SECONDS
         if not had_worked and self._is_current(pod):
             memory.backoffs[pod.type_name] = memory.backoffs[pod.type_name].failed(fault, now)
-            if self._seen.target.head_is_outdated and fault.reason in _FAULTS_OF_A_MISFIT:
+            if self.seen.target.head_is_outdated and fault.reason in _FAULTS_OF_A_MISFIT:
                 memory.misfits |= {pod.template_hash}
 
     def _tell_preemption(self, pod: Pod, fault: Fault) -> None:
         """Once for a group."""
         if PREEMPTED not in self._careers[pod.name].told:
-            self.workers.failures.append(Failure(pod.type_name, pod.name, fault))
-            for each in (x for x in self._seen.pods if x.unit == pod.unit):
+            self._workers.failures.append(Failure(pod.type_name, pod.name, fault))
+            for each in (x for x in self.seen.pods if x.unit == pod.unit):
                 self._careers.note(each.name, told=self._careers[each.name].told | {PREEMPTED})
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -18,49 +19,45 @@ def is_transient(error: UserError) -> bool:
     return isinstance(error, ApiError) and error.status not in (400, 403, 413, 422)
 
 
+@dataclass(eq=False)
 class Api:
     """What a write returns goes to `remember`, so that the caches never lag behind it."""
 
-    def __init__(
-        self,
-        kube: Kube,
-        pool: ThreadPool,
-        term: Term,
-        namespace: str,
-        remember: Callable[[Kind, Json], None],
-    ) -> None:
-        self.term = term
-        self.remember = remember
-        self._kube = kube
-        self._pool = pool
-        self._namespace = namespace
+    kube: Kube
+    pool: ThreadPool
+    term: Term
+    namespace: str
+    remember: Callable[[Kind, Json], None]
+
+    def __post_init__(self) -> None:
         self._calls = 0
 
     async def get(self, kind: Kind, name: str) -> Json | None:
-        return await self.read(partial(self._kube.get, kind, self._namespace, name))
+        return await self.read(partial(self.kube.get, kind, self.namespace, name))
 
     async def dry_run(self, kind: Kind, obj: Json) -> None:
         # Tracked as a write, since it meets the same webhooks and may need as long.
-        await self._call(partial(self._kube.create, kind, obj, dry_run=True), is_write=True)
+        await self._call(partial(self.kube.create, kind, obj, dry_run=True), is_write=True)
 
     async def create(self, kind: Kind, obj: Json) -> Json:
-        return await self._write(kind, partial(self._kube.create, kind, obj))
+        return await self._write(kind, partial(self.kube.create, kind, obj))
 
-    async def replace(self, kind: Kind, obj: Json) -> Json:
-        return await self._write(kind, partial(self._kube.replace, kind, obj))
+    async def put(self, kind: Kind, obj: Json, is_new: bool) -> Json:
+        if is_new:
+            return await self.create(kind, obj)
+        return await self._write(kind, partial(self.kube.replace, kind, obj))
 
-    async def patch(self, kind: Kind, name: str, patch: Json) -> Json:
-        return await self._write(
-            kind, partial(self._kube.patch, kind, self._namespace, name, patch)
-        )
+    async def patch_metadata(self, kind: Kind, name: str, uid: str, metadata: Json) -> Json:
+        patch = {"metadata": {"uid": uid, **metadata}}
+        return await self._write(kind, partial(self.kube.patch, kind, self.namespace, name, patch))
 
     async def set_status(self, kind: Kind, obj: Json, status: Json) -> Json:
-        return await self._write(kind, partial(self._kube.set_status, obj, status, kind=kind))
+        return await self._write(kind, partial(self.kube.set_status, obj, status, kind=kind))
 
     async def delete(
         self, kind: Kind, name: str, uid: str, grace_seconds: int | None, version: str | None
     ) -> bool:
-        delete = partial(self._kube.delete, kind, self._namespace, name, uid, grace_seconds)
+        delete = partial(self.kube.delete, kind, self.namespace, name, uid, grace_seconds)
         return await self._call(partial(delete, resource_version=version), is_write=True)
 
     async def read(self, request: Callable[..., T]) -> T:
@@ -83,7 +80,7 @@ class Api:
         self._calls += 1
         try:
             # A caller's first call passes the later ones of callers that have many.
-            running = await self._pool.start(admit, rank=self._calls)
+            running = await self.pool.start(admit, rank=self._calls)
             if is_write:
                 self.term.writes.track(running, seconds)
             return await asyncio.shield(running)

@@ -39,25 +39,21 @@ def without_managed_fields(obj: Json) -> Json:
     return obj
 
 
+@dataclass(eq=False)
 class Informer(Generic[T]):
     """Merges the watch, our own writes and lists of single namespaces by resourceVersion."""
 
-    def __init__(
-        self,
-        env: Environment,
-        watch: Watch[T],
-        scope: str | None,
-        on_change: Callable[[str, str], None],
-    ) -> None:
-        """`on_change` gets the namespace and the owner's uid."""
+    env: Environment
+    watch: Watch[T]
+    scope: str | None
+    on_change: Callable[[str, str], None]
+    """Gets the namespace and the owner's uid."""
+
+    def __post_init__(self) -> None:
         self.error: UserError | None = None
         self.failing_since = 0.0
         self.has_listed = False
-        self.kind = watch.kind
-        self._env = env
-        self._watch = watch
-        self._scope = scope
-        self._on_change = on_change
+        self.kind = self.watch.kind
         self._entries: dict[str, dict[str, _Entry]] = {}
         self._owned: dict[str, dict[str, T]] = {}
         self._version = 0
@@ -79,7 +75,7 @@ class Informer(Generic[T]):
         return list(dict.fromkeys(entry.owner for entry in entries if entry.owner))
 
     def start(self) -> None:
-        self._stop = self._env.watch(self.kind, self._scope, self._watch.selector, self)
+        self._stop = self.env.watch(self.kind, self.scope, self.watch.selector, self)
 
     def stop(self) -> None:
         if self._stop:
@@ -102,7 +98,7 @@ class Informer(Generic[T]):
             self._apply(True, entry._replace(is_ahead=True))
 
     def read(self, obj: Json) -> _Entry:
-        metadata, watch = obj["metadata"], self._watch
+        metadata, watch = obj["metadata"], self.watch
         place = metadata["namespace"], metadata["name"], int(metadata["resourceVersion"])
         return _Entry(*place, watch.owner_of(obj), watch.read(obj))
 
@@ -127,7 +123,7 @@ class Informer(Generic[T]):
 
     def on_health(self, error: Exception | None) -> None:
         if error and not self.error:
-            self.failing_since = self._env.monotonic()
+            self.failing_since = self.env.monotonic()
         if error is None or isinstance(error, UserError):
             self.error = error
         else:
@@ -138,7 +134,7 @@ class Informer(Generic[T]):
     def _list(self, namespace: str) -> tuple[list[_Entry], int]:
         entries: list[_Entry] = []
         version = 0
-        for page in self._env.kube.pages(self.kind, namespace, self._watch.selector):
+        for page in self.env.kube.pages(self.kind, namespace, self.watch.selector):
             entries += map(self.read, page["items"])
             version = int(page["metadata"]["resourceVersion"])
         return entries, version
@@ -182,6 +178,6 @@ class Informer(Generic[T]):
             del self._owned[before.owner][name]
             if not self._owned[before.owner]:
                 del self._owned[before.owner]
-            self._on_change(namespace, before.owner)
+            self.on_change(namespace, before.owner)
         if entry and owner and not (before and before.version == entry.version):
-            self._on_change(namespace, owner)
+            self.on_change(namespace, owner)

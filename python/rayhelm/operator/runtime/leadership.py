@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any
 
 from rayhelm.clients.kube import ApiError
@@ -89,31 +90,26 @@ class Writes:
             await asyncio.sleep(0.1)
 
 
+@dataclass(eq=False)
 class Leadership:
-    def __init__(
-        self,
-        env: Environment,
-        pool: ThreadPool,
-        lease: Lease,
-        namespace: str,
-        replica: Replica | None,
-        count_leases: Callable[[], int],
-    ) -> None:
+    env: Environment
+    pool: ThreadPool
+    lease: Lease
+    namespace: str
+    replica: Replica | None
+    count_leases: Callable[[], int]
+
+    def __post_init__(self) -> None:
         self.term: Term | None = None
-        self._env = env
-        self._pool = pool
-        self._lease = lease
-        self._namespace = namespace
-        self._count_leases = count_leases
         self._period: float = _RENEW_SECONDS
-        self._writes = Writes(env, replica)
+        self._writes = Writes(self.env, self.replica)
         self._renewal: asyncio.Future[bool] | None = None
 
     async def run(self, serve: Callable[[Term], Coroutine[Any, Any, None]]) -> None:
         """Run `serve` in each term. Give the lease up when it ends by itself, or on a cancel."""
         try:
             while not await self._lead(await self._campaign(), serve):
-                log.info("Lost the lease of the namespace %s.", self._namespace)
+                log.info("Lost the lease of the namespace %s.", self.namespace)
         finally:
             await self._resign()
 
@@ -122,13 +118,13 @@ class Leadership:
         await self._writes.wait()
         rival = None
         while not await self._renew():
-            if not self._lease.error and self._lease.holder not in (None, rival):
-                rival = self._lease.holder
-                log.info("Standing by: %s serves the namespace %s.", rival, self._namespace)
-            is_foreign = isinstance(self._lease, MemberLease) and self._lease.has_foreign_holder
+            if not self.lease.error and self.lease.holder not in (None, rival):
+                rival = self.lease.holder
+                log.info("Standing by: %s serves the namespace %s.", rival, self.namespace)
+            is_foreign = isinstance(self.lease, MemberLease) and self.lease.has_foreign_holder
             await asyncio.sleep(self._period / _RENEW_SECONDS if is_foreign else _CAMPAIGN_SECONDS)
-        log.info("Serving the namespace %s.", self._namespace)
-        self.term = Term(self._env, self._lease, self._writes)
+        log.info("Serving the namespace %s.", self.namespace)
+        self.term = Term(self.env, self.lease, self._writes)
         return self.term
 
     async def _lead(self, term: Term, serve: Callable[[Term], Coroutine[Any, Any, None]]) -> bool:
@@ -136,10 +132,10 @@ class Leadership:
         serving = asyncio.create_task(serve(term))
         over = asyncio.create_task(term.is_over.wait())
         # Leases that were taken together are renewed apart.
-        share = self._env.random.random() if self._period > _RENEW_SECONDS else 1
+        share = self.env.random.random() if self._period > _RENEW_SECONDS else 1
         try:
             while term.is_current:
-                pause, share = _CAMPAIGN_SECONDS if self._lease.error else share * self._period, 1
+                pause, share = _CAMPAIGN_SECONDS if self.lease.error else share * self._period, 1
                 await asyncio.wait([serving, over], timeout=pause, return_when="FIRST_COMPLETED")
                 if serving.done():
                     if isinstance(serving.exception(), LeadershipLostError):
@@ -155,17 +151,17 @@ class Leadership:
             await asyncio.gather(serving, return_exceptions=True)
 
     async def _renew(self) -> bool:
-        is_long = self._env.monotonic() < self._writes.patient_until + _PATIENT_CALL_SECONDS
-        if isinstance(self._lease, MemberLease):
-            share = self._count_leases() / _RENEWALS_PER_SECOND
+        is_long = self.env.monotonic() < self._writes.patient_until + _PATIENT_CALL_SECONDS
+        if isinstance(self.lease, MemberLease):
+            share = self.count_leases() / _RENEWALS_PER_SECOND
             self._period = min(max(share, _RENEW_SECONDS), _LONGEST_RENEW_SECONDS)
         seconds = _PATIENT_LEASE_SECONDS if is_long else LEASE_SECONDS
         seconds += math.ceil(2 * (self._period - _RENEW_SECONDS))
-        self._renewal = await self._pool.start(lambda: lambda: self._lease.renew(seconds))
+        self._renewal = await self.pool.start(lambda: lambda: self.lease.renew(seconds))
         return await asyncio.shield(self._renewal)
 
     async def _resign(self) -> None:
         await self._writes.wait()
         if self._renewal:
             await asyncio.wait([self._renewal])
-        await self._pool.run(self._lease.release)
+        await self.pool.run(self.lease.release)

@@ -106,11 +106,8 @@ class Manager:
             replica.unfit.discard(self)
             return replica.trouble
         replica.unfit.add(self)
-        return (
-            "it cannot list what it needs"
-            if any(map(_is_refused, self._shared.informers))
-            else None
-        )
+        is_refused = any(map(_is_refused, self._shared.informers))
+        return "it cannot list what it needs" if is_refused else None
 
     def _blindness(self, servers: list[NamespaceServer], now: float) -> str | None:
         if _is_refused(self._resources) and now - self._resources.failing_since > _REFUSED_SECONDS:

@@ -3,23 +3,21 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 
 from rayhelm.operator.runtime.right_of_way import RightOfWay
 
 Work = Callable[[], Awaitable[None]]
 
 
+@dataclass(eq=False)
 class WorkQueue:
-    def __init__(
-        self,
-        at_once: int,
-        way: RightOfWay,
-        on_end: Callable[[Exception | None], None],
-    ) -> None:
-        """`on_end` is called after each piece of work, with what it raised."""
-        self._at_once = at_once
-        self._way = way
-        self._on_end = on_end
+    at_once: int
+    way: RightOfWay
+    on_end: Callable[[Exception | None], None]
+    """Called after each piece of work, with what it raised."""
+
+    def __post_init__(self) -> None:
         self._waiting: deque[Work] = deque()
         self._is_large = False
         self._workers: dict[asyncio.Task[None], None] = {}
@@ -30,8 +28,8 @@ class WorkQueue:
 
     def offer(self, work: Iterable[Work]) -> None:
         self._waiting.extend(work)
-        self._is_large = len(self._waiting) > self._at_once
-        for _ in range(min(len(self._waiting), self._at_once - len(self._workers))):
+        self._is_large = len(self._waiting) > self.at_once
+        for _ in range(min(len(self._waiting), self.at_once - len(self._workers))):
             self._workers[asyncio.create_task(self._work())] = None
 
     def withdraw(self) -> None:
@@ -48,16 +46,16 @@ class WorkQueue:
         try:
             while self._waiting and not error:
                 if self._is_large:
-                    await self._way.give_way()
+                    await self.way.give_way()
                 if self._waiting:
                     try:
                         await self._waiting.popleft()()
                     except Exception as raised:
                         error = raised
                     if self._waiting and not error:
-                        self._on_end(None)
+                        self.on_end(None)
         finally:
             task = asyncio.current_task()
             assert task
             del self._workers[task]
-        self._on_end(error)
+        self.on_end(error)

@@ -15,11 +15,12 @@ from rayhelm.clients.kube import (
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.service.decide.seen import Applied, Seen
-from rayhelm.operator.service.decide.steps import Steps, Write
+from rayhelm.operator.service.decide.steps import Steps
 from rayhelm.operator.service.observe import MemberLink
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.tokens import Tokens
+from rayhelm.operator.shared.writes import Settled, Write, settled_as
 
 _KINDS = {kind.name: kind for kind in (RAYCLUSTERS, SERVICES, DISRUPTION_BUDGETS)}
 # The rest follow with the next decision, which these very writes bring about.
@@ -30,7 +31,7 @@ class Applier:
     def __init__(self, context: Context, tokens: Tokens) -> None:
         self._context = context
         self._tokens = tokens
-        self._settled: dict[str, tuple[Json, str]] = {}
+        self._settled: Settled = {}
         self._refusal: Fault | None = None
 
     async def apply(self, seen: Seen, steps: Steps, links: Mapping[str, MemberLink]) -> Applied:
@@ -68,16 +69,13 @@ class Applier:
         self._context.wake()
 
     async def _label(self, pod: Pod, service: str | None) -> None:
-        patch = {"metadata": {"uid": pod.uid, "labels": {labels.SERVES: service}}}
-        await self._context.api.patch(PODS, pod.name, patch)
+        metadata = {"labels": {labels.SERVES: service}}
+        await self._context.api.patch_metadata(PODS, pod.name, pod.uid, metadata)
 
     async def _write(self, write: Write) -> None:
-        api, kind = self._context.api, _KINDS[write.manifest["kind"]]
-        put = api.create if write.is_new else api.replace
-        metadata = (await put(kind, write.manifest))["metadata"]
-        if write.wanted:
-            key = f"{kind.name}/{metadata['name']}"
-            self._settled[key] = write.wanted, metadata["resourceVersion"]
+        kind = _KINDS[write.manifest["kind"]]
+        stored = await self._context.api.put(kind, write.manifest, write.is_new)
+        self._settled |= settled_as(write.wanted, stored)
         for reason, message in write.told:
             self._context.events.record(reason, message, warning=reason == "HeadLost")
 

@@ -50,7 +50,7 @@ class ServiceReconciler:
             await self._reporter.stall(invalid)
             return _BUSY_SECONDS
 
-        seen = await observer.observe(self._applied, counts_jobs=not self._memory.is_settled)
+        seen = await observer.observe(service, self._applied, not self._memory.is_settled)
         steps, self._memory = decide(seen, self._memory, context.env.now())
         self._applied = await self._applier.apply(seen, steps, observer.links)
         await self._reporter.report(seen, steps, self._memory)

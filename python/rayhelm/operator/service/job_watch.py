@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from rayhelm.clients.gcs import GcsClient, GcsError, GcsTokenRefused
-from rayhelm.operator.runtime.controller import Context
+from rayhelm.operator.runtime.background import Background
 from rayhelm.operator.service.decide.seen import Work
 from rayhelm.operator.service.head_token import HeadToken
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
@@ -12,31 +13,24 @@ from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
 _POLL_SECONDS = 2
 
 
-class JobWatch:
-    def __init__(
-        self, context: Context, connect: Callable[[str | None], GcsClient], token: HeadToken
-    ) -> None:
-        self.work: Work | Unknown = UNKNOWN
-        self._context = context
-        self._connect = connect
-        self._token = token
-        self._task = asyncio.create_task(self._run())
-
-    def stop(self) -> None:
-        self._task.cancel()
+@dataclass(eq=False)
+class JobWatch(Background):
+    connect: Callable[[str | None], GcsClient]
+    token: HeadToken
+    work: Work | Unknown = UNKNOWN
 
     async def _run(self) -> None:
-        now = self._context.env.now
+        now = self.context.env.now
         job_seen = now()
         while True:
-            asked, token = now(), self._token()
-            gcs = self._connect(token)
+            asked, token = now(), self.token()
+            gcs = self.connect(token)
             try:
                 use = await gcs.use(with_all_jobs=True)
             except GcsError as error:
                 self.work, job_seen = UNKNOWN, now()
                 if isinstance(error, GcsTokenRefused):
-                    self._token.refused(token)
+                    self.token.refused(token)
             else:
                 job_seen = now() if use.jobs else job_seen
                 self.work = Work(Activity(use=use), asked, job_seen)

@@ -20,7 +20,7 @@ from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import Pod, live_head, read_pod
 from rayhelm.operator.shared.pod_secrets import PodSecrets
-from rayhelm.operator.shared.spec import owner_of, read_spec
+from rayhelm.operator.shared.spec import Spec, owner_of
 from rayhelm.operator.shared.tokens import Source, Tokens
 
 
@@ -65,26 +65,20 @@ class Observer:
         self._tokens = tokens
         self._pod_secrets = PodSecrets(context)
         self._connections = connections
-        self._generation = 0
-        self._good: tuple[Cluster, Version] | None = None
-        self._invalid: Fault | None = None
+        self._spec = Spec()
+        self._wanted: Version | None = None
 
     def spec(self) -> tuple[Cluster | None, Fault | None]:
         """Return the last good spec, if there is one, and what is wrong with the latest."""
-        resource = self._context.resource
-        if self._generation != resource["metadata"]["generation"]:
-            self._generation = resource["metadata"]["generation"]
-            spec = {"serve": {}, **resource.get("spec", {})}
-            read = read_spec(resource["metadata"]["name"], spec)
-            self._invalid = read if isinstance(read, Fault) else None
-            if isinstance(read, Cluster):
-                self._good = read, version_of(read, owner_of(resource))
-        return self._good[0] if self._good else None, self._invalid
+        spec, resource = self._spec, self._context.resource
+        is_new = spec.update(resource["metadata"], {"serve": {}, **resource.get("spec", {})})
+        if is_new and spec.last_good:
+            self._wanted = version_of(spec.last_good, owner_of(resource))
+        return spec.last_good, spec.invalid
 
-    async def observe(self, applied: Applied, counts_jobs: bool) -> Seen:
-        assert self._good
-        context, (service, wanted) = self._context, self._good
-        generation, invalid = self._generation, self._invalid
+    async def observe(self, service: Cluster, applied: Applied, counts_jobs: bool) -> Seen:
+        assert self._wanted
+        context = self._context
         lacks_secret, obstacle = await self._read_token(service)
         others = {
             name: found
@@ -98,15 +92,15 @@ class Observer:
         seen = Seen(
             service,
             owner_of(context.resource),
-            wanted,
-            generation,
+            self._wanted,
+            self._spec.generation,
             members,
             pods,
             services={**others, **context.owned(OWN_SERVICES)},
             budget=budgets.get(labels.disruption_budget_name(service.name)),
             lacks_secret=lacks_secret,
             obstacle=obstacle,
-            invalid=invalid,
+            invalid=self._spec.invalid,
             applied=applied,
         )
         self._link_heads(seen, counts_jobs)
@@ -128,17 +122,16 @@ class Observer:
         if any(x.reason == "SecretMissing" for each in members for x in each.status.conditions):
             self._tokens.expire()
         api, now = self._context.api, self._context.env.now()
-        reading = await self._tokens.read_and_recall(api, service, now, self._heads_in_doubt)
+        reading = await self._tokens.read_and_recall(api, service, now, self._heads())
         return (reading.is_lacking, reading.fault) if reading else (False, None)
 
-    def _heads_in_doubt(self) -> Iterator[tuple[Pod, Source]]:
+    def _heads(self) -> Iterator[tuple[Pod, Source, bool]]:
         for member in list(self._context.owned(MEMBERS).values()):
             pods = self._context.owned(MEMBERS_PODS).values()
             head = live_head([pod for pod in pods if pod.owner_uid == member.uid])
             link, source = self.links.get(member.name), member.token_secret
-            is_in_doubt = (link and link.token.was_refused) or not self._tokens.knows(source)
-            if head and head.came_up and source and is_in_doubt:
-                yield head, source
+            if head and head.came_up and source:
+                yield head, source, bool(link and link.token.was_refused)
 
     def _link_heads(self, seen: Seen, counts_jobs: bool) -> None:
         before, self.links = self.links, {}

@@ -1,4 +1,4 @@
-"""Talks to one head's Serve in a task of its own, so that a hanging one delays nothing else."""
+"""Polls one head's Serve, and sends it its config."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from typing import TypeVar
 from rayhelm.clients.dashboard import Dashboard, DashboardError
 from rayhelm.clients.dashboard.serve import ServeState
 from rayhelm.clients.kube import Json
+from rayhelm.operator.runtime.background import Background
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.leadership import LeadershipLostError
 from rayhelm.operator.runtime.waiting import wait_at_most
@@ -22,11 +23,10 @@ _STALE_SECONDS = 30
 _LASTING = (400, 501)
 
 
-class ServeWatch:
+class ServeWatch(Background):
     def __init__(self, context: Context, dashboard: Dashboard, token: HeadToken) -> None:
         self.reading: Reading | None = None
         """None until the first try has ended."""
-        self._context = context
         self._dashboard = dashboard
         self._token = token
         self._answered = context.env.monotonic()
@@ -34,19 +34,12 @@ class ServeWatch:
         self._taken: tuple[str, object] | None = None
         """For Ray that keeps no id: what it last took from us, and how its applications stood."""
         self._hurry = asyncio.Event()
-        self._task = asyncio.create_task(self._run())
-
-    @property
-    def has_crashed(self) -> bool:
-        return self._task.done()
+        super().__init__(context)
 
     def send(self, config: Json) -> None:
         assert self.reading
         self._unsent, self.reading = config, replace(self.reading, is_sending=True)
         self._hurry.set()
-
-    def stop(self) -> None:
-        self._task.cancel()
 
     async def _run(self) -> None:
         while True:
@@ -58,13 +51,13 @@ class ServeWatch:
             reading = replace(reading, is_sending=self._unsent is not None)
             if reading != self.reading:
                 self.reading = reading
-                self._context.wake()
+                self.context.wake()
             await wait_at_most(self._hurry, _POLL_SECONDS)
 
     async def _call(self, call: Callable[[], T]) -> T:
         token = self._token()
         try:
-            return await self._context.pools.calls.run(call)
+            return await self.context.pools.calls.run(call)
         except DashboardError as error:
             if error.status in (401, 403):
                 self._token.refused(token)
@@ -73,7 +66,7 @@ class ServeWatch:
     async def _send(self, config: Json, reading: Reading) -> Reading:
         self._taken = None
         try:
-            self._context.api.term.admit()
+            self.context.api.term.admit()
             await self._call(partial(self._dashboard.deploy, config))
         except LeadershipLostError:
             return reading
@@ -84,7 +77,7 @@ class ServeWatch:
         return replace(reading, refused=None, applied=None)
 
     async def _poll(self, reading: Reading) -> Reading:
-        clock = self._context.env.monotonic
+        clock = self.context.env.monotonic
         try:
             state = await self._call(self._dashboard.serve_state)
         except DashboardError as error:

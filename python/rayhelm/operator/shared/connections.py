@@ -16,11 +16,10 @@ class RayConnections:
     """A simulation supplies its own."""
 
     def gcs(self, host: str, port: int, token: str | None) -> GcsClient:
-        return GcsClient(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", token)
+        return GcsClient(_address(host, port), token)
 
     def dashboard(self, host: str, port: int, token: Callable[[], str | None]) -> Dashboard:
-        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        return Dashboard(f"http://{address}", token)
+        return Dashboard(f"http://{_address(host, port)}", token)
 
     async def open(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         async with asyncio.timeout(_CONNECT_SECONDS):
@@ -41,3 +40,7 @@ class RayConnections:
             await reader.read(1)
         finally:
             writer.close()
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -35,15 +35,10 @@ class Fault:
         return self.reason in (UNSCHEDULABLE, QUEUED)
 
 
-def queue_fault(queue: str, gates: list[str]) -> Fault | None:
-    if not gates:
-        return None
-    return Fault(
-        QUEUED, f"waits in the queue {queue}" if queue else f"waits at the gate {gates[0]}"
-    )
-
-
-def start_fault(status: Json, scheduled: Json) -> Fault | None:
+def start_fault(status: Json, scheduled: Json, queue: str, gates: list[str]) -> Fault | None:
+    if gates:
+        where = f"in the queue {queue}" if queue else f"at the gate {gates[0]}"
+        return Fault(QUEUED, f"waits {where}")
     # The condition goes on naming a gate until the scheduler has looked at the pod.
     if scheduled.get("status") == "False" and scheduled.get("reason") != "SchedulingGated":
         return Fault(UNSCHEDULABLE, scheduled.get("message") or "no node takes it")

@@ -7,14 +7,8 @@ from rayhelm.api import kueue, labels
 from rayhelm.api.merge import Json
 from rayhelm.api.times import seconds_of
 from rayhelm.manifests.pod import START_COMMAND
-from rayhelm.operator.shared.faults import (
-    QUEUED,
-    Fault,
-    disruption,
-    end_fault,
-    queue_fault,
-    start_fault,
-)
+from rayhelm.operator.shared import faults
+from rayhelm.operator.shared.faults import QUEUED, Fault
 
 # A pod that outstays its grace period by this much is on a node that will not answer.
 OVERDUE_SECONDS = 30
@@ -103,6 +97,10 @@ class Pod:
     def is_live(self) -> bool:
         return not (self.ended or self.deadline)
 
+    @property
+    def is_running_worker(self) -> bool:
+        return bool(self.started) and self.is_live and not self.is_head
+
 
 def read_pod(pod: Json) -> Pod:
     metadata, status = pod["metadata"], pod.get("status", {})
@@ -139,11 +137,9 @@ def read_pod(pod: Json) -> Pod:
         started=seconds_of(state.get("running", {}).get("startedAt")),
         came_up=bool(ray.get("started")),
         ready=conditions.get("Ready", {}).get("status") == "True",
-        blocked=None
-        if "running" in state
-        else queue_fault(queue, gates) or start_fault(status, scheduled),
-        ended=end_fault(status, state.get("terminated")),
-        disrupted=disruption(conditions),
+        blocked=None if "running" in state else faults.start_fault(status, scheduled, queue, gates),
+        ended=faults.end_fault(status, state.get("terminated")),
+        disrupted=faults.disruption(conditions),
         deadline=seconds_of(metadata.get("deletionTimestamp")),
         is_forced=metadata.get("deletionGracePeriodSeconds") == 0,
         is_image_check=own_labels.get(labels.ROLE) == labels.IMAGE_CHECK,
@@ -203,18 +199,11 @@ def _ray_container(pod: Json) -> Json:
 
 
 def _secrets_of(container: Json, volumes: list[Json]) -> tuple[str, ...]:
+    variables = (each for each in container.get("env", []) if each["name"] != "RAY_AUTH_TOKEN")
+    projected = (x for each in volumes for x in each.get("projected", {}).get("sources", []))
     references = [
-        *(
-            each["valueFrom"].get("secretKeyRef")
-            for each in container.get("env", [])
-            if "valueFrom" in each and each["name"] != "RAY_AUTH_TOKEN"
-        ),
+        *(each["valueFrom"].get("secretKeyRef") for each in variables if "valueFrom" in each),
         *(each.get("secretRef") for each in container.get("envFrom", [])),
-        *(
-            x.get("secret")
-            for each in volumes
-            for x in each.get("projected", {}).get("sources", [])
-        ),
-        *(each.get("secret") for each in volumes),
+        *(each.get("secret") for each in (*projected, *volumes)),
     ]
     return tuple(each.get("name") or each["secretName"] for each in references if each)

@@ -1,6 +1,7 @@
 """Reads a RayCluster or a RayService, and refuses a spec that no pod could be made from."""
 
 import json
+from dataclasses import dataclass
 from typing import Any
 
 from rayhelm.api import labels
@@ -13,6 +14,25 @@ from rayhelm.validation.check import check_cluster
 
 # No spec below this can make a pod too large, and building its pods is half the time of reading it.
 SURELY_SMALL_BYTES = 8 * 2**10
+
+
+@dataclass
+class Spec:
+    generation: int = 0
+    last_good: Cluster | None = None
+    invalid: Fault | None = None
+    """What is wrong with the latest."""
+
+    def update(self, metadata: Json, spec: Any) -> bool:
+        """Read each generation once. Return whether this is a new and good one."""
+        if self.generation == metadata["generation"]:
+            return False
+        read, self.generation = read_spec(metadata["name"], spec), metadata["generation"]
+        if isinstance(read, Fault):
+            self.invalid = read
+            return False
+        self.last_good, self.invalid = read, None
+        return True
 
 
 def read_spec(name: str, spec: Any) -> Cluster | Fault:

@@ -3,7 +3,7 @@
 import base64
 import math
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rayhelm.api import labels
@@ -48,9 +48,6 @@ class Tokens:
     def current(self, cluster: Cluster) -> str | None:
         return self._known.get(cluster.token_secret) if cluster.token_secret else None
 
-    def knows(self, source: Source | None) -> bool:
-        return source in self._known
-
     def candidates(self, source: Source | None) -> list[str | None]:
         """What a running head may take, the likeliest first."""
         if source is None:
@@ -79,17 +76,14 @@ class Tokens:
         return self._take(cluster, await api.get(SECRETS, source[0]), now)
 
     async def read_and_recall(
-        self,
-        api: Api,
-        cluster: Cluster,
-        now: float,
-        in_doubt: Callable[[], Iterable[tuple[Pod, Source]]],
+        self, api: Api, cluster: Cluster, now: float, heads: Iterable[tuple[Pod, Source, bool]]
     ) -> Reading | None:
-        """Also the copies of the heads that are `in_doubt`. None where it is not known."""
+        """Each head comes with whether it has refused a token. None where it is not known."""
         try:
             reading = await self.read(api, cluster, now)
-            for head, source in in_doubt():
-                await self._recall(api, head, source)
+            for head, source, has_refused in heads:
+                if has_refused or source not in self._known:
+                    await self._recall(api, head, source)
         except ApiError as error:
             if not is_transient(error):
                 return Reading(("", ""), now, fault=Fault("ApiRefused", str(error)))

@@ -2,46 +2,37 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from rayhelm.operator.runtime.background import Background
 
 _RETRY_SECONDS, _UNREACHABLE_SECONDS = 0.5, 30
 
 
-class DashboardWatch:
+@dataclass(eq=False)
+class DashboardWatch(Background):
     """A dashboard counts as down only if it was up: it may be off, or a firewall may refuse us."""
 
-    def __init__(
-        self,
-        hold: Callable[[Callable[[], None]], Awaitable[None]],
-        was_up: bool,
-        now: Callable[[], float],
-        on_change: Callable[[], None],
-    ) -> None:
-        """`hold` connects, calls its argument, and returns when the other side closes."""
-        self.was_up = was_up
-        self.down_since: float | None = None
-        self._hold = hold
-        self._now = now
-        self._on_change = on_change
-        self._task = asyncio.create_task(self._run())
-
-    def stop(self) -> None:
-        self._task.cancel()
+    hold: Callable[[Callable[[], None]], Awaitable[None]]
+    """Connects, calls its argument, and returns when the other side closes."""
+    was_up: bool
+    down_since: float | None = None
 
     async def _run(self) -> None:
         quick_failures = 0
         while True:
-            began = self._now()
+            began = self.context.env.now()
             try:
-                await self._hold(self._on_open)
+                await self.hold(self._on_open)
             except ConnectionRefusedError:
                 if self.was_up and self.down_since is None:
-                    self.down_since = self._now()
-                    self._on_change()
+                    self.down_since = self.context.env.now()
+                    self.context.wake()
             except ConnectionResetError:
                 pass
             except OSError:
                 await asyncio.sleep(_UNREACHABLE_SECONDS)
-            quick_failures = quick_failures + 1 if self._now() - began < 1 else 0
+            quick_failures = quick_failures + 1 if self.context.env.now() - began < 1 else 0
             # Only one that is expected back is asked often for long.
             longest = _RETRY_SECONDS if self.down_since else _UNREACHABLE_SECONDS
             await asyncio.sleep(min(0.05 * 2 ** min(quick_failures, 10), longest))
@@ -50,4 +41,4 @@ class DashboardWatch:
         self.was_up = True
         if self.down_since is not None:
             self.down_since = None
-            self._on_change()
+            self.context.wake()

@@ -1,13 +1,14 @@
-"""Polls one head's GCS in a task of its own, so that a hanging one delays nothing else."""
+"""Polls one head's GCS, and tells it what `ray status` should show."""
 
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rayhelm.clients.gcs import GcsClient, GcsError, GcsTokenRefused, RayNodeStatus, RayState
 from rayhelm.clients.gcs.kills import Kills
 from rayhelm.clients.gcs.reports import Failure, Starting
+from rayhelm.operator.runtime.background import Background
 from rayhelm.planner import NodeType, Plan
 
 # A reply grows with the cluster, so a large one is asked less often. Reading this many nodes a
@@ -26,31 +27,22 @@ class Report:
     failures: list[Failure]
 
 
-class HeadWatch:
-    def __init__(
-        self,
-        client: GcsClient,
-        token: str | None,
-        interval: Callable[[], float],
-        now: Callable[[], float],
-        on_change: Callable[[], None],
-    ) -> None:
-        self.token = token
-        self.client = client
-        self._now = now
-        self.state: RayState | None = None
-        self.since = self.polled = 0.0
-        self.error: GcsError | None = None
-        self.versions: tuple[str, str] | None = None
-        self.kills: dict[str, Kills] = {}
-        self.report: Report | None = None
-        self.config: tuple[list[NodeType], int | None] | None = None
-        self._sent_report: Report | None = None
-        self._sent_config: tuple[list[NodeType], int | None] | None = None
-        self._interval = interval
-        self._on_change = on_change
-        self._has_worked = asyncio.Event()
-        self._task = asyncio.create_task(self._run())
+@dataclass(eq=False)
+class HeadWatch(Background):
+    client: GcsClient
+    token: str | None
+    interval: Callable[[], float]
+    state: RayState | None = None
+    since: float = 0
+    polled: float = 0
+    error: GcsError | None = None
+    versions: tuple[str, str] | None = None
+    kills: dict[str, Kills] = field(default_factory=dict)
+    report: Report | None = None
+    config: tuple[list[NodeType], int | None] | None = None
+    _sent_report: Report | None = None
+    _sent_config: tuple[list[NodeType], int | None] | None = None
+    _has_worked: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def has_tried(self) -> bool:
@@ -60,20 +52,13 @@ class HeadWatch:
     def is_refused(self) -> bool:
         return isinstance(self.error, GcsTokenRefused)
 
-    @property
-    def has_crashed(self) -> bool:
-        return self._task.done()
-
-    def stop(self) -> None:
-        self._task.cancel()
-
     async def _run(self) -> None:
         counting = asyncio.create_task(self._count_kills())
         try:
             while True:
                 await self._poll()
                 nodes = len(self.state.nodes) if self.state else 0
-                await asyncio.sleep(max(self._interval(), nodes / _NODES_PER_SECOND))
+                await asyncio.sleep(max(self.interval(), nodes / _NODES_PER_SECOND))
         finally:
             counting.cancel()
             await self.client.close()
@@ -86,27 +71,25 @@ class HeadWatch:
             with suppress(GcsError):
                 before, (self.kills, size) = self.kills, await self.client.kills()
                 if self.kills != before:
-                    self._on_change()
+                    self.context.wake()
 
     async def _poll(self) -> None:
-        before, asked = (self.state, type(self.error)), self._now()
+        before, asked = (self.state, type(self.error)), self.context.env.now()
         try:
             self.state, self.error, self.polled = await self.client.state(), None, asked
         except GcsError as error:
             self.state, self.error = None, error
             self._sent_report = self._sent_config = None
         if before[0] is None:
-            self.since = self._now()
+            self.since = self.context.env.now()
         if before != (self.state, type(self.error)):
-            self._on_change()
+            self.context.wake()
         if self.state and any(node.status is RayNodeStatus.RUNNING for node in self.state.nodes):
             self._has_worked.set()
         if self.state and any(node.is_head for node in self.state.nodes):
-            try:
+            # Scaling needs none of it, and the next poll tries again.
+            with suppress(GcsError):
                 await self._exchange(self.state)
-            except GcsError:
-                # Scaling needs none of it, and the next poll tries again.
-                return
 
     async def _exchange(self, state: RayState) -> None:
         if (report := self.report) and report != self._sent_report:
@@ -118,4 +101,4 @@ class HeadWatch:
         if self.versions is None:
             self.versions = await self.client.versions()
             if self.versions:
-                self._on_change()
+                self.context.wake()

@@ -96,11 +96,8 @@ def _keep(head: Pod, seen: Seen, health: Health, memory: HeadMemory) -> Iterator
     memory.name = head.name
     if head.ready and (memory.ready is None or memory.ready[0] != head.name):
         memory.ready = head.name, seen.now
-    if (
-        head.ready
-        and memory.backoff.fault
-        and memory.ready_seconds(head, seen.now) > PROVEN_SECONDS
-    ):
+    is_proven = head.ready and memory.ready_seconds(head, seen.now) > PROVEN_SECONDS
+    if is_proven and memory.backoff.fault:
         memory.backoff = Backoff(seen.target.head_hash)
     if (stuck := health.stuck.get(head.name)) and memory.told_stuck != head.name:
         memory.told_stuck = head.name

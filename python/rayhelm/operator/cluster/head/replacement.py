@@ -77,8 +77,8 @@ def decide_replacement(
     if seen.cluster.spec.suspend or (pod and seen.head_is_up and not seen.head_must_go):
         memory.since, memory.reopenings = None, 0
     if early is None:
-        since, memory.since = memory.since or seen.now, None
-        early = _stage(seen, entrance, trial, hopeless, is_overdue, since, memory)
+        work = _work_in_the_way(seen, hopeless)
+        early = _stage(seen, entrance, trial, work, is_overdue, memory)
     elif pod and seen.head_must_go and pod.name not in seen.removing:
         memory.since = None
     return Replacement(pod, trial, hopeless, *early)
@@ -98,12 +98,11 @@ def _stage(
     seen: Seen,
     entrance: Entrance,
     trial: Trial,
-    hopeless: Set[Shape | Gang],
+    work: str | None,
     is_overdue: bool,
-    since: float,
     memory: ReplacementMemory,
 ) -> tuple[Stage, str | None]:
-    work = _work_in_the_way(seen, hopeless)
+    since, memory.since = memory.since or seen.now, None
     if (work and seen.ray) or _is_put_off(seen, entrance, memory):
         memory.last_active = seen.now
     if trial.doubt:

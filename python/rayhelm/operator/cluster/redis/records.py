@@ -1,7 +1,9 @@
 """Keeps a record of each session that a cluster has in Redis, and marks those that it has left."""
 
+from functools import partial
+
 from rayhelm.api import labels
-from rayhelm.clients.kube import JOBS, Json
+from rayhelm.clients.kube import JOBS
 from rayhelm.manifests import session_of
 from rayhelm.manifests.redis_record import redis_record
 from rayhelm.operator.cluster.seen import Seen
@@ -56,12 +58,13 @@ class RedisRecorder:
         # The spec of a suspended cluster may by now name another Redis than its session's.
         if not first or not session.startswith(first):
             return
+        manifest = partial(redis_record, cluster, target.owner, session)
         if self._name is None or self._name[0] != (target, session):
-            self._name = (target, session), _manifest(target, session)["metadata"]["name"]
+            self._name = (target, session), manifest()["metadata"]["name"]
         of_session = {each.name: each for each in self._own() if each.session == session}
         record = of_session.pop(self._name[1], None)
         if record is None:
-            self._records.remember(job := await api.create(JOBS, _manifest(target, session)))
+            self._records.remember(job := await api.create(JOBS, manifest()))
             record = Record.of(job)
         if not record.is_original:
             await self._annotate(record, labels.ORIGINAL_UID, record.uid)
@@ -75,9 +78,5 @@ class RedisRecorder:
         return [each for each in records if each.namespace == metadata["namespace"]]
 
     async def _annotate(self, record: Record, key: str, value: str) -> None:
-        patch = {"metadata": {"uid": record.uid, "annotations": {key: value}}}
-        self._records.remember(await self._context.api.patch(JOBS, record.name, patch))
-
-
-def _manifest(target: Target, session: str) -> Json:
-    return redis_record(target.cluster, target.owner, session)
+        api, metadata = self._context.api, {"annotations": {key: value}}
+        self._records.remember(await api.patch_metadata(JOBS, record.name, record.uid, metadata))

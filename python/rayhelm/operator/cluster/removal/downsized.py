@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from rayhelm.operator.cluster.removal.candidate import Reason, Removal
 from rayhelm.operator.cluster.removal.facts import Facts
 
-DOWNSIZED = Reason("Downsized")
-
 
 def candidates(facts: Facts) -> Iterator[Removal]:
     for pod, why in facts.need.taken_over.items():
         if node := facts.drainable(pod):
-            yield Removal(pod, DOWNSIZED, why, drain=node)
+            yield Removal(pod, Reason("Downsized"), why, drain=node)

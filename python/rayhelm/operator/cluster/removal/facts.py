@@ -7,7 +7,7 @@ from rayhelm.operator.cluster.head.replacement import Replacement
 from rayhelm.operator.cluster.outdated import Outdated
 from rayhelm.operator.cluster.per_pod import PerPod
 from rayhelm.operator.cluster.retries import Retry
-from rayhelm.operator.cluster.scale_up.need import Need
+from rayhelm.operator.cluster.scale_up.planning import Need
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.entrance import Entrance
 from rayhelm.operator.cluster.workers import Workers

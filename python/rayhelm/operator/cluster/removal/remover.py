@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from rayhelm.api import labels
@@ -19,11 +20,11 @@ from rayhelm.operator.shared.faults import Fault
 _USUAL_GRACE_SECONDS = 30
 
 
+@dataclass(eq=False)
 class Remover:
-    def __init__(self, context: Context, cache: PodCache, results: Callable[[], Results]) -> None:
-        self._context = context
-        self._cache = cache
-        self._results = results
+    context: Context
+    cache: PodCache
+    results: Callable[[], Results]
 
     def work(self, removals: Sequence[Removal], gcs: GcsClient | None) -> Iterator[Work]:
         units: dict[str | int, list[Removal]] = {}
@@ -33,15 +34,15 @@ class Remover:
 
     async def _remove(self, removals: Sequence[Removal], gcs: GcsClient | None) -> None:
         names = {each.pod.name for each in removals}
-        self._cache.removing |= names
+        self.cache.removing |= names
         try:
             if (first := removals[0]).with_group:
                 attempts = await self._remove_group(removals, gcs)
             else:
                 attempts = [await self._refusal(first, gcs) or await self._delete(first)]
         finally:
-            self._cache.removing -= names
-        self._results().removals += attempts
+            self.cache.removing -= names
+        self.results().removals += attempts
 
     async def _remove_group(
         self, removals: Sequence[Removal], gcs: GcsClient | None
@@ -70,7 +71,7 @@ class Remover:
     ) -> list[RemovalAttempt]:
         """Return why the hosts stay, if they do."""
         assert gcs
-        context = self._context
+        context = self.context
         try:
             nodes = {each.pod.name: each.drain for each in removals if each.drain}
             owned = await asyncio.gather(*(self._owned_on(node, gcs) for node in nodes.values()))
@@ -82,7 +83,7 @@ class Remover:
                 ]
             mark = {"annotations": {labels.DRAINED_AT: str(int(context.env.now()))}}
             for pod in (each.pod for each in removals):
-                await context.api.patch(PODS, pod.name, {"metadata": {"uid": pod.uid, **mark}})
+                await context.api.patch_metadata(PODS, pod.name, pod.uid, mark)
         except (GcsError, ApiError):
             return list(map(RemovalAttempt, removals))
         return []
@@ -98,7 +99,7 @@ class Remover:
                 return RemovalAttempt(removal, is_refused=True, owns=owns)
             if last_look and last_look(Activity(await gcs.state(), await gcs.use())):
                 return RemovalAttempt(removal, is_refused=True)
-            self._context.api.term.admit()
+            self.context.api.term.admit()
             if node and await gcs.drain_idle(node, removal.why) is not None:
                 return RemovalAttempt(removal, is_refused=True)
         except GcsError:
@@ -111,7 +112,7 @@ class Remover:
         try:
             owned = await gcs.owned_on(node)
         except RayletUnreachable as error:
-            self._results().raylet_error = str(error)
+            self.results().raylet_error = str(error)
             return "an unknown number of objects and actors (its raylet does not answer)"
         counts = {"object": owned.objects, "actor": owned.actors}
         return " and ".join(f"{count} live {what}(s)" for what, count in counts.items() if count)
@@ -121,12 +122,12 @@ class Remover:
         is_drained = removal.drain is not None
         version = pod.version if removal.only_if_unchanged else None
         try:
-            is_deleted = await self._context.api.delete(PODS, pod.name, pod.uid, grace, version)
+            is_deleted = await self.context.api.delete(PODS, pod.name, pod.uid, grace, version)
         except ApiError as error:
             reason = "DeleteFailed" if is_transient(error) else "DeleteRefused"
             fault = Fault(reason, f"cannot be deleted: {error}")
             return RemovalAttempt(removal, is_drained=is_drained, fault=fault)
         if is_deleted or not removal.only_if_unchanged:
-            deadline = self._context.env.now() + (_USUAL_GRACE_SECONDS if grace is None else grace)
-            self._cache.deleted(pod.name, deadline, forced=grace == 0)
+            deadline = self.context.env.now() + (_USUAL_GRACE_SECONDS if grace is None else grace)
+            self.cache.deleted(pod.name, deadline, forced=grace == 0)
         return RemovalAttempt(removal, is_deleted, is_drained)

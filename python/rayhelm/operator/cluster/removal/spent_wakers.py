@@ -5,11 +5,8 @@ from collections.abc import Iterator
 from rayhelm.operator.cluster.removal.candidate import Reason, Removal
 from rayhelm.operator.cluster.removal.facts import Facts
 
-ENDED, SUPERSEDED, UNNEEDED = (
-    Reason("Ended"),
-    Reason("Outdated", is_upgrade=True),
-    Reason("Surplus"),
-)
+ENDED, UNNEEDED = Reason("Ended"), Reason("Surplus")
+SUPERSEDED = Reason("Outdated", is_upgrade=True)
 
 
 def candidates(facts: Facts) -> Iterator[Removal]:

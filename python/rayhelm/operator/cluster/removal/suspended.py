@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from rayhelm.operator.cluster.removal.candidate import Reason, Removal
 from rayhelm.operator.cluster.removal.facts import Facts
 
-SUSPENDED = Reason("Suspended")
-
 
 def candidates(facts: Facts) -> Iterator[Removal]:
     for pod in facts.seen.all_pods if facts.seen.cluster.spec.suspend else ():
         if not pod.deadline:
-            yield Removal(pod, SUSPENDED, "the cluster is suspended")
+            yield Removal(pod, Reason("Suspended"), "the cluster is suspended")

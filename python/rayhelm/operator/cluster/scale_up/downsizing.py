@@ -222,13 +222,11 @@ class Downsizing:
     def _choice(self, pod: Pod, start: float) -> dict[str, int]:
         if not (work := self._work(pod, start)):
             return {}
-        free = Counter(each.type_name for each in self._free())
+        free, room = Counter(each.type_name for each in self._free()), self._limits.room
         # One pod that waits for a node is enough to learn whether the type is to be had.
         waiting = {each.type_name for each in self.pods.values() if each.is_unschedulable}
         types = [
-            replace(
-                t, min_workers=0, max_workers=free[t.name] + self._limits.room(t.name, Counter())
-            )
+            replace(t, min_workers=0, max_workers=free[t.name] + room(t.name, Counter()))
             for t in self.better[pod.type_name]
             if t.name not in waiting and not self._is_paused("to", t.name)
         ]

@@ -24,9 +24,8 @@ class Handover:
     def is_over(self, just_joined: Sequence[Pod], seen: Seen) -> bool:
         """One that did not help is not soon repeated."""
         patience = 60 * seen.cluster.spec.unschedulable_timeout_minutes + _ASIDE_SECONDS
-        return seen.now - self.time > patience or any(
-            x.type_name in self.takers for x in just_joined
-        )
+        has_helped = any(pod.type_name in self.takers for pod in just_joined)
+        return has_helped or seen.now - self.time > patience
 
     def standing_aside(self, just_joined: Sequence[Pod], seen: Seen) -> frozenset[str]:
         is_young = seen.now - self.time < _ASIDE_SECONDS and not self.is_over(just_joined, seen)

@@ -11,11 +11,10 @@ from rayhelm.operator.cluster.retries import Retry
 from rayhelm.operator.cluster.scale_up.downsizing import Downsizing, DownsizingMemory
 from rayhelm.operator.cluster.scale_up.fleet import Fleet, fleet_of
 from rayhelm.operator.cluster.scale_up.handover import Handover
-from rayhelm.operator.cluster.scale_up.need import Need
 from rayhelm.operator.cluster.scale_up.slots import hand_over
-from rayhelm.operator.cluster.scale_up.spares import kept_spares, lacks_quota
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.workers import Workers
+from rayhelm.operator.shared.faults import QUOTA_EXCEEDED
 from rayhelm.operator.shared.pod import Pod
 from rayhelm.planner import NodeState, Plan, first_stage, pace, plan, with_spares
 
@@ -41,6 +40,24 @@ class PlanMemory:
         return self.hopeless[1] if self.hopeless[0] == generation else frozenset()
 
 
+@dataclass(frozen=True)
+class Need:
+    plan: Plan = field(default_factory=Plan)
+    launch: Mapping[str, int] = field(default_factory=dict)
+    """The part of the plan that starts now."""
+    replacements: Mapping[str, str] = field(default_factory=dict)
+    unneeded: Sequence[Pod] = ()
+    unused_since: Mapping[str, float] = field(default_factory=dict)
+    """For those of them that have never had work: since when none has waited for them."""
+    taken_over: Mapping[Pod, str] = field(default_factory=dict)
+    """Workers whose work cheaper pods stand ready for, each with why."""
+    givers: Sequence[Pod] = ()
+    """Pods without a node whose slots other work needs."""
+
+    def must_yield(self, pod: Pod) -> bool:
+        return self.plan.spares_yield and pod.name in self.plan.spares
+
+
 def decide_need(
     seen: Seen,
     retries: PerPod[Retry],
@@ -59,7 +76,7 @@ def decide_need(
     made, current = _plan(fleet, memory), fleet.current
     launch = _launch_now(made, fleet, memory)
 
-    needed = made.needed | kept_spares(fleet.staying, seen, made)
+    needed = made.needed | _kept_spares(fleet.staying, seen, made)
     downsizing = Downsizing(fleet, made, needed, of_downsizing)
     takers = downsizing.decide(launching=launch)
     if downsizing.launch:
@@ -85,13 +102,10 @@ def _plan(fleet: Fleet, memory: PlanMemory) -> Plan:
     inputs = fleet.types, fleet.nodes, seen.ray.demand, spec.max_workers
     if memory.last is None or memory.last[0] != (inputs, spec.max_cost):
         for_work = first_stage(*inputs, plan(*inputs, spec.max_cost), spec.max_cost)
-        memory.last = (
-            (inputs, spec.max_cost),
-            for_work,
-            with_spares(*inputs, spec.max_cost, for_work),
-        )
+        made = with_spares(*inputs, spec.max_cost, for_work)
+        memory.last = (inputs, spec.max_cost), for_work, made
     _, for_work, made = memory.last
-    if seen.ray.demand.waiting and lacks_quota(for_work, workers):
+    if seen.ray.demand.waiting and _lacks_quota(for_work, workers):
         made = replace(for_work, spares=made.spares, spares_yield=True)
     # A type that is held back and failing is cured only by the new head.
     is_deadlocked = not workers.unavailable.keys().isdisjoint(seen.target.held_back)
@@ -164,3 +178,29 @@ def _unused_since(
         for pod in unneeded
         if pod.name not in seen.nodes or (pod.name in before and has_only_idled(pod))
     }
+
+
+def _lacks_quota(plan: Plan, workers: Workers) -> bool:
+    """Whether the plan for the work, without spares, wants a type that a quota has refused."""
+    return any(
+        name in plan.launch or (plan.held and name in workers.unavailable)
+        for name, backoff in workers.history.backoffs.items()
+        if backoff.fault and backoff.fault.reason == QUOTA_EXCEEDED
+    )
+
+
+def _kept_spares(staying: Sequence[Pod], seen: Seen, plan: Plan) -> set[str]:
+    """Keep those that have been idle longest: the others may be between two tasks."""
+    if not plan.spares or plan.spares_yield:
+        return set()
+
+    def fitness(pod: Pod) -> tuple[bool, float, str]:
+        node = seen.nodes.get(pod.name)
+        return pod.name in plan.needed, node.idle_seconds if node else -1, pod.group
+
+    kept, counts = set(), Counter[str]()
+    for pod in sorted((p for p in staying if p.name in plan.spares), key=fitness, reverse=True):
+        counts[pod.type_name] += 1
+        if counts[pod.type_name] <= seen.cluster.workers[pod.type_name].spare_workers:
+            kept.add(pod.name)
+    return kept

@@ -66,9 +66,8 @@ def decide_entrance(
         entrance = _without_a_head(seen, waker, replacing_since is not None, memory)
     elif replacing_since is not None and seen.head_must_go:
         is_closed = waker is not None or seen.now - replacing_since > _WAKER_SECONDS
-        entrance = Entrance(
-            is_closed, True, _closed_for(seen, is_closed and seen.is_closed, memory)
-        )
+        closed = _closed_for(seen, is_closed and seen.is_closed, memory)
+        entrance = Entrance(is_closed, needs_waker=True, closed_seconds=closed)
     else:
         entrance = _with_a_head(seen, waker, memory)
     if entrance.needs_waker:

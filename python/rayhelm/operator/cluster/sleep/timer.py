@@ -18,9 +18,8 @@ class LastUse(NamedTuple):
     def after(last: "LastUse | None", seen: Seen, *, is_kept: bool) -> "LastUse":
         history = None if seen.activity is UNKNOWN else seen.activity.use.history
         is_unused = seen.head_is_up and not is_kept and history is not None
-        return (
-            last if last and is_unused and history == last.history else LastUse(seen.now, history)
-        )
+        is_unchanged = last and is_unused and history == last.history
+        return last if last and is_unchanged else LastUse(seen.now, history)
 
 
 def why_awake(seen: Seen, waker: Pod | None, *, with_work: bool = True) -> str | None:

@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 
 from rayhelm.manifests.waker import CONTROL_PORT
+from rayhelm.operator.runtime.background import Background
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.pod import Pod
@@ -13,28 +15,23 @@ _RETRY_SECONDS = 0.5
 _FIRST_ANSWER_SECONDS = 5
 
 
-class WakerLink:
-    def __init__(self, context: Context, connections: RayConnections, pod: Pod) -> None:
-        self.state = ""
-        """`waiting`, `asked` or `relaying`. Empty while it cannot be reached."""
-        self.has_tried = False
-        self._context = context
-        self._connections = connections
-        self._pod = pod
-        self._writer: asyncio.StreamWriter | None = None
-        self._task = asyncio.create_task(self._run())
+@dataclass(eq=False)
+class WakerLink(Background):
+    connections: RayConnections
+    pod: Pod
+    state: str = ""
+    """`waiting`, `asked` or `relaying`. Empty while it cannot be reached."""
+    has_tried: bool = False
+    _writer: asyncio.StreamWriter | None = None
 
     def hand_over(self, head: str) -> None:
         if self._writer:
-            self._writer.write(f"{self._pod.uid} {head}\n".encode())
-
-    def stop(self) -> None:
-        self._task.cancel()
+            self._writer.write(f"{self.pod.uid} {head}\n".encode())
 
     async def _run(self) -> None:
         while True:
             with suppress(OSError, ValueError):
-                reader, self._writer = await self._connections.open(self._pod.ip, CONTROL_PORT)
+                reader, self._writer = await self.connections.open(self.pod.ip, CONTROL_PORT)
                 with closing(self._writer):
                     while line := await reader.readline():
                         self._set(line.decode().strip())
@@ -46,19 +43,19 @@ class WakerLink:
         self.has_tried = True
         if state != self.state:
             self.state = state
-            self._context.wake()
+            self.context.wake()
 
 
+@dataclass(eq=False)
 class WakerWatch:
-    def __init__(self, context: Context, connections: RayConnections) -> None:
-        self.links: dict[str, WakerLink] = {}
-        self._context = context
-        self._connections = connections
-        self._first_look: float | None = None
+    context: Context
+    connections: RayConnections
+    links: dict[str, WakerLink] = field(default_factory=dict)
+    _first_look: float | None = None
 
     def awaits_first_answer(self) -> bool:
         """A new term would otherwise tell of each waker that it cannot be reached."""
-        now = self._context.env.monotonic()
+        now = self.context.env.monotonic()
         self._first_look = self._first_look or now
         is_early = now - self._first_look < _FIRST_ANSWER_SECONDS
         return is_early and not all(link.has_tried for link in self.links.values())
@@ -70,7 +67,7 @@ class WakerWatch:
             self.links.pop(name).stop()
         for name, pod in up.items():
             if name not in self.links:
-                self.links[name] = WakerLink(self._context, self._connections, pod)
+                self.links[name] = WakerLink(self.context, self.connections, pod)
         return {name: link.state for name, link in self.links.items() if link.state}
 
     def close(self) -> None:

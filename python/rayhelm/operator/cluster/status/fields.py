@@ -56,8 +56,8 @@ def status_of(
         **{key: sum(n for (_, k), n in counts.items() if k == key) for key in _STATES},
     )
     conditions = _conditions(before, summary, seen.now)
-    conditions.append(_up_to_date(before, decision))
-    conditions.append(_min_workers_ready(before, decision, census))
+    conditions.append(condition(before, "UpToDate", *_up_to_date(decision), seen.now))
+    conditions.append(condition(before, "MinWorkersReady", *_minimums(decision, census), seen.now))
     of_head = [each for each in failures if each.is_head]
     return before.model_copy(
         update={
@@ -124,10 +124,10 @@ def _conditions(before: api.ClusterStatus, summary: Summary, now: float) -> list
     ]
 
 
-def _up_to_date(before: api.ClusterStatus, decision: Decision) -> api.Condition:
-    seen, verdict, now = decision.seen, decision.verdict, decision.seen.now
+def _up_to_date(decision: Decision) -> tuple[bool, str, str]:
+    seen, verdict = decision.seen, decision.verdict
     if seen.invalid:
-        return condition(before, "UpToDate", False, seen.invalid.reason, _NOT_APPLIED, now)
+        return False, seen.invalid.reason, _NOT_APPLIED
     retiring = sum(removal.reason.is_upgrade for removal in verdict.removals)
     if count := len(verdict.waiting) or retiring or int(decision.replacement.is_under_way):
         message = f"{count} pod(s) wait to be replaced or removed."
@@ -135,36 +135,25 @@ def _up_to_date(before: api.ClusterStatus, decision: Decision) -> api.Condition:
             message += f" A change to {held_back} waits for the new head."
         if seen.token_changed:
             message += " The token has changed, so no worker is added until the head is replaced."
-        return condition(before, "UpToDate", False, "PodsOutdated", message, now)
-    return condition(before, "UpToDate", True, "PodsCurrent", "", now)
+        return False, "PodsOutdated", message
+    return True, "PodsCurrent", ""
 
 
-def _min_workers_ready(
-    before: api.ClusterStatus, decision: Decision, census: Census
-) -> api.Condition:
-    cluster, now = decision.seen.cluster, decision.seen.now
-    reason, message = "MinimumMet", ""
+def _minimums(decision: Decision, census: Census) -> tuple[bool, str, str]:
+    cluster, workers, is_short = decision.seen.cluster, decision.workers, False
     for name, each in () if cluster.spec.suspend else cluster.workers.items():
-        ready = census.counts[name, "ready"] - decision.workers.unproven[name]
-        if ready >= each.min_workers:
+        if census.counts[name, "ready"] - workers.unproven[name] >= each.min_workers:
             continue
-        backoff = decision.workers.history.backoffs[name]
+        is_short, backoff = True, workers.history.backoffs[name]
         # One crash is cured by the next pod.
         is_repeated = backoff.count > 1 and backoff.fault and backoff.fault.reason != QUEUED
-        if (
-            fault := backoff.fault
-            if is_repeated
-            else _lasting(decision.workers.unavailable.get(name))
-        ):
-            reason = api.WORKERS_FAILING
+        fault = backoff.fault if is_repeated else workers.unavailable.get(name)
+        if fault and (is_repeated or fault.reason in _LASTING_FAULTS):
             message = f"{name} stays below its minimum of {each.min_workers}: {fault.message}"
-            break
-        reason, message = "WorkersStarting", "Workers are on their way."
-    return condition(before, "MinWorkersReady", reason == "MinimumMet", reason, message, now)
-
-
-def _lasting(fault: Fault | None) -> Fault | None:
-    return fault if fault and fault.reason in _LASTING_FAULTS else None
+            return False, api.WORKERS_FAILING, message
+    if is_short:
+        return False, "WorkersStarting", "Workers are on their way."
+    return True, "MinimumMet", ""
 
 
 def _fault_text(fault: Fault | None) -> str | None:

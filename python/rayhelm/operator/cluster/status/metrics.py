@@ -35,11 +35,8 @@ def _samples(status: ClusterStatus) -> Samples:
         for state in ("ready", "starting", "draining"):
             yield "pods", (each.name, state), getattr(each, state)
     for reason in ("Starting", "Queued", "Held", "Infeasible"):
-        yield (
-            "waiting_demand",
-            (reason,),
-            sum(x.count for x in status.waiting if x.reason == reason),
-        )
+        count = sum(each.count for each in status.waiting if each.reason == reason)
+        yield "waiting_demand", (reason,), count
     ready = status.condition("Ready")
     yield "cost", (), status.cost
     yield "cluster_ready", (), ready is not None and ready.status == "True"

@@ -84,9 +84,8 @@ class Reporter:
             metrics.FAILURES.labels(*place, failure.type_name, failure.fault.reason).inc()
             role = "Head" if failure.is_head else "Worker"
             who = failure.pod_name or f"of type {failure.type_name}"
-            self._record(
-                failure.fault.reason, f"{role} {who}: {failure.fault.message}", warning=True
-            )
+            message = f"{role} {who}: {failure.fault.message}"
+            self._record(failure.fault.reason, message, warning=True)
         for pod in decision.workers.just_joined:
             metrics.JOIN_SECONDS.labels(*place, pod.type_name).observe(now - pod.created)
         for unmet in decision.need.plan.infeasible:
@@ -123,11 +122,8 @@ class Reporter:
         for reason, message in results.notices:
             self._record(reason, message)
         removed, launched = defaultdict(list), defaultdict(list)
-        for attempt in results.removals:
-            if attempt.is_deleted:
-                removed[attempt.removal.reason.name, attempt.removal.why].append(
-                    attempt.removal.pod.name
-                )
+        for removal in (each.removal for each in results.removals if each.is_deleted):
+            removed[removal.reason.name, removal.why].append(removal.pod.name)
         for (reason, why), names in removed.items():
             self._record("Removed", f"Removed {_listed(names)} ({reason}): {why}.")
         for each in results.creations:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rayhelm.operator.service.decide.member import Member, manifest_with
-from rayhelm.operator.service.decide.steps import Write
+from rayhelm.operator.shared.writes import Write
 
 
 class Draft:

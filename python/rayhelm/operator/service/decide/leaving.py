@@ -32,10 +32,8 @@ def remove_idle(others: Sequence[Draft], seen: Seen, timers: Timers, steps: Step
         if work is UNKNOWN:
             keeper, is_fresh, is_followed = _why_unknown(member), False, is_selected
         else:
-            keeper, is_fresh = (
-                work.activity.keeps_member(),
-                work.asked > closed_at + _CLOSED_SECONDS,
-            )
+            keeper = work.activity.keeps_member()
+            is_fresh = work.asked > closed_at + _CLOSED_SECONDS
             had_job = work.asked - work.job_seen < _FOLLOWED_SECONDS
             is_followed = bool(work.activity.use.jobs) or (is_selected and had_job)
         if is_due or (is_drained and is_fresh and not keeper):
@@ -61,7 +59,7 @@ def _work_on(member: Member, seen: Seen, now: float) -> Work | Unknown:
     if (head := live_head(pods)) and head.came_up:
         return seen.work.get(member.name, UNKNOWN)
     # With Redis a job whose entrypoint runs on a worker may outlive the head.
-    has_workers = any(pod.started and pod.is_live and not pod.is_head for pod in pods)
+    has_workers = any(pod.is_running_worker for pod in pods)
     return UNKNOWN if member.has_redis and has_workers else Work(asked=now)
 
 

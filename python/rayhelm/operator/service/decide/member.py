@@ -79,10 +79,8 @@ class Member:
     def token_secret(self) -> tuple[str, str] | None:
         """A member may be older than the service's `auth`."""
         auth = self.resource["spec"].get("auth", {})
-        is_on = auth.get("enabled", True)
-        return (
-            (auth.get("existingSecret", ""), auth.get("existingSecretKey", "")) if is_on else None
-        )
+        source = auth.get("existingSecret", ""), auth.get("existingSecretKey", "")
+        return source if auth.get("enabled", True) else None
 
     @property
     def version(self) -> Version:

@@ -15,11 +15,12 @@ from rayhelm.operator.service.decide.overrides import (
     with_overrides,
 )
 from rayhelm.operator.service.decide.seen import Seen
-from rayhelm.operator.service.decide.steps import Memory, Steps, Timers, Write
+from rayhelm.operator.service.decide.steps import Memory, Steps, Timers
 from rayhelm.operator.service.decide.traffic import answers, could_answer
 from rayhelm.operator.service.decide.version import Version
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import live_head
+from rayhelm.operator.shared.writes import Write
 
 # Serve can recover from a replica that died while it deployed, and Ray can find room after all.
 _VERDICT_SECONDS = 15
@@ -70,8 +71,8 @@ class Rollouts:
         member, seen = draft.member, self._seen
         # With Redis the cluster gets a new head by itself, and Serve finds its replicas again.
         pods = seen.pods_of(member)
-        workers = [pod for pod in pods if not pod.is_head and pod.is_live and pod.started]
-        is_headless = workers and not member.has_redis and not live_head(pods)
+        has_workers = any(pod.is_running_worker for pod in pods)
+        is_headless = has_workers and not member.has_redis and not live_head(pods)
         # Its token has changed, or its dashboard is gone, and it will never be idle.
         must_go = any(each.pod == member.status.head.pod for each in member.status.outdated)
         if (is_headless or must_go) and not draft.record.is_lost:
@@ -185,9 +186,8 @@ class Rollouts:
             config=version.config,
             sizes=takeover.sizes_to_take_over(self.others, self._memory),
         )
-        manifest = manifest_with(
-            new_manifest(self._seen.owner, name), version.spec, percent, record
-        )
+        blank = new_manifest(self._seen.owner, name)
+        manifest = manifest_with(blank, version.spec, percent, record)
         told = ("Launched", f"Started the cluster {name} for {percent}% of the replicas.")
         self._steps.writes.append(Write(manifest, is_new=True, told=(told,)))
 

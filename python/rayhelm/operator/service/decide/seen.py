@@ -13,6 +13,7 @@ from rayhelm.operator.service.decide.version import Version
 from rayhelm.operator.shared.activity import Activity, Unknown
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import Pod
+from rayhelm.operator.shared.writes import Settled
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ class Applied:
     """Of the last steps."""
 
     refusal: Fault | None = None
-    settled: Mapping[str, tuple[Json, str]] = field(default_factory=dict)
-    """What was wanted of an object, and the resourceVersion that came of it."""
+    settled: Settled = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,7 @@ from rayhelm.api.service_status import FailedRollout, Rollout
 from rayhelm.operator.service.decide.member import Member, Sizes
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import Pod
-
-
-@dataclass(frozen=True)
-class Write:
-    manifest: Json
-    is_new: bool = False
-    wanted: Json | None = None
-    """Where admission may change it: what we asked for."""
-    told: tuple[tuple[str, str], ...] = ()
-    """The Events to record once it has landed."""
+from rayhelm.operator.shared.writes import Settled, Write
 
 
 @dataclass
@@ -58,7 +49,7 @@ class Memory:
     """Since when each of some things has held without a break."""
     sent: dict[str, tuple[str, float]] = field(default_factory=dict)
     """The id of the config that each member was last sent, and when."""
-    settled: dict[str, tuple[Json, str]] = field(default_factory=dict)
+    settled: Settled = field(default_factory=dict)
     sizes: dict[str, Sizes] = field(default_factory=dict)
     """The replicas that each member was last seen to serve with."""
 

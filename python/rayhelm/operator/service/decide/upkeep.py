@@ -12,9 +12,9 @@ from rayhelm.manifests.ray_service import (
 )
 from rayhelm.operator.service.decide.member import service_uid
 from rayhelm.operator.service.decide.seen import Seen
-from rayhelm.operator.service.decide.steps import Memory, Steps, Write
+from rayhelm.operator.service.decide.steps import Memory, Steps
 from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.services import updated_service
+from rayhelm.operator.shared.writes import needed_write, updated_service
 from rayhelm.planner.limits import most_at_once
 
 
@@ -48,29 +48,25 @@ def decide_upkeep(seen: Seen, memory: Memory, steps: Steps) -> None:
     steps.create_secret = seen.lacks_secret
     member = steps.active.name if steps.active else "none"
     steps.head_service_is_current = member == selected_member(seen)
+    writes = []
     for wanted in (
         stable_head_service(service, owner, member),
         serve_service(service, owner, serving_config(seen)),
     ):
         live = seen.services.get(wanted["metadata"]["name"])
         if live is None or service_uid(live) == owner.uid:
-            _keep(live, wanted, updated_service(live or {}, wanted), memory, steps)
+            writes.append(needed_write(wanted, live, updated_service, memory.settled))
     names = service_names(service)
     if all(name in seen.services for name in names) and not taken_name(seen):
         renamed = (live for name, live in seen.services.items() if name not in names)
         steps.deletions += [(live, "it has another name now") for live in renamed]
     wanted = disruption_budget(owner, _min_available(seen))
-    live = seen.budget
-    update = {**live, "spec": live["spec"] | wanted["spec"]} if live else wanted
-    _keep(live, wanted, update, memory, steps)
+    writes.append(needed_write(wanted, seen.budget, _updated_budget, memory.settled))
+    steps.writes += filter(None, writes)
 
 
-def _keep(live: Json | None, wanted: Json, update: Json, memory: Memory, steps: Steps) -> None:
-    # What admission made of our write stands, or we would fight it for ever.
-    state = live and (wanted, live["metadata"]["resourceVersion"])
-    key = f"{wanted['kind']}/{wanted['metadata']['name']}"
-    if live is None or (update != live and memory.settled.get(key) != state):
-        steps.writes.append(Write(update, is_new=live is None, wanted=wanted))
+def _updated_budget(live: Json, wanted: Json) -> Json:
+    return {**live, "spec": live["spec"] | wanted["spec"]} if live else wanted
 
 
 def _min_available(seen: Seen) -> int:
