@@ -178,7 +178,7 @@ def _plan(
         if left_out:
             message += f" It leaves out the pods that your NetworkPolicy {own} selects."
         state = Fault("DefaultPolicy", message)
-    types = (cluster.head, *cluster.workers.values())
+    types = cluster.types
     if any(each.pod["spec"].get("hostNetwork") for each in types):
         state = Fault("Open", f"{_OPEN} No NetworkPolicy applies to its pods with hostNetwork.")
     return _Plan(policy, state)
@@ -187,7 +187,7 @@ def _plan(
 def _pod_labels(target: Target) -> Iterator[dict[str, str]]:
     """Of each kind of pod that listens."""
     cluster, owner = target.cluster, target.owner
-    types = (cluster.head, *cluster.workers.values())
+    types = cluster.types
     pods = [ray_pod(cluster, each, owner, HeadLink("")) for each in types]
     for pod in (*pods, waker_pod(cluster, owner, waker_id="")):
         yield pod["metadata"]["labels"]

@@ -46,7 +46,7 @@ class Stamps:
         return {
             first: (template_hash(spec, each), note_of(config_metadata(spec, each)))
             for spec in filter(None, self._specs)
-            for each in (spec.head, *spec.workers.values())
+            for each in spec.types
             for first in first_hashes(spec, each)
         }
 
@@ -80,7 +80,7 @@ class Target:
     @cached_property
     def metadata(self) -> Mapping[tuple[bool, str], Metadata]:
         """By whether it is for the head, and by type."""
-        types = (self.wanted.head, *self.wanted.workers.values())
+        types = self.wanted.types
         return {(each.is_head, each.name): Metadata.of(self.wanted, each) for each in types}
 
     @cached_property

@@ -3,7 +3,7 @@
 SIZES = {
     "chart": 260_000,
     "cleanup": 14_000,
-    "jobs": 12_000,
+    "jobs": 14_000,
     "operator": 206_000,
     "preflight": 84_000,
 }

@@ -32,7 +32,7 @@ class Version:
 def version_of(service: Cluster, owner: Owner) -> Version:
     assert service.serve
     config, cluster = read_serve_config(service.serve), first_member(service, owner)
-    types = (cluster.head, *cluster.workers.values())
+    types = cluster.types
 
     def entry(pod_type: ResolvedType, stamp: str) -> tuple[str, str]:
         of_head = _HEAD_AND_STARTUP, digest([stamp, config.startup])
