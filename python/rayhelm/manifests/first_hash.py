@@ -31,7 +31,8 @@ def first_hashes(cluster: Cluster, pod_type: ResolvedType) -> Iterator[str]:
         "serving": cluster.fixed_serving,
     }
     settings = {key: value for key, value in settings.items() if value}
-    pod, accelerators = pod_type.fixed_pod, pod_type.size.other_accelerators
+    pod, in_the_pod = pod_type.fixed_pod, pod_type.size.other_accelerators
+    accelerators = [k for k, n in in_the_pod.items() if pod_type.ray_resources.get(k) == n]
     with_metadata = overlay(pod, {"metadata": config_metadata(cluster, pod_type)})
     # An accelerator counted only if the values named it as a resource of Ray's.
     for left_out in (

@@ -34,3 +34,12 @@ def test_the_same_values_still_know_their_pods_and_their_redis_session(values_fi
         # Under another name, a head would not find its state in Redis.
         session = session_of(cluster, Owner(cluster.name, "ml", "uid"), head_id="")
         assert session == pinned.get("session", "")
+
+
+def test_an_accelerators_count_that_changes_with_the_upgrade_is_noticed():
+    def hashes(**keys):
+        worker = {"resources": {"limits": {"aws.amazon.com/neuroncore": 2}}, **keys}
+        [cluster], _ = check_values({"podTypes": {"inf": worker}}, "demo")
+        return set(first_hashes(cluster, cluster.workers["inf"]))
+
+    assert hashes().isdisjoint(hashes(rayResources={"neuron_cores": 1}))
