@@ -5,6 +5,7 @@ import random
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from rayhelm.api import labels
 from support.faults import QUICK_HEAD, upgrade, wait_joined, wait_new_head, waits_for
 from support.images import image
 from support.pods import is_leaving, name_of, type_of
@@ -299,7 +300,13 @@ def test_a_head_with_another_ray_waits_for_idleness_and_rolls_back(release, clus
 
 def test_suspend_keeps_the_service_and_the_token(release):
     cluster, namespace = release.cluster, release.namespace
-    token, service = cluster.token(), namespace.get("services", "demo-ray-head")
+
+    def open_service():
+        """While a head is replaced, the Service selects a waker."""
+        found = namespace.get("services", "demo-ray-head")
+        return found["spec"]["selector"] == {labels.COMPONENT: "demo-ray-head"} and found
+
+    token, service = cluster.token(), wait_until(open_service, "the Service to lead to the head")
 
     upgrade(release, {"suspend": True})
     wait_until(lambda: cluster.status()["phase"] == "Suspended", "suspended")
