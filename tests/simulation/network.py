@@ -221,6 +221,7 @@ class Gcs:
     async def owned_on(self, node_id):
         node = await self._call(lambda session: _node(session, node_id))
         if not (node.session.has_driver or node.session.work):
+            node.asked_what_it_owns = self.world.now
             return Owned(0, 0)
         if node.is_frozen or node.is_dead or self.world.raylets_are_unreachable:
             await asyncio.sleep(2)

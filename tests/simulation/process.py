@@ -81,7 +81,7 @@ class Process(Environment):
             except Exception as error:
                 end, value = future.set_exception, error
             self.threads -= 1
-            if not self.is_dead:
+            if not (self.is_dead or future.cancelled()):
                 end(value)
 
         if not self.is_dead:

@@ -23,8 +23,10 @@ class Census:
 def take_census(decision: Decision) -> Census:
     census, workers, nodes = Census(), decision.workers, decision.seen.nodes
     staying = {pod.name for pod in workers.sound if pod.name not in decision.must_go}
+    unneeded = (pod.name for pod in (*decision.need.unneeded, *decision.need.taken_over))
+    unwanted = {*unneeded, *decision.verdict.leaving, *decision.verdict.waiting}
     for pod in (each for each in workers.counted if each.uid):
-        if owns := pod.is_live and decision.retries[pod.name].owns:
+        if owns := pod.is_live and pod.name in unwanted and decision.retries[pod.name].owns:
             census.kept[pod.name] = f"its processes own {owns}, which would die with it"
         if pod.name not in staying:
             # Ray may yet refuse, and a worker that it keeps should not flicker.
