@@ -18,7 +18,7 @@ def test_no_rule_is_broken_and_the_cluster_converges(first):
     assert len({play(seed) for seed in range(first, first + BATCH)}) == BATCH
 
 
-@pytest.mark.parametrize("seed", [445, 514, 1061, 2522, 3184, 4731, 5821, 9854])
+@pytest.mark.parametrize("seed", [445, 514, 1061, 2522, 3184, 3816, 4294, 4731, 5821, 7085, 9854])
 def test_seeds_that_have_found_a_race(seed):
     assert play(seed)
 

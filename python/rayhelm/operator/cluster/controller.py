@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from rayhelm.clients.kube import RAYCLUSTERS
@@ -116,6 +116,8 @@ class ClusterReconciler:
         seen = await observer.observe(cluster, invalid, misfits, applier.take_results)
         if seen is None:
             return self._controller.periods.usual
+        if cluster.has_redis and not seen.pods:
+            seen = replace(seen, recorded_session=self._redis.last_session)
         decision, self._memory = await self._decide(seen)
         reporter.tell(decision)
         wakers, has_news = observer.wakers.links, partial(observer.has_news, seen)

@@ -37,7 +37,8 @@ def find_outdated(seen: Seen, head: Head, workers: Workers, clocks: PerPod[Clock
         current = [pod for pod in workers.sound if pod.name not in why] if why else workers.sound
         units = {pod.unit for pod in above(current, seen)}
         why |= {pod.name: text for pod in current if pod.unit in units} if units else {}
-    judged = [(pod, pod.name in why) for pod in workers.sound]
+    # A pod's deadline runs only once it exists, however long its creation takes.
+    judged = [(pod, pod.name in why) for pod in workers.sound if pod.uid]
     if not seen.invalid:
         judged += [(x, True) for hosts in workers.remnants for x in hosts if _why_outdated(x, seen)]
     if head.pod and not (seen.invalid and seen.head_is_outdated):

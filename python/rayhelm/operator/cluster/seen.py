@@ -32,6 +32,8 @@ class Seen:
     """Of those that can be reached."""
     service: Json | None = None
     hosts_service: Json | None = None
+    recorded_session: str = ""
+    """The cluster's last in Redis, for when the Service and all pods are lost."""
     generation: int = 0
     invalid: Fault | None = None
     """What is wrong with the latest spec. The target then comes from the last good one."""

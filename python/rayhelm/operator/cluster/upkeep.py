@@ -73,7 +73,7 @@ def _session(seen: Seen, last: str) -> str:
     if seen.head:
         return seen.head.session
     newest = max(seen.pods, key=lambda pod: pod.created, default=None)
-    last = last or noted_session(seen) or (newest.session if newest else "")
+    last = last or noted_session(seen) or (newest.session if newest else seen.recorded_session)
     if seen.cluster.spec.suspend:
         return last
     upcoming = next_session(seen.target.wanted, seen.target.owner, last, seen.generation)

@@ -31,6 +31,10 @@ class RedisRecorder:
         self._name: tuple[object, str] | None = None
         self._has_warned = False
 
+    @property
+    def last_session(self) -> str:
+        return next((each.session for each in self._own() if not each.is_abandoned), "")
+
     async def keep(self, seen: Seen, session: str) -> None:
         """`session` is the head's, or the one that the next head takes over."""
         if self._records.has_listed and self._retry.is_due:
