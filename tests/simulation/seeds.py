@@ -488,6 +488,8 @@ class StrainStory(Story):
         world.refuse_token_copies()
         world.api.delete("secrets", cluster.namespace, labels.token_copy_name(head.name))
         leader = next(x for x in world.operators if x.identity == world.leader(cluster.namespace))
+        for standby in [each for each in world.operators if each is not leader]:
+            standby.stop()
         cluster.submit(seconds=500)
         cluster.change_token()
         world.until(lambda: cluster.status.outdated, 60, step=1)

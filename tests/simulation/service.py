@@ -95,13 +95,15 @@ class Service:
         serves = {pod.node.session.serve for pod in self.endpoints()}
         return {(x.node.pod.image, x.code) for serve in serves for x in serve.running()}
 
+    def is_reached(self, pod):
+        return self.world.now - self._connections.get(pod, 0) < _KEPT_SECONDS
+
     def may_need(self, head):
-        """Whether a client may have a connection to it, or its workers cannot do without it."""
+        """Whether it stands in the Service, or its workers cannot do without it."""
         serve = head.node and head.node.session.serve
-        is_reached = self.world.now - self._connections.get(head, 0) < _KEPT_SECONDS
         is_covered = serve and any(serve.is_healthy(x.node.pod) for x in serve.running())
         has_ready = any(pod.owner == head.owner and not pod.is_head for pod in self.endpoints())
-        return is_reached or self._is_selected(head) or not (is_covered and has_ready)
+        return self._is_selected(head) or not (is_covered and has_ready)
 
     def selected(self):
         """The cluster behind the head Service."""

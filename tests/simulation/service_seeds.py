@@ -58,7 +58,9 @@ class ServiceStory(Story):
         """Only one that no client reaches, since its own requests go with it."""
         for cluster in self.random.sample(service.clusters, 1):
             head, is_serving = cluster.head, record_of(cluster)["secured"]
-            if head and head.is_running and not (is_serving and service.may_need(head)):
+            if not (head and head.is_running) or service.is_reached(head):
+                continue
+            if not (is_serving and service.may_need(head)):
                 self.world.kubelet.end(head)
 
     def kill_worker(self, service):
