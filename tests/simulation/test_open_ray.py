@@ -191,6 +191,8 @@ def test_anyone_still_reaches_a_services_applications(world):
     wait_reason(service, "DefaultPolicy")
     inside, anyone = policy_of(service.cluster)["spec"]["ingress"]
     assert (list(inside), anyone) == (["from"], {"ports": [{"port": 8000, "protocol": "TCP"}]})
+    # Anyone can give a pod the operator's labels.
+    assert inside["from"][1]["namespaceSelector"]["matchLabels"]
 
     first = service.cluster
     service.edit(auth={"allowUnauthenticatedExposure": True})

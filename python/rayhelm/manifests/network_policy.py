@@ -22,9 +22,7 @@ def default_policy(
 ) -> Json:
     """Stands in for the token. `left_out` has the labels of pods that it must not select."""
     serving = cluster.spec.serving
-    # The operator that leads the RayService may be another one, in any namespace.
-    operator = _operators(None if serving else operator_namespace)
-    rules: list[Json] = [{"from": [_OWN_NAMESPACE, operator]}]
+    rules: list[Json] = [{"from": [_OWN_NAMESPACE, _operators(operator_namespace)]}]
     if serving:
         # Serve never asks for a token, so it stays as reachable as with any other Ray.
         rules.append({"ports": _ports(filter(None, (serving.http_port, serving.grpc_port)))})

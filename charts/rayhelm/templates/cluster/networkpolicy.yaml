@@ -1,4 +1,4 @@
-{{- /* `rayhelm run --values` makes the same in pods/network_policy.py, and a test holds them equal. */}}
+{{- /* `rayhelm run --values` makes the same in manifests/network_policy.py, and a test holds them equal. */}}
 {{- range $name, $cluster := include "rayhelm.clusters" . | fromJson }}
 {{- $policy := $cluster.networkPolicy | default dict }}
 {{- if $policy.enabled }}
