@@ -42,7 +42,9 @@ def ration(
         if successor:
             # Without a spare node, the replacement needs the old pod's.
             stuck = facts.workers.stuck.get(successor.name)
-            is_there = successor.name in seen.nodes or (stuck and stuck.is_lack_of_room)
+            # Ray can list a worker before its kubelet has reported that it runs.
+            has_joined = successor.name in seen.nodes and successor.started is not None
+            is_there = has_joined or (stuck and stuck.is_lack_of_room)
             waits_for = "" if is_there else "its replacement"
         elif pod.name not in turns and len(turns) >= most:
             waits_for = "its turn under upgrade.maxUnavailable"
