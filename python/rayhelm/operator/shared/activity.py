@@ -8,6 +8,9 @@ from rayhelm.api.demand import Gang, Shape
 from rayhelm.clients.gcs.state import RayNode, RayNodeStatus, RayState
 from rayhelm.clients.gcs.use import Use
 
+# Time for every node to learn that the head Service has turned away, and for a job to show.
+CLOSED_SECONDS = 5
+
 
 class Unknown(Enum):
     """Ray has not said. This is no `Activity`, so that nothing can take it for an idle one."""

@@ -11,13 +11,11 @@ from rayhelm.operator.cluster.health import Health
 from rayhelm.operator.cluster.outdated import Outdated
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.entrance import Entrance
-from rayhelm.operator.shared.activity import UNKNOWN
+from rayhelm.operator.shared.activity import CLOSED_SECONDS, UNKNOWN
 from rayhelm.operator.shared.pod import Pod
 
 # Time for a job that has just ended to be asked for its outcome, or followed by the next.
 _QUIET_SECONDS = 10
-# Time for every node to learn that the Service has turned away, and for a submitted job to show.
-_CLOSED_SECONDS = 5
 # Bounded, since a monitor that polls the dashboard would put it off for ever.
 _MOST_REOPENINGS = 2
 
@@ -118,7 +116,7 @@ def _stage(
     if any(seen.is_idle(pod) for pod in seen.pods if pod.is_live and not pod.is_head):
         return Stage.EMPTYING, "the workers to drain"
     memory.since = since
-    is_closed = (entrance.closed_seconds or 0) >= _CLOSED_SECONDS
+    is_closed = (entrance.closed_seconds or 0) >= CLOSED_SECONDS
     return Stage.EMPTY if is_closed else Stage.EMPTYING, "its Service to turn away from it"
 
 
@@ -130,7 +128,7 @@ def _work_in_the_way(seen: Seen, hopeless: Set[Shape | Gang]) -> str | None:
 
 def _is_put_off(seen: Seen, entrance: Entrance, memory: ReplacementMemory) -> bool:
     """A client that comes just after the closing may have uploaded its job's files to this head."""
-    is_early = entrance.closed_seconds is not None and entrance.closed_seconds < _CLOSED_SECONDS
+    is_early = entrance.closed_seconds is not None and entrance.closed_seconds < CLOSED_SECONDS
     if is_early and "asked" in seen.waker_states.values() and memory.reopenings < _MOST_REOPENINGS:
         memory.reopenings += 1
         return True

@@ -7,13 +7,11 @@ from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.seen import Seen, Work
 from rayhelm.operator.service.decide.steps import Steps, Timers
 from rayhelm.operator.service.decide.upkeep import selected_member
-from rayhelm.operator.shared.activity import UNKNOWN, Unknown
+from rayhelm.operator.shared.activity import CLOSED_SECONDS, UNKNOWN, Unknown
 from rayhelm.operator.shared.pod import live_head
 
 # Time for whoever follows a job to read its end and its log.
 _FOLLOWED_SECONDS = 15
-# Time for every node to learn that the head Service has turned away, and for a job to show.
-_CLOSED_SECONDS = 5
 
 
 def remove_idle(others: Sequence[Draft], seen: Seen, timers: Timers, steps: Steps) -> Member | None:
@@ -33,7 +31,7 @@ def remove_idle(others: Sequence[Draft], seen: Seen, timers: Timers, steps: Step
             keeper, is_fresh, is_followed = _why_unknown(member), False, is_selected
         else:
             keeper = work.activity.keeps_member()
-            is_fresh = work.asked > closed_at + _CLOSED_SECONDS
+            is_fresh = work.asked > closed_at + CLOSED_SECONDS
             had_job = work.asked - work.job_seen < _FOLLOWED_SECONDS
             is_followed = bool(work.activity.use.jobs) or (is_selected and had_job)
         if is_due or (is_drained and is_fresh and not keeper):
