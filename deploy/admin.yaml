@@ -37,6 +37,20 @@ rules:
   - rayservices/status
   verbs:
   - get
+- apiGroups:
+  - cluster.ray.io
+  resources:
+  - rayruns
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cluster.ray.io
+  resources:
+  - rayruns/status
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -59,6 +73,16 @@ rules:
   - cluster.ray.io
   resources:
   - rayservices
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - cluster.ray.io
+  resources:
+  - rayruns
   verbs:
   - create
   - update
@@ -95,6 +119,18 @@ rules:
   - cluster.ray.io
   resources:
   - rayservices/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - cluster.ray.io
+  resources:
+  - rayruns/status
+  verbs:
+  - patch
+- apiGroups:
+  - cluster.ray.io
+  resources:
+  - rayruns/finalizers
   verbs:
   - update
 ---
@@ -153,6 +189,7 @@ spec:
         type: object
         properties:
           spec:
+            description: The cluster's pod types, limits and settings.
             type: object
             properties:
               image:
@@ -415,6 +452,19 @@ spec:
                 description: How long a running pod may take over its setup commands and Ray's start before
                   it is replaced.
                 x-kubernetes-preserve-unknown-fields: true
+              maxConcurrentRuns:
+                description: The most runs at a time. By default as many as the head has memory for.
+                x-kubernetes-int-or-string: true
+              history:
+                description: What is kept of finished runs.
+                type: object
+                properties:
+                  days:
+                    description: How long the record of a finished run is kept.
+                    x-kubernetes-int-or-string: true
+                  runs:
+                    description: The most such records that are kept for this cluster. The oldest go first.
+                    x-kubernetes-int-or-string: true
               headServicePorts:
                 description: Ports of the head Service.
                 type: array
@@ -750,7 +800,6 @@ spec:
                     description: The cluster's share of the replicas, and of each `minWorkers`. Below
                       100 it keeps no idle worker.
                     x-kubernetes-int-or-string: true
-            description: The cluster's pod types, limits and settings.
           status:
             type: object
             properties:
@@ -983,6 +1032,9 @@ spec:
                       type: integer
                     message:
                       type: string
+              submittedJobs:
+                description: How many jobs this head has been sent, by anybody.
+                type: integer
               lastFailure:
                 description: The latest failure of the head or of a worker.
                 type: object
@@ -1053,6 +1105,7 @@ spec:
         type: object
         properties:
           spec:
+            description: The cluster's pod types, limits and settings.
             type: object
             required:
             - serve
@@ -1317,6 +1370,19 @@ spec:
                 description: How long a running pod may take over its setup commands and Ray's start before
                   it is replaced.
                 x-kubernetes-preserve-unknown-fields: true
+              maxConcurrentRuns:
+                description: The most runs at a time. By default as many as the head has memory for.
+                x-kubernetes-int-or-string: true
+              history:
+                description: What is kept of finished runs.
+                type: object
+                properties:
+                  days:
+                    description: How long the record of a finished run is kept.
+                    x-kubernetes-int-or-string: true
+                  runs:
+                    description: The most such records that are kept for this cluster. The oldest go first.
+                    x-kubernetes-int-or-string: true
               headServicePorts:
                 description: Ports of the head Service.
                 type: array
@@ -1664,7 +1730,6 @@ spec:
                         type: object
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
-            description: The cluster's pod types, limits and settings.
           status:
             type: object
             properties:
@@ -1897,6 +1962,9 @@ spec:
                       type: integer
                     message:
                       type: string
+              submittedJobs:
+                description: How many jobs this head has been sent, by anybody.
+                type: integer
               lastFailure:
                 description: The latest failure of the head or of a worker.
                 type: object
@@ -2017,3 +2085,218 @@ spec:
             default:
               observedGeneration: -1
             description: What the operator last saw.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rayruns.cluster.ray.io
+spec:
+  group: cluster.ray.io
+  scope: Namespaced
+  names:
+    kind: RayRun
+    listKind: RayRunList
+    plural: rayruns
+    singular: rayrun
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Cluster
+      type: string
+      jsonPath: .spec.cluster
+    - name: State
+      type: string
+      jsonPath: .status.state
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Place
+      type: integer
+      jsonPath: .status.place
+    - name: Exit
+      type: integer
+      jsonPath: .status.exitCode
+    - name: Tries
+      type: integer
+      jsonPath: .status.tries
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Cost
+      type: number
+      jsonPath: .status.cost
+      priority: 1
+    - name: Command
+      type: string
+      jsonPath: .spec.entrypoint
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: 'One run of one entrypoint on a Ray cluster: its place in the queue, and its record.'
+        type: object
+        properties:
+          spec:
+            description: What to run, and where.
+            type: object
+            required:
+            - entrypoint
+            - cluster
+            properties:
+              entrypoint:
+                description: The shell command that Ray runs, such as `python train.py --epochs 3`.
+                x-kubernetes-preserve-unknown-fields: true
+              runtimeEnv:
+                description: Ray's runtime environment (`pip`, `env_vars`, `working_dir` and so on), as
+                  a map or as YAML text.
+                x-kubernetes-preserve-unknown-fields: true
+              entrypointResources:
+                description: 'What the entrypoint itself reserves: `CPU`, `GPU`, `memory` as a quantity,
+                  or a custom Ray resource. With none it runs on the head.'
+                type: object
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+              metadata:
+                description: Text that Ray keeps with the job and shows in its dashboard.
+                type: object
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+              retries:
+                description: How many more attempts follow a failure or a lost head.
+                x-kubernetes-int-or-string: true
+              timeoutMinutes:
+                description: Stop a run after this long, counting its waits and all its attempts. No limit
+                  by default.
+                x-kubernetes-preserve-unknown-fields: true
+              priority:
+                description: A run with a higher one leaves the queue first. It stops no other run.
+                x-kubernetes-int-or-string: true
+              cluster:
+                description: The RayCluster or RayService of this namespace that runs it.
+                type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: A run cannot move. Create another.
+              suspend:
+                description: Stop it and keep it out of the queue. Once resumed it begins again, which
+                  costs no retry.
+                type: boolean
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+              state:
+                type: string
+              reason:
+                description: One word for `message`.
+                type: string
+              message:
+                description: What the run waits for, or why it ended.
+                type: string
+              place:
+                description: In its cluster's queue, from 1. Far back it is brought up to date less often.
+                type: integer
+              serial:
+                description: Rises with the order in which runs were created.
+                type: integer
+              queued:
+                description: When it was created, or last resumed.
+                type: string
+              started:
+                description: When its entrypoint first began.
+                type: string
+              ended:
+                type: string
+              exitCode:
+                description: The entrypoint's own, 124 after a timeout, 130 after a stop, and otherwise
+                  1.
+                type: integer
+              tries:
+                description: Its attempts, but for those that a suspension ended.
+                type: integer
+              attempts:
+                description: The last twenty, oldest first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      description: Ray's id. A later head may give the same to another job.
+                      type: string
+                    cluster:
+                      description: The RayCluster, which for a RayService is one of its own.
+                      type: string
+                    head:
+                      description: The pod that was sent it.
+                      type: string
+                    session:
+                      description: Of that head. The attempt's tasks can run only on pods of the same.
+                      type: string
+                    sent:
+                      type: string
+                    accepted:
+                      description: Ray has shown it.
+                      type: boolean
+                    started:
+                      type: string
+                    ended:
+                      type: string
+                    pod:
+                      description: Where the entrypoint runs.
+                      type: string
+                    exitCode:
+                      description: Only where the entrypoint ended by itself.
+                      type: integer
+                    reason:
+                      description: Why it ended, or is being stopped.
+                      type: string
+                    message:
+                      type: string
+              earlierAttempts:
+                description: How many more came before those.
+                type: integer
+              cost:
+                description: Its share of the workers that it used.
+                type: number
+              costByDay:
+                description: By the date in UTC.
+                type: object
+                additionalProperties:
+                  type: number
+              log:
+                description: The last 32 KiB that its latest attempt printed, without the values of Secrets.
+                type: string
+              conditions:
+                description: 'Once it has ended: `Finished`, and either `Complete` or `Failed`.'
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: '`Ready`: Ray can be reached, or is suspended as asked. `Reconciling`:
+                        the head is on its way. `Stalled`: it will not come without a change. `UpToDate`:
+                        no pod is outdated. `MinWorkersReady`: each type has its minimum; the reason `WorkersFailing`
+                        says that waiting will not mend it. `Authenticated`: only there, and false, where
+                        Ray ignores the token.'
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+            default:
+              observedGeneration: -1
+            description: What the operator last saw.
+        required:
+        - spec

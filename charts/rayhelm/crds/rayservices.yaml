@@ -51,6 +51,7 @@ spec:
         type: object
         properties:
           spec:
+            description: The cluster's pod types, limits and settings.
             type: object
             required:
             - serve
@@ -315,6 +316,19 @@ spec:
                 description: How long a running pod may take over its setup commands and Ray's start before
                   it is replaced.
                 x-kubernetes-preserve-unknown-fields: true
+              maxConcurrentRuns:
+                description: The most runs at a time. By default as many as the head has memory for.
+                x-kubernetes-int-or-string: true
+              history:
+                description: What is kept of finished runs.
+                type: object
+                properties:
+                  days:
+                    description: How long the record of a finished run is kept.
+                    x-kubernetes-int-or-string: true
+                  runs:
+                    description: The most such records that are kept for this cluster. The oldest go first.
+                    x-kubernetes-int-or-string: true
               headServicePorts:
                 description: Ports of the head Service.
                 type: array
@@ -662,7 +676,6 @@ spec:
                         type: object
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
-            description: The cluster's pod types, limits and settings.
           status:
             type: object
             properties:
@@ -895,6 +908,9 @@ spec:
                       type: integer
                     message:
                       type: string
+              submittedJobs:
+                description: How many jobs this head has been sent, by anybody.
+                type: integer
               lastFailure:
                 description: The latest failure of the head or of a worker.
                 type: object

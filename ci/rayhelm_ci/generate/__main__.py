@@ -14,7 +14,7 @@ from rayhelm_ci.generate import chart_sizes
 from rayhelm_ci.generate.admin import tenant_roles
 from rayhelm_ci.generate.api_types import IN_RULES, IN_TEMPLATES, api_types
 from rayhelm_ci.generate.code import CHART, FOLDER, carried_code, holds_the_same
-from rayhelm_ci.generate.crd import crd, service_crd
+from rayhelm_ci.generate.crd import crd, run_crd, service_crd
 from rayhelm_ci.generate.dashboard import dashboard
 from rayhelm_ci.generate.messages import message_classes
 from rayhelm_ci.generate.reference import reference
@@ -35,6 +35,7 @@ def generated_files() -> dict[Path, str]:
     return {
         CHART / "crds/rayclusters.yaml": from_models + _yaml(crd()),
         CHART / "crds/rayservices.yaml": from_models + _yaml(service_crd()),
+        CHART / "crds/rayruns.yaml": from_models + _yaml(run_crd()),
         CHART / "values.schema.json": _json(values_schema()),
         CHART / "files/defaults.yaml": from_models
         + _yaml({"image": DEFAULT_IMAGE, "headPodType": DEFAULT_HEAD_TYPE}),
@@ -42,7 +43,7 @@ def generated_files() -> dict[Path, str]:
         CHART / "files/dashboard.json": _json(dashboard()),
         ROOT / "deploy/admin.yaml": from_models
         + _ADMIN_NOTICE
-        + _yaml(*tenant_roles(), crd(), service_crd()),
+        + _yaml(*tenant_roles(), crd(), service_crd(), run_crd()),
         CHART / "files/api-types.json": api_types(IN_TEMPLATES),
         ROOT / "python/rayhelm/api/api_types/table.json": api_types(IN_RULES),
         ROOT / "docs/values.md": reference(),

@@ -19,7 +19,7 @@ def tenant_roles() -> list[Json]:
 
 
 def _role(built_in: str, verbs: dict[str, list[str]]) -> Json:
-    """`verbs` is by subresource, and holds for both of our kinds."""
+    """`verbs` is by subresource, and holds for all our kinds."""
     return {
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "ClusterRole",
@@ -29,7 +29,7 @@ def _role(built_in: str, verbs: dict[str, list[str]]) -> Json:
         },
         "rules": [
             {"apiGroups": [labels.GROUP], "resources": [plural + part], "verbs": list(allowed)}
-            for plural in ("rayclusters", "rayservices")
+            for plural in ("rayclusters", "rayservices", "rayruns")
             for part, allowed in verbs.items()
         ],
     }

@@ -1,9 +1,10 @@
-"""The CustomResourceDefinitions of `RayCluster` and `RayService`."""
+"""The CustomResourceDefinitions of `RayCluster`, `RayService` and `RayRun`."""
 
 from dataclasses import replace
 
 from rayhelm.api import labels
 from rayhelm.api.model import ClusterSpec
+from rayhelm.api.run import RunSpec, RunStatus
 from rayhelm.api.serve import RayServiceSpec
 from rayhelm.api.service_status import ServiceStatus
 from rayhelm.api.status import ClusterStatus
@@ -31,19 +32,45 @@ _SERVICE_COLUMNS = [
     ("Age", "date", ".metadata.creationTimestamp", False),
     *(column for column in _COLUMNS if column[-1]),
 ]
+_RUN_COLUMNS = [
+    ("Cluster", "string", ".spec.cluster", False),
+    ("State", "string", ".status.state", False),
+    ("Reason", "string", ".status.reason", False),
+    ("Place", "integer", ".status.place", False),
+    ("Exit", "integer", ".status.exitCode", False),
+    ("Tries", "integer", ".status.tries", False),
+    ("Age", "date", ".metadata.creationTimestamp", False),
+    ("Cost", "number", ".status.cost", True),
+    ("Command", "string", ".spec.entrypoint", True),
+    ("Message", "string", ".status.message", True),
+]
+_OF_A_CLUSTER = "The cluster's pod types, limits and settings."
 
 
 def crd() -> Json:
     what = "An autoscaling Ray cluster."
-    return _definition(labels.KIND, what, shape_of(ClusterSpec), shape_of(ClusterStatus), _COLUMNS)
+    spec = replace(shape_of(ClusterSpec), description=_OF_A_CLUSTER)
+    return _definition(labels.KIND, what, spec, shape_of(ClusterStatus), _COLUMNS)
 
 
 def service_crd() -> Json:
     spec = shape_of(RayServiceSpec)
     keys = {key: shape for key, shape in spec.keys.items() if key != "serving"}
-    spec = replace(spec, keys=keys, required=("serve",))
+    spec = replace(spec, keys=keys, required=("serve",), description=_OF_A_CLUSTER)
     what = "Ray Serve applications, on Ray clusters that are replaced without losing a request."
     return _definition(labels.SERVICE_KIND, what, spec, shape_of(ServiceStatus), _SERVICE_COLUMNS)
+
+
+def run_crd() -> Json:
+    what = "One run of one entrypoint on a Ray cluster: its place in the queue, and its record."
+    spec = replace(shape_of(RunSpec), description="What to run, and where.")
+    definition = _definition(labels.RUN_KIND, what, spec, shape_of(RunStatus), _RUN_COLUMNS)
+    schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["required"] = ["spec"]
+    # Its attempts are on that cluster, where nobody would look for them any more.
+    fixed = {"rule": "self == oldSelf", "message": "A run cannot move. Create another."}
+    schema["properties"]["spec"]["properties"]["cluster"]["x-kubernetes-validations"] = [fixed]
+    return definition
 
 
 def _definition(
@@ -57,8 +84,7 @@ def _definition(
         "description": what,
         "type": "object",
         "properties": {
-            "spec": _schema(spec, typed_by_users=True)
-            | {"description": "The cluster's pod types, limits and settings."},
+            "spec": _schema(spec, typed_by_users=True),
             "status": status | {"description": "What the operator last saw."},
         },
     }

@@ -6,6 +6,7 @@ GROUP = "cluster.ray.io"
 API_VERSION = f"{GROUP}/v1"
 KIND = "RayCluster"
 SERVICE_KIND = "RayService"
+RUN_KIND = "RayRun"
 
 # On every pod, Service and Secret that the operator makes.
 CLUSTER = "ray-cluster-name"
@@ -66,6 +67,7 @@ ORIGINAL_UID = f"{GROUP}/original-uid"
 
 OPERATOR_LEASE = "rayhelm-operator"
 SERVICES_LEASE = "rayhelm-services"
+RUNS_LEASE = "rayhelm-runs"
 TOKEN_KEY = "token"
 RAY_CONTAINER = "ray-node"
 

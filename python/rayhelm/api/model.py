@@ -185,6 +185,13 @@ class FaultTolerance(Model):
     """Keep the head's state in your Redis, so that workers and detached actors outlive the head."""
 
 
+class History(Model):
+    days: Count = 31
+    """How long the record of a finished run is kept."""
+    runs: Count = 200
+    """The most such records that are kept for this cluster. The oldest go first."""
+
+
 class ClusterSettings(Model):
     """The cluster keys that a values file and a `RayCluster` write alike."""
 
@@ -227,6 +234,10 @@ class ClusterSettings(Model):
     join_timeout_minutes: Annotated[Annotated[Amount, Field(gt=0)], NOTHING] = 15
     """How long a running pod may take over its setup commands and Ray's start before it is
     replaced."""
+    max_concurrent_runs: Annotated[Annotated[Count, Field(ge=1)] | None, NOTHING] = None
+    """The most runs at a time. By default as many as the head has memory for."""
+    history: Annotated[History, NOTHING] = Field(default_factory=History)
+    """What is kept of finished runs."""
     head_service_ports: Annotated[list[ServicePort], PATCH] = []
     """Ports of the head Service."""
     head_service: Annotated[HeadService, PATCH] = Field(default_factory=HeadService)

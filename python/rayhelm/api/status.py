@@ -138,6 +138,8 @@ class ClusterStatus(StatusModel):
     """The first ten idle workers that stay because they own live objects or actors."""
     out_of_memory: list[OutOfMemory] | None = None
     """The ten pods that have lost the most processes for lack of memory, and still run."""
+    submitted_jobs: int | None = None
+    """How many jobs this head has been sent, by anybody."""
     last_failure: Failure | None = None
     """The latest failure of the head or of a worker."""
 

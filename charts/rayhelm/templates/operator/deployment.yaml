@@ -8,6 +8,9 @@
 {{- if include "rayhelm.servesRayServices" . }}
 {{- $env = append $env (dict "name" "RAYHELM_RAY_SERVICES" "value" "true") }}
 {{- end }}
+{{- if include "rayhelm.servesRuns" . }}
+{{- $env = append $env (dict "name" "RAYHELM_RAY_RUNS" "value" "true") }}
+{{- end }}
 {{- if include "rayhelm.clusterWide" . }}
 {{- $env = append $env (dict "name" "RAYHELM_REPLICAS_LEASE" "value" (include "rayhelm.name" (list . "operator"))) }}
 {{- end }}

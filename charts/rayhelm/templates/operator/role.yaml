@@ -57,6 +57,27 @@ rules:
     resourceNames: [{{ include "rayhelm.name" (list . "operator") }}]
     verbs: [get, update, delete]
   {{- end }}
+  {{- if include "rayhelm.servesRuns" . }}
+  # It makes the record of each Job and of each `ray job submit`, and removes old ones.
+  - apiGroups: [cluster.ray.io]
+    resources: [rayruns]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [cluster.ray.io]
+    resources: [rayruns/status]
+    verbs: [patch]
+  # A Job's definition and its files.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
+  # A run's variables and folder go when it ends.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [rayhelm-runs]
+    verbs: [get, update, delete]
+  {{- end }}
   {{- /* Nobody can grant a right that they lack, so these are asked only of those who use them. */}}
   {{- if include "rayhelm.servesRayServices" . }}
   - apiGroups: [cluster.ray.io]

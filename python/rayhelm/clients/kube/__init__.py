@@ -12,6 +12,7 @@ from rayhelm.clients.kube.kinds import LEASES as LEASES
 from rayhelm.clients.kube.kinds import NETWORK_POLICIES as NETWORK_POLICIES
 from rayhelm.clients.kube.kinds import PODS as PODS
 from rayhelm.clients.kube.kinds import RAYCLUSTERS as RAYCLUSTERS
+from rayhelm.clients.kube.kinds import RAYRUNS as RAYRUNS
 from rayhelm.clients.kube.kinds import RAYSERVICES as RAYSERVICES
 from rayhelm.clients.kube.kinds import SECRETS as SECRETS
 from rayhelm.clients.kube.kinds import SERVICE_ACCOUNTS as SERVICE_ACCOUNTS

@@ -62,6 +62,7 @@ LEASES = Kind("coordination.k8s.io/v1", "Lease", "leases")
 NETWORK_POLICIES = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
 RAYCLUSTERS = Kind("cluster.ray.io/v1", "RayCluster", "rayclusters")
 RAYSERVICES = Kind("cluster.ray.io/v1", "RayService", "rayservices")
+RAYRUNS = Kind("cluster.ray.io/v1", "RayRun", "rayruns")
 DISRUPTION_BUDGETS = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 
 

@@ -1,0 +1,54 @@
+"""The labels, annotations and keys by which a run is known, in Kubernetes and in Ray."""
+
+from rayhelm.api.labels import GROUP
+
+# Labels on the chart's Jobs, CronJobs and their pods: the key under `jobs`, and the cluster.
+# The operator puts the second on every RayRun, and the first on that of a Job.
+JOB = f"{GROUP}/job"
+CLUSTER = f"{GROUP}/job-cluster"
+# Labels on a RayRun that has ended: when, in seconds since the epoch, and its cluster's `history`.
+# A one-off's has no limits, since it alone says that the entry has run.
+FINISHED = f"{GROUP}/finished"
+KEEP_DAYS = f"{GROUP}/keep-days"
+KEEP_RUNS = f"{GROUP}/keep-runs"
+
+# Annotations that users put on a RayRun, or on the Job for which the operator makes one.
+STARTED_BY = f"{GROUP}/started-by"
+STOP = f"{GROUP}/stop"  # With who asked for it.
+INPUT = f"{GROUP}/input"  # The Secret with its variables and its folder. The run or Job owns it.
+# That Secret owns a cluster too, and so stays for this many seconds after the run's end.
+OWN_CLUSTER = f"{GROUP}/own-cluster"
+# "SECONDS COUNT". The run is stopped when this has not changed for so long.
+HEARTBEAT = f"{GROUP}/heartbeat"
+
+# Annotations that the operator puts on a RayRun.
+OF_JOB = f"{GROUP}/of-job"  # The Job's uid.
+SERIES = f"{GROUP}/series"  # What all Jobs of one entry are named after.
+CONCURRENCY = f"{GROUP}/concurrency-policy"
+DIGEST = f"{GROUP}/digest"  # Of a job without a schedule.
+ONE_OFF = f"{GROUP}/one-off"
+RAY_JOB = f"{GROUP}/ray-job"  # The id of a job that somebody else submitted. It is never sent.
+
+# Annotations on a Job: the chart's copy of its first pod, and the name of its RayRun.
+POD_TEMPLATE = f"{GROUP}/pod-template"
+RECORD = f"{GROUP}/run"
+# On a Job's pod, which has no credentials: its RayRun's `uid`, `name` and `status`, as JSON.
+POD_NEWS = f"{GROUP}/run-status"
+CONTAINER = "job"
+
+# In the input Secret: variables as a JSON object, and the working directory.
+VARIABLES_KEY, FOLDER_KEY = "variables.json", "folder.zip"
+
+# In Ray's metadata of an attempt.
+USER = "rayhelm/user"
+RUN = "rayhelm/run"
+RUN_UID = "rayhelm/run-uid"  # Its Job's, or else its RayRun's.
+RECORD_UID = "rayhelm/record-uid"
+ATTEMPT = "rayhelm/attempt"
+RUN_BEGAN = "rayhelm/run-began"
+# In that of a job that is no run, and exists only to stop or to block another.
+STOPS = "rayhelm/stops"
+
+
+def input_name(run: str) -> str:
+    return f"{run}-input"
