@@ -17,11 +17,13 @@ from rayhelm.operator.cluster.redis.sweeper import RedisSweeper
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.status.fields import head_memory_from
 from rayhelm.operator.cluster.status.report import Reporter
-from rayhelm.operator.runtime.controller import Context
+from rayhelm.operator.runtime.controller import Context, LoopContext
 from rayhelm.operator.runtime.environment import Environment
+from rayhelm.operator.runtime.informer import own_watch
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.faults import Fault
 
+_CLUSTERS = own_watch(RAYCLUSTERS)
 # After a decision that took longer, the next ones take the slow pool.
 _QUICK_SECONDS, _SLOW_FOR_SECONDS = 0.05, 60
 
@@ -44,7 +46,7 @@ class Periods:
 
 class ClusterController:
     kind = RAYCLUSTERS
-    owns = (OWN_PODS, OWN_SERVICES)
+    watches = (_CLUSTERS, OWN_PODS, OWN_SERVICES)
 
     def __init__(
         self,
@@ -69,12 +71,12 @@ class ClusterController:
         finally:
             self.policies.informer.stop()
 
-    def reconciler(self, context: Context) -> "ClusterReconciler":
-        retained = self._retained.setdefault(context.resource["metadata"]["uid"], Retained())
-        return ClusterReconciler(self, context, retained)
+    def reconciler(self, context: LoopContext) -> "ClusterReconciler":
+        retained = self._retained.setdefault(context.key, Retained())
+        return ClusterReconciler(self, Context(context, _CLUSTERS), retained)
 
-    def forget(self, uid: str) -> None:
-        self._retained.pop(uid, None)
+    def forget(self, key: str) -> None:
+        self._retained.pop(key, None)
 
     def poll_seconds(self) -> float:
         periods = self.periods
@@ -86,6 +88,7 @@ class ClusterController:
 class ClusterReconciler:
     def __init__(self, controller: ClusterController, context: Context, retained: Retained) -> None:
         cache = PodCache()
+        self.name: str = context.resource["metadata"]["name"]
         self._controller = controller
         self._context = context
         self._observer = Observer(

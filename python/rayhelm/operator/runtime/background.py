@@ -4,12 +4,12 @@ import asyncio
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from rayhelm.operator.runtime.controller import Context
+from rayhelm.operator.runtime.controller import LoopContext
 
 
 @dataclass(eq=False)
 class Background(ABC):
-    context: Context
+    context: LoopContext
 
     def __post_init__(self) -> None:
         self._task = asyncio.create_task(self._run())

@@ -27,27 +27,44 @@ _RETRY_SECONDS, _TRANSIENT_SECONDS = 1, 15
 
 
 @dataclass
-class Context:
-    """What the runtime gives the reconciler of one object, for one term."""
+class LoopContext:
+    """What the runtime gives the reconciler of one key, for one term."""
 
-    resource: Json
-    """Always the latest that is known."""
+    key: str
     env: Environment
     pools: ThreadPools
     way: RightOfWay
     api: Api
     redactor: Redactor
-    """All that `events` and `status` write passes it."""
-    events: EventRecorder
-    status: StatusWriter
+    """All that is written as a status or an Event passes it."""
     wake: Callable[[], None]
     informers: Mapping[Watch[Any], Informer[Any]]
 
     def owned(self, watch: Watch[T]) -> Mapping[str, T]:
-        return self.informers[watch].owned_by(self.resource["metadata"]["uid"])
+        return self.informers[watch].owned_by(self.key)
+
+
+class Context(LoopContext):
+    """The same, where the key is one object of an `own_watch`."""
+
+    def __init__(self, loop: LoopContext, own: Watch[Json]) -> None:
+        super().__init__(**vars(loop))
+        self._own = own
+        [self._resource] = self.owned(own).values()
+        self.events = EventRecorder(self.env, self.api, self._resource, self.redactor)
+        self.status = StatusWriter(self.env, self.api, own.kind, self._resource, self.redactor)
+
+    @property
+    def resource(self) -> Json:
+        """Always the latest that is known."""
+        self._resource = next(iter(self.owned(self._own).values()), self._resource)
+        return self._resource
 
 
 class Reconciler(Protocol):
+    @property
+    def name(self) -> str: ...
+
     async def reconcile(self) -> float:
         """Return how long to wait if nothing happens."""
 
@@ -62,19 +79,19 @@ class Controller(Protocol):
     def kind(self) -> Kind: ...
 
     @property
-    def owns(self) -> Sequence[Watch[Any]]: ...
+    def watches(self) -> Sequence[Watch[Any]]: ...
 
-    def reconciler(self, context: Context) -> Reconciler: ...
+    def reconciler(self, context: LoopContext) -> Reconciler: ...
 
-    def forget(self, uid: str) -> None:
-        """The object is gone, so drop what was kept of it from term to term."""
+    def forget(self, key: str) -> None:
+        """Nothing needs its loop any more, so drop what was kept of it from term to term."""
 
 
 class Loop:
-    """Reconciles one object whenever it is woken or its wait is over."""
+    """Reconciles one key whenever it is woken or its wait is over."""
 
     def __init__(
-        self, kind: Kind, context: Context, reconciler: Reconciler, woken: asyncio.Event
+        self, kind: Kind, context: LoopContext, reconciler: Reconciler, woken: asyncio.Event
     ) -> None:
         self.context = context
         self.busy_since: float | None = None
@@ -132,8 +149,8 @@ class Loop:
                 await self.stall("ApiRefused", str(error))
         except Exception as error:
             if type(error) is not self._logged:
-                self._logged, metadata = type(error), self.context.resource["metadata"]
-                log.exception("Cannot serve %s/%s", metadata["namespace"], metadata["name"])
+                self._logged, namespace = type(error), self.context.api.namespace
+                log.exception("Cannot serve %s/%s", namespace, self._reconciler.name)
             await self.stall("OperatorFault", f"{type(error).__name__}. See the operator's log.")
         else:
             self._logged = self._failing_since = None

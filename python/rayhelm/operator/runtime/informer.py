@@ -21,7 +21,10 @@ class Watch(Generic[T]):
     read: Callable[[Json], T]
     """Keeps the little that is needed of an object."""
     owner_of: Callable[[Json], str]
-    """The uid of the object that is reconciled when this one changes, or nothing."""
+    """The key of the loop that is woken when this object changes, or nothing."""
+    is_news: Callable[[T, T], bool] = lambda before, after: True
+    needs_loop: Callable[[T], bool] | None = None
+    """A key has a loop for as long as one of its objects says so."""
 
 
 class _Entry(NamedTuple):
@@ -39,6 +42,22 @@ def without_managed_fields(obj: Json) -> Json:
     return obj
 
 
+def own_watch(kind: Kind) -> Watch[Json]:
+    """For a controller that gives each object of a kind its own loop, with its uid as the key."""
+
+    def live_uid(resource: Json) -> str:
+        # What is made for an object that is being deleted would hold up a foreground deletion.
+        metadata = resource["metadata"]
+        return "" if "deletionTimestamp" in metadata else str(metadata["uid"])
+
+    def is_news(before: Json, after: Json) -> bool:
+        """The echo of its own status is not."""
+        keys = ("generation", "labels")
+        return any(before["metadata"].get(key) != after["metadata"].get(key) for key in keys)
+
+    return Watch(kind, "", without_managed_fields, live_uid, is_news, lambda _: True)
+
+
 @dataclass(eq=False)
 class Informer(Generic[T]):
     """Merges the watch, our own writes and lists of single namespaces by resourceVersion."""
@@ -47,7 +66,7 @@ class Informer(Generic[T]):
     watch: Watch[T]
     scope: str | None
     on_change: Callable[[str, str], None]
-    """Gets the namespace and the owner's uid."""
+    """Gets the namespace and the owner's key."""
 
     def __post_init__(self) -> None:
         self.error: UserError | None = None
@@ -65,6 +84,10 @@ class Informer(Generic[T]):
 
     def owned_by(self, uid: str) -> Mapping[str, T]:
         return self._owned.get(uid, {})
+
+    def needs_loop(self, key: str) -> bool:
+        asks = self.watch.needs_loop
+        return asks is not None and any(map(asks, self.owned_by(key).values()))
 
     @property
     def namespaces(self) -> Collection[str]:
@@ -179,5 +202,10 @@ class Informer(Generic[T]):
             if not self._owned[before.owner]:
                 del self._owned[before.owner]
             self.on_change(namespace, before.owner)
-        if entry and owner and not (before and before.version == entry.version):
+        if entry and owner and self._is_news(before, entry):
             self.on_change(namespace, owner)
+
+    def _is_news(self, before: _Entry | None, entry: _Entry) -> bool:
+        if before is None or before.owner != entry.owner:
+            return True
+        return before.version != entry.version and self.watch.is_news(before.value, entry.value)

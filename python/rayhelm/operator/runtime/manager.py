@@ -8,14 +8,14 @@ from functools import partial
 from typing import Any
 
 from rayhelm.api import labels
-from rayhelm.clients.kube import ApiError, Json
+from rayhelm.clients.kube import ApiError
 from rayhelm.clients.kube.lease import Lease
 from rayhelm.clients.kube.membership import MemberLease
 from rayhelm.operator.runtime import metrics
 from rayhelm.operator.runtime.controller import Controller
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.health import Heartbeat
-from rayhelm.operator.runtime.informer import Informer, Watch, without_managed_fields
+from rayhelm.operator.runtime.informer import Informer
 from rayhelm.operator.runtime.leadership import LEASE_SECONDS, Leadership
 from rayhelm.operator.runtime.namespace import BLIND_SECONDS, NamespaceServer, Shared
 from rayhelm.operator.runtime.replica import Replica
@@ -48,10 +48,11 @@ class Manager:
         self._servers: dict[str, tuple[NamespaceServer, asyncio.Task[None]]] = {}
         self._is_stopping = False
         self._crash: str | None = None
-        own = Watch(controller.kind, "", without_managed_fields, _live_uid)
-        self._resources = Informer(env, own, scope, self._on_resource)
-        owned = {watch: Informer(env, watch, scope, self._on_owned) for watch in controller.owns}
-        self._shared = Shared(env, ThreadPools(env), controller, self._resources, owned)
+        informers = {
+            each: Informer(env, each, scope, self._on_change) for each in controller.watches
+        }
+        self._subjects = [each for each in informers.values() if each.watch.needs_loop]
+        self._shared = Shared(env, ThreadPools(env), controller, informers)
 
     async def run(self) -> None:
         """Serve until cancelled, and then give the leases up."""
@@ -60,7 +61,8 @@ class Manager:
             self._replica.listeners.append(self._on_shares)
             self._replica.may_act.add(self)
         # The other watches start with the first term, so a standby holds little.
-        self._resources.start()
+        for informer in self._subjects:
+            informer.start()
         try:
             while True:
                 self._beat()
@@ -81,7 +83,7 @@ class Manager:
 
     def is_gone(self, uid: str) -> bool:
         """Whether that object was deleted, as far as the cache knows."""
-        return self._resources.has_listed and not self._resources.owned_by(uid)
+        return all(each.has_listed and not each.owned_by(uid) for each in self._subjects)
 
     def _beat(self) -> None:
         now, servers = self._env.monotonic(), [server for server, _ in self._servers.values()]
@@ -110,32 +112,34 @@ class Manager:
         return "it cannot list what it needs" if is_refused else None
 
     def _blindness(self, servers: list[NamespaceServer], now: float) -> str | None:
-        if _is_refused(self._resources) and now - self._resources.failing_since > _REFUSED_SECONDS:
+        refused = filter(_is_refused, self._subjects)
+        if any(now - each.failing_since > _REFUSED_SECONDS for each in refused):
             return "it may not list what it is to serve"
         if any(each.blind for each in servers) and not any(each.is_serving for each in servers):
             return "it cannot list what it needs"
         return None
 
-    def _on_owned(self, namespace: str, owner: str) -> None:
-        if (served := self._servers.get(namespace)) and (loop := served[0].loops.get(owner)):
-            loop.context.wake()
-
-    def _on_resource(self, namespace: str, uid: str) -> None:
+    def _on_change(self, namespace: str, key: str) -> None:
+        keys = self._shared.keys.setdefault(namespace, {})
+        if any(each.needs_loop(key) for each in self._subjects):
+            keys[key] = None
+        elif key in keys:
+            del keys[key]
+            self._shared.controller.forget(key)
+        if not keys:
+            del self._shared.keys[namespace]
         if served := self._servers.get(namespace):
-            served[0].sync(uid)
-        if not self._resources.owned_by(uid):
-            self._shared.controller.forget(uid)
-        elif served:
-            return
-        self._start_or_stop(namespace)
+            served[0].sync(key)
+        if bool(served) != bool(keys):
+            self._start_or_stop(namespace)
 
     def _on_shares(self) -> None:
-        for namespace in self._resources.namespaces:
+        for namespace in self._shared.keys:
             self._start_or_stop(namespace)
 
     def _start_or_stop(self, namespace: str) -> None:
         is_ours = self._replica is None or self._replica.membership.has_share_in(namespace)
-        is_used = is_ours and self._resources.owners_in(namespace)
+        is_used = is_ours and namespace in self._shared.keys
         if served := self._servers.get(namespace):
             if not is_used and not served[1].cancelling():
                 served[1].cancel()
@@ -166,14 +170,8 @@ class Manager:
         return Leadership(env, pool, lease, namespace, replica, self._count_leases)
 
     def _count_leases(self) -> int:
-        return len(self._resources.namespaces)
+        return len(self._shared.keys)
 
 
 def _is_refused(informer: Informer[Any]) -> bool:
     return isinstance(informer.error, ApiError) and informer.error.status == 403
-
-
-def _live_uid(resource: Json) -> str:
-    # What is made for an object that is being deleted would hold up a foreground deletion.
-    metadata = resource["metadata"]
-    return "" if "deletionTimestamp" in metadata else str(metadata["uid"])

@@ -2,22 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from rayhelm.clients.kube import Json, Kind
 from rayhelm.errors import UserError
 from rayhelm.operator.runtime.api import Api
-from rayhelm.operator.runtime.controller import Context, Controller, Loop
+from rayhelm.operator.runtime.controller import Controller, Loop, LoopContext
 from rayhelm.operator.runtime.environment import Environment
-from rayhelm.operator.runtime.events import EventRecorder
 from rayhelm.operator.runtime.informer import Informer, Watch
 from rayhelm.operator.runtime.leadership import Leadership, Term
 from rayhelm.operator.runtime.redaction import Redactor
 from rayhelm.operator.runtime.right_of_way import RightOfWay
-from rayhelm.operator.runtime.status import StatusWriter
 from rayhelm.operator.runtime.thread_pools import ThreadPools
 
 log = logging.getLogger("rayhelm.operator")
@@ -33,15 +30,15 @@ class Shared:
     env: Environment
     pools: ThreadPools
     controller: Controller
-    resources: Informer[Json]
-    """The controller's own objects, filed under their own uids."""
-    owned: Mapping[Watch[Any], Informer[Any]]
+    by_watch: Mapping[Watch[Any], Informer[Any]]
+    keys: dict[str, dict[str, None]] = field(default_factory=dict)
+    """Those that need a loop, by namespace."""
     way: RightOfWay = field(default_factory=RightOfWay)
     turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    @cached_property
-    def informers(self) -> list[Informer[Any]]:
-        return [self.resources, *self.owned.values()]
+    @property
+    def informers(self) -> Collection[Informer[Any]]:
+        return self.by_watch.values()
 
     def remember(self, kind: Kind, obj: Json) -> None:
         for informer in self.informers:
@@ -69,19 +66,16 @@ class NamespaceServer:
             await self.leadership.run(self._serve)
             await asyncio.sleep(_STAND_ASIDE_SECONDS)
 
-    def sync(self, uid: str) -> None:
-        """Start, wake or stop an object's loop after a change to it."""
-        resource = self._resource(uid)
-        if loop := self.loops.get(uid):
-            if resource is None:
-                self.loops.pop(uid).stop()
-                return
-            before, loop.context.resource = loop.context.resource["metadata"], resource
-            # Not for the echo of its own status.
-            if any(before.get(k) != resource["metadata"].get(k) for k in ("generation", "labels")):
-                loop.context.wake()
-        elif resource and self._serving:
-            self._add_loop(resource, self._serving[0]).start(self._shared.turnstile)
+    def sync(self, key: str) -> None:
+        """Start, wake or stop a loop after a change to one of its objects."""
+        is_needed = key in self._shared.keys.get(self._name, ())
+        if key not in self.loops:
+            if is_needed and self._serving:
+                self._add_loop(key, self._serving[0]).start(self._shared.turnstile)
+        elif is_needed:
+            self.loops[key].context.wake()
+        else:
+            self.loops.pop(key).stop()
 
     def check_watches(self) -> None:
         for informer in self._shared.informers:
@@ -97,8 +91,8 @@ class NamespaceServer:
             if not self.blind:
                 self._has_gone_blind.clear()
                 self._serving = term, self._shared.env.monotonic()
-                for uid in self._shared.resources.owners_in(self._name):
-                    self.sync(uid)
+                for key in self._shared.keys.get(self._name, ()):
+                    self.sync(key)
                 await self._has_gone_blind.wait()
                 self._stop_loops()
             log.warning("Giving up the namespace %s: %s", self._name, self.blind)
@@ -124,37 +118,24 @@ class NamespaceServer:
             await asyncio.sleep(1)
 
     async def _say_why_unserved(self, term: Term) -> None:
-        for uid in self._shared.resources.owners_in(self._name):
-            if resource := self._resource(uid):
-                await self._add_loop(resource, term).stall("ApiRefused", str(self.blind))
+        for key in list(self._shared.keys.get(self._name, ())):
+            if key in self._shared.keys.get(self._name, ()):
+                await self._add_loop(key, term).stall("ApiRefused", str(self.blind))
 
     def _stop_loops(self) -> None:
         self._serving = None
         while self.loops:
             self.loops.popitem()[1].stop()
 
-    def _resource(self, uid: str) -> Json | None:
-        return next(iter(self._shared.resources.owned_by(uid).values()), None)
-
     def _api(self, term: Term) -> Api:
         shared = self._shared
         return Api(shared.env.kube, shared.pools.calls, term, self._name, shared.remember)
 
-    def _add_loop(self, resource: Json, term: Term) -> Loop:
+    def _add_loop(self, key: str, term: Term) -> Loop:
         shared, api, woken = self._shared, self._api(term), asyncio.Event()
-        controller, redactor = shared.controller, Redactor()
-        context = Context(
-            resource,
-            shared.env,
-            shared.pools,
-            shared.way,
-            api,
-            redactor,
-            EventRecorder(shared.env, api, resource, redactor),
-            StatusWriter(shared.env, api, controller.kind, resource, redactor),
-            woken.set,
-            shared.owned,
+        context = LoopContext(
+            key, shared.env, shared.pools, shared.way, api, Redactor(), woken.set, shared.by_watch
         )
-        loop = Loop(controller.kind, context, controller.reconciler(context), woken)
-        self.loops[resource["metadata"]["uid"]] = loop
-        return loop
+        reconciler = shared.controller.reconciler(context)
+        self.loops[key] = Loop(shared.controller.kind, context, reconciler, woken)
+        return self.loops[key]

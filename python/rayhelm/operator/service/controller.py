@@ -1,7 +1,8 @@
 """One RayService's reconcile: observe, decide, apply, report."""
 
 from rayhelm.clients.kube import RAYSERVICES
-from rayhelm.operator.runtime.controller import Context
+from rayhelm.operator.runtime.controller import Context, LoopContext
+from rayhelm.operator.runtime.informer import own_watch
 from rayhelm.operator.service import observe
 from rayhelm.operator.service.apply import Applier
 from rayhelm.operator.service.decide import decide
@@ -12,28 +13,30 @@ from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.tokens import Tokens
 
+_SERVICES = own_watch(RAYSERVICES)
 _BUSY_SECONDS, _AT_REST_SECONDS = 1, 10
 
 
 class ServiceController:
     kind = RAYSERVICES
-    owns = (observe.MEMBERS, observe.MEMBERS_PODS, observe.OWN_SERVICES, observe.OWN_BUDGETS)
+    watches = (_SERVICES, *observe.WATCHES)
 
     def __init__(self, connections: RayConnections) -> None:
         self._connections = connections
         self._tokens: dict[str, Tokens] = {}
 
-    def reconciler(self, context: Context) -> "ServiceReconciler":
-        tokens = self._tokens.setdefault(context.resource["metadata"]["uid"], Tokens())
+    def reconciler(self, context: LoopContext) -> "ServiceReconciler":
+        tokens = self._tokens.setdefault(context.key, Tokens())
         tokens.expire()
-        return ServiceReconciler(context, tokens, self._connections)
+        return ServiceReconciler(Context(context, _SERVICES), tokens, self._connections)
 
-    def forget(self, uid: str) -> None:
-        self._tokens.pop(uid, None)
+    def forget(self, key: str) -> None:
+        self._tokens.pop(key, None)
 
 
 class ServiceReconciler:
     def __init__(self, context: Context, tokens: Tokens, connections: RayConnections) -> None:
+        self.name: str = context.resource["metadata"]["name"]
         self._context = context
         self._observer = observe.Observer(context, tokens, connections)
         self._applier = Applier(context, tokens)

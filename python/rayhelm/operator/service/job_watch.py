@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from rayhelm.clients.gcs import GcsClient, GcsError, GcsTokenRefused
 from rayhelm.operator.runtime.background import Background
 from rayhelm.operator.service.decide.seen import Work
-from rayhelm.operator.service.head_token import HeadToken
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
+from rayhelm.operator.shared.head_token import HeadToken
 
 _POLL_SECONDS = 2
 

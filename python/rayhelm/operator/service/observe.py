@@ -13,11 +13,11 @@ from rayhelm.operator.service.decide.member import read_member, service_uid
 from rayhelm.operator.service.decide.seen import Applied, Seen
 from rayhelm.operator.service.decide.upkeep import service_names
 from rayhelm.operator.service.decide.version import Version, version_of
-from rayhelm.operator.service.head_token import HeadToken
 from rayhelm.operator.service.job_watch import JobWatch
 from rayhelm.operator.service.serve_watch import ServeWatch
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.head_token import HeadToken
 from rayhelm.operator.shared.pod import Pod, live_head, read_pod
 from rayhelm.operator.shared.pod_secrets import PodSecrets
 from rayhelm.operator.shared.spec import Spec, owner_of
@@ -36,6 +36,7 @@ MEMBERS = Watch(RAYCLUSTERS, labels.SERVICE, read_member, _service_of_member)
 MEMBERS_PODS = Watch(PODS, labels.SERVICE, read_pod, _service_of_pod)
 OWN_SERVICES = Watch(SERVICES, labels.SERVICE, without_managed_fields, service_uid)
 OWN_BUDGETS = Watch(DISRUPTION_BUDGETS, labels.SERVICE, without_managed_fields, service_uid)
+WATCHES = MEMBERS, MEMBERS_PODS, OWN_SERVICES, OWN_BUDGETS
 
 
 @dataclass

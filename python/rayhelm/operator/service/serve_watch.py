@@ -14,7 +14,7 @@ from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.leadership import LeadershipLostError
 from rayhelm.operator.runtime.waiting import wait_at_most
 from rayhelm.operator.service.decide.seen import Reading
-from rayhelm.operator.service.head_token import HeadToken
+from rayhelm.operator.shared.head_token import HeadToken
 
 T = TypeVar("T")
 _POLL_SECONDS = 1

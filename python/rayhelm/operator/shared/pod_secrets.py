@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Set
 
 from rayhelm.clients.kube import SECRETS, ApiError
-from rayhelm.operator.runtime.controller import Context
+from rayhelm.operator.runtime.controller import LoopContext
 from rayhelm.operator.shared.pod import Pod
 
 # A running pod keeps a value that its Secret has lost, so they are read now and then as well.
@@ -13,7 +13,7 @@ _FRESH_SECONDS = 300
 
 
 class PodSecrets:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: LoopContext) -> None:
         self._context = context
         self._read_at: dict[str, float] = {}
         self._quoted: Set[str] = frozenset()

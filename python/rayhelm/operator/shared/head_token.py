@@ -1,4 +1,4 @@
-"""Finds the token that one member's head takes, which need not be the Secret's any more."""
+"""Finds the token that one head takes, which need not be the Secret's any more."""
 
 from collections.abc import Callable
 
