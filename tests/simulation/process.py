@@ -57,7 +57,7 @@ class Process(Environment):
         membership = Membership(self.kube, *REPLICAS_LEASE, identity, {}, list, self.monotonic)
         self.replica = Replica(self, membership) if shares else None
         running = run_controllers(
-            self, self.controller, services, scope, identity, {}, self.heartbeat, self.replica
+            self, self.controller, services, None, scope, identity, {}, self.heartbeat, self.replica
         )
         self.main = self.context.run(world.loop.create_task, running)
 

@@ -120,6 +120,9 @@ spec:
               serial:
                 description: Rises with the order in which runs were created.
                 type: integer
+              by:
+                description: Who asked for it. It is a note, not proof.
+                type: string
               queued:
                 description: When it was created, or last resumed.
                 type: string

@@ -77,6 +77,8 @@ class RunStatus(StatusModel):
     """In its cluster's queue, from 1. Far back it is brought up to date less often."""
     serial: int | None = None
     """Rises with the order in which runs were created."""
+    by: str | None = None
+    """Who asked for it. It is a note, not proof."""
     queued: str | None = None
     """When it was created, or last resumed."""
     started: str | None = None

@@ -7,7 +7,6 @@ from rayhelm.api.labels import GROUP
 JOB = f"{GROUP}/job"
 CLUSTER = f"{GROUP}/job-cluster"
 # Labels on a RayRun that has ended: when, in seconds since the epoch, and its cluster's `history`.
-# A one-off's has no limits, since it alone says that the entry has run.
 FINISHED = f"{GROUP}/finished"
 KEEP_DAYS = f"{GROUP}/keep-days"
 KEEP_RUNS = f"{GROUP}/keep-runs"
@@ -26,7 +25,7 @@ OF_JOB = f"{GROUP}/of-job"  # The Job's uid.
 SERIES = f"{GROUP}/series"  # What all Jobs of one entry are named after.
 CONCURRENCY = f"{GROUP}/concurrency-policy"
 DIGEST = f"{GROUP}/digest"  # Of a job without a schedule.
-ONE_OFF = f"{GROUP}/one-off"
+ONE_OFF = f"{GROUP}/one-off"  # It alone says that the entry has run, so only its log ever goes.
 RAY_JOB = f"{GROUP}/ray-job"  # The id of a job that somebody else submitted. It is never sent.
 
 # Annotations on a Job: the chart's copy of its first pod, and the name of its RayRun.
@@ -38,12 +37,13 @@ CONTAINER = "job"
 
 # In the input Secret: variables as a JSON object, and the working directory.
 VARIABLES_KEY, FOLDER_KEY = "variables.json", "folder.zip"
+# And keys of the runtime environment that may hold credentials, as a JSON object.
+RUNTIME_ENV_KEY = "runtime-env.json"
 
 # In Ray's metadata of an attempt.
 USER = "rayhelm/user"
 RUN = "rayhelm/run"
 RUN_UID = "rayhelm/run-uid"  # Its Job's, or else its RayRun's.
-RECORD_UID = "rayhelm/record-uid"
 ATTEMPT = "rayhelm/attempt"
 RUN_BEGAN = "rayhelm/run-began"
 # In that of a job that is no run, and exists only to stop or to block another.

@@ -5,13 +5,16 @@ import gc
 import logging
 import resource
 import signal
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import cache, partial
+from typing import Any
 
 from rayhelm.api import labels
-from rayhelm.clients.kube import PODS, RAYSERVICES, ApiError, Json, Kind, Kube
+from rayhelm.clients.kube import PODS, ApiError, Json, Kind, Kube
 from rayhelm.clients.kube.membership import Membership
 from rayhelm.operator.cluster.controller import ClusterController
+from rayhelm.operator.run.controller import RunController
 from rayhelm.operator.runtime.controller import Controller
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.health import Heartbeat
@@ -34,6 +37,7 @@ async def operate(
     heartbeat: Heartbeat,
     *,
     ray_services: bool = False,
+    ray_runs: bool = False,
     replicas_lease: str | None = None,
 ) -> None:
     """Serve one namespace, or all, until SIGTERM or SIGINT. `identity` is NAMESPACE/POD."""
@@ -49,6 +53,7 @@ async def operate(
     env, replica = Environment(kube), None
     clusters = ClusterController(env, namespace, RayConnections())
     services = ServiceController(clusters.connections) if ray_services else None
+    runs = RunController(env, namespace, clusters.connections, release) if ray_runs else None
     if replicas_lease:
         home, _, pod = identity.partition("/")
         owners = cache(partial(_owners_of_pod, kube, home, pod))
@@ -56,7 +61,7 @@ async def operate(
         replica = Replica(env, membership)
     running = asyncio.create_task(
         run_controllers(
-            env, clusters, services, namespace, identity, lease_labels, heartbeat, replica
+            env, clusters, services, runs, namespace, identity, lease_labels, heartbeat, replica
         )
     )
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -71,6 +76,7 @@ async def run_controllers(
     env: Environment,
     clusters: ClusterController,
     services: ServiceController | None,
+    runs: RunController | None,
     namespace: str | None,
     identity: str,
     lease_labels: dict[str, str],
@@ -82,17 +88,27 @@ async def run_controllers(
     def manager(controller: Controller, beat: Heartbeat, lease: str) -> Manager:
         return Manager(env, controller, namespace, identity, lease_labels, beat, lease, replica)
 
-    async def run_services(controller: ServiceController) -> None:
-        await _until_served(env, RAYSERVICES, namespace)
-        await manager(controller, heartbeat.part(), labels.SERVICES_LEASE).run()
+    async def once_served(kind: Kind, run: Callable[[], Awaitable[None]]) -> None:
+        await _until_served(env, kind, namespace)
+        await run()
+
+    def optional(controller: Controller, lease: str) -> Coroutine[Any, Any, None]:
+        return once_served(
+            controller.kind, lambda: manager(controller, heartbeat.part(), lease).run()
+        )
 
     if replica:
         clusters.count_replicas = lambda: len(replica.membership.sharers)
     of_clusters = manager(clusters, heartbeat, labels.OPERATOR_LEASE)
-    upkeep = clusters.run(of_clusters.is_gone)
-    runs = [of_clusters.run(), upkeep, *([run_services(services)] if services else [])]
+    parts = [of_clusters.run(), clusters.run(of_clusters.is_gone)]
+    if services:
+        parts.append(optional(services, labels.SERVICES_LEASE))
+    if runs:
+        parts += [optional(runs, labels.RUNS_LEASE), once_served(runs.kind, runs.history.run)]
+    if replica:
+        parts.append(replica.run())
     # A TaskGroup would cancel them in no fixed order, and a simulated run could not be replayed.
-    tasks = [asyncio.create_task(each) for each in (*runs, *([replica.run()] if replica else []))]
+    tasks = [asyncio.create_task(each) for each in parts]
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
     finally:

@@ -24,6 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="serve RayServices too (default: if RAYHELM_RAY_SERVICES is true)",
     )
     parser.add_argument(
+        "--ray-runs",
+        action="store_true",
+        default=os.environ.get("RAYHELM_RAY_RUNS") == "true",
+        help="serve RayRuns too (default: if RAYHELM_RAY_RUNS is true)",
+    )
+    parser.add_argument(
         "--replicas-lease",
         metavar="NAME",
         default=os.environ.get("RAYHELM_REPLICAS_LEASE"),
@@ -47,6 +53,6 @@ def run(args: argparse.Namespace) -> int:
     name = os.environ.get("POD_NAME") or f"{socket.gethostname()}-{os.getpid()}"
     identity = f"{os.environ.get('POD_NAMESPACE') or kube.namespace}/{name}"
     namespace = None if args.all_namespaces else args.namespace or kube.namespace
-    options = {"ray_services": args.ray_services, "replicas_lease": args.replicas_lease}
+    options = {name: getattr(args, name) for name in ("ray_services", "ray_runs", "replicas_lease")}
     asyncio.run(operate(kube, namespace, identity, args.release, heartbeat, **options))
     return 0

@@ -23,6 +23,7 @@ _ANSWER_SECONDS = 20.0
 # For a package to be stored, and for the next bytes of a log.
 _TRANSFER_SECONDS = 600
 _PIECE_BYTES = 2**18
+_LAST_LINES = 5000
 _SERVE_PATH = "/api/serve/applications/"
 _SERVE_START_SECONDS = 120
 _LIVE_ACTOR_STATES = ("ALIVE", "RESTARTING", "PENDING_CREATION")
@@ -36,6 +37,10 @@ class DashboardError(UserError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+class NotConnected(DashboardError):
+    """So the request has had no effect."""
 
 
 class TokenRefused(DashboardError):
@@ -120,10 +125,17 @@ class Dashboard:
             said = response.data.decode(errors="replace").strip()
             raise DashboardError(400, f"Serve refuses the config: {said}")
 
+    def wake(self) -> None:
+        """For a sleeping cluster's waker, which listens in the dashboard's place."""
+        self._call("GET", "/-/wake", tolerate=[404])
+
+    def keep_package(self, name: str) -> bool:
+        """Keeps `gcs://NAME` for ten more minutes, if the head has it."""
+        return bool(self._call("GET", _package_path(name), tolerate=[404]).status != 404)
+
     def upload(self, name: str, archive: bytes, on_sent: Callable[[int], object]) -> None:
         """Keeps the archive as `gcs://NAME` for ten minutes, and then while a job uses it."""
-        path = f"/api/packages/gcs/{name}"
-        if self._call("GET", path, tolerate=[404]).status != 404:
+        if self.keep_package(name):
             return
 
         def pieces() -> Iterator[bytes]:
@@ -134,33 +146,47 @@ class Dashboard:
         length = {"Content-Length": str(len(archive))}
         # A connection's time limit also bounds each write, and an uplink can be slow.
         timeout = urllib3.Timeout(connect=self._stall_seconds, read=self._stall_seconds)
-        self._call("PUT", path, body=pieces(), headers=length, timeout=timeout)
+        self._call("PUT", _package_path(name), body=pieces(), headers=length, timeout=timeout)
 
     def log(self, job: RayJob, follow: bool = False) -> Generator[bytes, None, None]:
         """A started job's log from its first byte. With `follow` it outlasts the job.
 
         The Jobs API's own routes decode the log, and fail on one that is not UTF-8.
         """
-        response = self._log_file(job, f"job-driver-{job.id}.log", follow)
+        return self._read_file(job.node, f"job-driver-{job.id}.log", follow=follow)
+
+    def log_end(self, node: str, job_id: str, most_bytes: int) -> bytes:
+        end = b""
+        for chunk in self._read_file(node, f"job-driver-{job_id}.log", lines=_LAST_LINES):
+            end = (end + chunk)[-most_bytes:]
+        return end
+
+    def log_file(self, node: str, name: str) -> bytes:
+        return b"".join(self._read_file(node, name))
+
+    def _read_file(
+        self, node: str | None, name: str, *, follow: bool = False, lines: int = -1
+    ) -> Generator[bytes, None, None]:
+        response = self._open_file(node, name, follow, lines)
         with closing(response), self._network():
             for chunk in response.stream(None):
-                if chunk[:1] in (b"0", b"1") and self._has_marks(job):
+                if chunk[:1] in (b"0", b"1") and self._has_marks(node):
                     if chunk[:1] == b"0":
                         raise _refusal(500, chunk[1:])
                     chunk = chunk[1:]
                 yield chunk
 
-    def _has_marks(self, job: RayJob) -> bool:
+    def _has_marks(self, node: str | None) -> bool:
         """Older Ray answers 200 even for a missing file, and begins each chunk with 1 or 0."""
         if self._marks_chunks is None:
-            with closing(self._log_file(job, "no-such.log", tolerate=[500])) as response:
+            with closing(self._open_file(node, "no-such.log", False, -1, 500)) as response:
                 self._marks_chunks = response.status == 200
         return self._marks_chunks
 
-    def _log_file(
-        self, job: RayJob, name: str, follow: bool = False, tolerate: Collection[int] = ()
+    def _open_file(
+        self, node: str | None, name: str, follow: bool, lines: int, *tolerate: int
     ) -> Any:
-        query = {"node_id": job.node, "filename": name, "lines": -1, "timeout": _TRANSFER_SECONDS}
+        query = {"node_id": node, "filename": name, "lines": lines, "timeout": _TRANSFER_SECONDS}
         path = f"/api/v0/logs/{'stream' if follow else 'file'}?{urlencode(query)}"
         timeout = _answer_within(_TRANSFER_SECONDS if follow else _ANSWER_SECONDS)
         path += "&interval=0.2" if follow else ""
@@ -201,11 +227,17 @@ class Dashboard:
         try:
             yield
         except (urllib3.exceptions.HTTPError, OSError) as cause:
-            raise DashboardError(0, "Ray's dashboard does not answer.") from cause
+            is_early = isinstance(cause, urllib3.exceptions.ConnectTimeoutError)
+            error = NotConnected if is_early else DashboardError
+            raise error(0, "Ray's dashboard does not answer.") from cause
 
 
 def _answer_within(seconds: float) -> urllib3.Timeout:
     return urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds)
+
+
+def _package_path(name: str) -> str:
+    return f"/api/packages/gcs/{quote(name, safe='')}"
 
 
 def _job_path(job_id: str) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+_OWN_KEYS = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -44,9 +46,12 @@ class RayJob:
     """Where the entrypoint runs and its log lies, once it has started."""
     has_driver: bool = False
     """The entrypoint has connected to Ray, and so may have tasks and actors."""
+    resources: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, details: Mapping[str, Any]) -> "RayJob":
+        reserved = {name: details.get(f"entrypoint_{key}") for name, key in _OWN_KEYS.items()}
+        reserved |= details.get("entrypoint_resources") or {}
         return cls(
             id=details["submission_id"],
             status=details["status"],
@@ -58,6 +63,7 @@ class RayJob:
             exit_code=details.get("driver_exit_code"),
             node=details.get("driver_node_id"),
             has_driver=bool(details.get("job_id")),
+            resources={name: amount for name, amount in reserved.items() if amount},
         )
 
     @property

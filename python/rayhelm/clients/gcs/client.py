@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from rayhelm.clients.dashboard.model import RayJob
 from rayhelm.clients.gcs import messages_pb2 as pb
 from rayhelm.clients.gcs import raylet, reports, rpc
 from rayhelm.clients.gcs.errors import GcsError, UnknownCall
@@ -16,7 +17,7 @@ from rayhelm.clients.gcs.kills import Kills, kills_by_node
 from rayhelm.clients.gcs.listing import Listing
 from rayhelm.clients.gcs.raylet import Owned
 from rayhelm.clients.gcs.state import RayState, StateReader
-from rayhelm.clients.gcs.use import Use, use_of
+from rayhelm.clients.gcs.use import SUPERVISOR_PREFIX, Use, use_of
 
 TIMEOUT_SECONDS = 10.0
 INTERNAL_NAMESPACE_PREFIX = "_ray_internal_"
@@ -26,6 +27,9 @@ _ACTOR_LIST_SECONDS = 0.25
 _NO_DRIVER_SECONDS = 0.1
 _IN_USE_SECONDS = 5
 _ACTORS_LOOKED_AT = 50
+# Where the Jobs API keeps its records. Reading them here costs the head far less than asking it.
+_JOB_NAMESPACE, _JOB_KEY = b"job", b"_ray_internal_job_info_"
+_SUPERVISORS = "SUPERVISOR_ACTOR_RAY_NAMESPACE"
 _Actor = pb.ActorTableData
 _STARTING = (_Actor.PENDING_CREATION, _Actor.RESTARTING)
 _RUNNING = (*_STARTING, _Actor.ALIVE)
@@ -52,6 +56,7 @@ class GcsClient:
         self._actor_hosts = Listing(self._list_hosts_of_starting_actors)
         self._actor_owners = Listing(self._count_actors_by_owner)
         self._drivers = Listing(self.running_jobs)
+        self._submissions = Listing(self._list_submissions)
         self._some_actors = Listing(partial(self._list_actors, _RUNNING, limit=1))
         self._in_use_until = 0.0
 
@@ -86,11 +91,9 @@ class GcsClient:
         """
         if await self._is_deserted():
             return Owned(0, 0)
-        node = (await self._nodes.get(suffices=lambda nodes: node_id in nodes)).get(node_id)
-        # A dead node's address may be another node's by now.
-        if node is None or node.is_dead:
+        if not (address := await self._raylet_address(node_id)):
             return Owned(0, 0)
-        counted = await raylet.count_references(node.raylet_address, self._token)
+        counted = await raylet.count_references(address, self._token)
         if not counted.actors:
             return counted
         return Owned(counted.objects, (await self._actor_owners.get())[node_id])
@@ -159,6 +162,38 @@ class GcsClient:
             return use_of(drivers, await self._list_actors(_LIVING), use.history)
         return use
 
+    async def job_ids(self) -> list[str]:
+        """Of all jobs that were submitted."""
+        request = pb.InternalKVKeysRequest(prefix=_JOB_KEY, namespace=_JOB_NAMESPACE)
+        reply = await self._gcs.call(rpc.GET_KEYS, request)
+        self._check(reply.status, "submitted jobs")
+        return [key.removeprefix(_JOB_KEY).decode() for key in reply.results]
+
+    async def jobs(self, ids: Iterable[str]) -> list[RayJob]:
+        """Those of them that Ray knows."""
+        keys = [_JOB_KEY + each.encode() for each in ids]
+        request = pb.InternalKVMultiGetRequest(keys=keys, namespace=_JOB_NAMESPACE)
+        reply = await self._gcs.call(rpc.GET_VALUES, request)
+        self._check(reply.status, "submitted jobs")
+        found = ((x.key.removeprefix(_JOB_KEY).decode(), x.value) for x in reply.results)
+        return [RayJob.of({**json.loads(value), "submission_id": each}) for each, value in found]
+
+    async def cancel_job(self, job_id: str) -> None:
+        """Fail a job that has not started, which the Jobs API cannot stop."""
+        name = SUPERVISOR_PREFIX + job_id
+        request = pb.GetNamedActorInfoRequest(name=name, ray_namespace=_SUPERVISORS)
+        reply = await self._gcs.call(rpc.GET_NAMED_ACTOR, request)
+        if actor := reply.actor_table_data.actor_id:
+            kill = pb.KillActorViaGcsRequest(actor_id=actor, force_kill=True, no_restart=True)
+            await self._gcs.call(rpc.KILL_ACTOR, kill)
+
+    async def jobs_on(self, node_id: str) -> Counter[str]:
+        """The node's working processes by their job's id. Other drivers' have an empty one."""
+        address = await self._raylet_address(node_id)
+        drivers = await raylet.jobs_at_work(address, self._token) if address else []
+        jobs = await self._submissions.get(suffices=lambda known: known.keys() >= set(drivers))
+        return Counter(job for each in drivers if (job := jobs.get(each)) is not None)
+
     async def kills(self) -> tuple[dict[str, Kills], int]:
         """By node, and how many bytes the GCS had to send: it keeps every process that has run."""
         reply = await self._gcs.call(rpc.GET_WORKERS, pb.GetAllWorkerInfoRequest())
@@ -170,16 +205,28 @@ class GcsClient:
 
     async def _count_jobs(self) -> tuple[int, int]:
         """The users' that run, and all that there have been."""
+        drivers = await self._list_drivers()
+        return sum(not each.is_dead and not _is_rays_own(each) for each in drivers), len(drivers)
+
+    async def _list_submissions(self) -> dict[bytes, str | None]:
+        """Each driver's job. None for Ray's own, whose actors supervise the jobs."""
+        return {
+            x.job_id: None if _is_rays_own(x) else x.config.metadata.get("job_submission_id", "")
+            for x in await self._list_drivers()
+        }
+
+    async def _list_drivers(self) -> Sequence[pb.JobTableData]:
         request = pb.GetAllJobInfoRequest(
             skip_submission_job_info_field=True, skip_is_running_tasks_field=True
         )
         reply = await self._gcs.call(rpc.GET_JOBS, request)
         self._check(reply.status, "jobs")
-        running = sum(
-            not job.is_dead and not job.config.ray_namespace.startswith(INTERNAL_NAMESPACE_PREFIX)
-            for job in reply.job_info_list
-        )
-        return running, len(reply.job_info_list)
+        return reply.job_info_list
+
+    async def _raylet_address(self, node_id: str) -> str | None:
+        node = (await self._nodes.get(suffices=lambda nodes: node_id in nodes)).get(node_id)
+        # A dead node's address may be another node's by now.
+        return None if node is None or node.is_dead else node.raylet_address
 
     async def _is_deserted(self) -> bool:
         """With no driver and no actor nothing is owned, which spares a connection to each node."""
@@ -234,6 +281,10 @@ class GcsClient:
     def _check(self, status: pb.GcsStatus, table: str) -> None:
         if status.code:
             raise GcsError(f"{self._gcs.place} cannot list {table}: {status.message}")
+
+
+def _is_rays_own(driver: pb.JobTableData) -> bool:
+    return driver.config.ray_namespace.startswith(INTERNAL_NAMESPACE_PREFIX)
 
 
 def _registration(node: pb.GcsNodeInfo) -> _Registration:

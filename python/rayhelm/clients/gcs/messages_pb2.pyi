@@ -371,19 +371,70 @@ class InternalKVGetReply(_message.Message):
     value: bytes
     def __init__(self, value: _Optional[bytes] = ...) -> None: ...
 
+class InternalKVKeysRequest(_message.Message):
+    __slots__ = ("prefix", "namespace")
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    prefix: bytes
+    namespace: bytes
+    def __init__(self, prefix: _Optional[bytes] = ..., namespace: _Optional[bytes] = ...) -> None: ...
+
+class InternalKVKeysReply(_message.Message):
+    __slots__ = ("status", "results")
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    status: GcsStatus
+    results: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, status: _Optional[_Union[GcsStatus, _Mapping]] = ..., results: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class MapFieldEntry(_message.Message):
+    __slots__ = ("key", "value")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    key: bytes
+    value: bytes
+    def __init__(self, key: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
+
+class InternalKVMultiGetRequest(_message.Message):
+    __slots__ = ("keys", "namespace")
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    keys: _containers.RepeatedScalarFieldContainer[bytes]
+    namespace: bytes
+    def __init__(self, keys: _Optional[_Iterable[bytes]] = ..., namespace: _Optional[bytes] = ...) -> None: ...
+
+class InternalKVMultiGetReply(_message.Message):
+    __slots__ = ("status", "results")
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    status: GcsStatus
+    results: _containers.RepeatedCompositeFieldContainer[MapFieldEntry]
+    def __init__(self, status: _Optional[_Union[GcsStatus, _Mapping]] = ..., results: _Optional[_Iterable[_Union[MapFieldEntry, _Mapping]]] = ...) -> None: ...
+
 class JobConfig(_message.Message):
-    __slots__ = ("ray_namespace",)
+    __slots__ = ("ray_namespace", "metadata")
+    class MetadataEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     RAY_NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
     ray_namespace: str
-    def __init__(self, ray_namespace: _Optional[str] = ...) -> None: ...
+    metadata: _containers.ScalarMap[str, str]
+    def __init__(self, ray_namespace: _Optional[str] = ..., metadata: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class JobTableData(_message.Message):
-    __slots__ = ("is_dead", "config")
+    __slots__ = ("job_id", "is_dead", "config")
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
     IS_DEAD_FIELD_NUMBER: _ClassVar[int]
     CONFIG_FIELD_NUMBER: _ClassVar[int]
+    job_id: bytes
     is_dead: bool
     config: JobConfig
-    def __init__(self, is_dead: bool = ..., config: _Optional[_Union[JobConfig, _Mapping]] = ...) -> None: ...
+    def __init__(self, job_id: _Optional[bytes] = ..., is_dead: bool = ..., config: _Optional[_Union[JobConfig, _Mapping]] = ...) -> None: ...
 
 class GetAllJobInfoRequest(_message.Message):
     __slots__ = ("skip_submission_job_info_field", "skip_is_running_tasks_field")
@@ -479,6 +530,34 @@ class GetAllActorInfoReply(_message.Message):
     total: int
     def __init__(self, status: _Optional[_Union[GcsStatus, _Mapping]] = ..., actor_table_data: _Optional[_Iterable[_Union[ActorTableData, _Mapping]]] = ..., total: _Optional[int] = ...) -> None: ...
 
+class GetNamedActorInfoRequest(_message.Message):
+    __slots__ = ("name", "ray_namespace")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RAY_NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    ray_namespace: str
+    def __init__(self, name: _Optional[str] = ..., ray_namespace: _Optional[str] = ...) -> None: ...
+
+class GetNamedActorInfoReply(_message.Message):
+    __slots__ = ("actor_table_data",)
+    ACTOR_TABLE_DATA_FIELD_NUMBER: _ClassVar[int]
+    actor_table_data: ActorTableData
+    def __init__(self, actor_table_data: _Optional[_Union[ActorTableData, _Mapping]] = ...) -> None: ...
+
+class KillActorViaGcsRequest(_message.Message):
+    __slots__ = ("actor_id", "force_kill", "no_restart")
+    ACTOR_ID_FIELD_NUMBER: _ClassVar[int]
+    FORCE_KILL_FIELD_NUMBER: _ClassVar[int]
+    NO_RESTART_FIELD_NUMBER: _ClassVar[int]
+    actor_id: bytes
+    force_kill: bool
+    no_restart: bool
+    def __init__(self, actor_id: _Optional[bytes] = ..., force_kill: bool = ..., no_restart: bool = ...) -> None: ...
+
+class KillActorViaGcsReply(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class NodeDeathInfo(_message.Message):
     __slots__ = ("reason",)
     class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -546,24 +625,36 @@ class GetAllWorkerInfoReply(_message.Message):
     def __init__(self, status: _Optional[_Union[GcsStatus, _Mapping]] = ..., worker_table_data: _Optional[_Iterable[_Union[WorkerTableData, _Mapping]]] = ...) -> None: ...
 
 class CoreWorkerStats(_message.Message):
-    __slots__ = ("worker_id", "num_owned_objects", "num_owned_actors")
+    __slots__ = ("actor_id", "job_id", "worker_id", "num_owned_objects", "num_owned_actors", "num_running_tasks")
+    ACTOR_ID_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
     WORKER_ID_FIELD_NUMBER: _ClassVar[int]
     NUM_OWNED_OBJECTS_FIELD_NUMBER: _ClassVar[int]
     NUM_OWNED_ACTORS_FIELD_NUMBER: _ClassVar[int]
+    NUM_RUNNING_TASKS_FIELD_NUMBER: _ClassVar[int]
+    actor_id: bytes
+    job_id: bytes
     worker_id: bytes
     num_owned_objects: int
     num_owned_actors: int
-    def __init__(self, worker_id: _Optional[bytes] = ..., num_owned_objects: _Optional[int] = ..., num_owned_actors: _Optional[int] = ...) -> None: ...
+    num_running_tasks: int
+    def __init__(self, actor_id: _Optional[bytes] = ..., job_id: _Optional[bytes] = ..., worker_id: _Optional[bytes] = ..., num_owned_objects: _Optional[int] = ..., num_owned_actors: _Optional[int] = ..., num_running_tasks: _Optional[int] = ...) -> None: ...
 
 class OldCoreWorkerStats(_message.Message):
-    __slots__ = ("worker_id", "num_owned_objects", "num_owned_actors")
+    __slots__ = ("actor_id", "job_id", "worker_id", "num_owned_objects", "num_owned_actors", "num_running_tasks")
+    ACTOR_ID_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
     WORKER_ID_FIELD_NUMBER: _ClassVar[int]
     NUM_OWNED_OBJECTS_FIELD_NUMBER: _ClassVar[int]
     NUM_OWNED_ACTORS_FIELD_NUMBER: _ClassVar[int]
+    NUM_RUNNING_TASKS_FIELD_NUMBER: _ClassVar[int]
+    actor_id: bytes
+    job_id: bytes
     worker_id: bytes
     num_owned_objects: int
     num_owned_actors: int
-    def __init__(self, worker_id: _Optional[bytes] = ..., num_owned_objects: _Optional[int] = ..., num_owned_actors: _Optional[int] = ...) -> None: ...
+    num_running_tasks: int
+    def __init__(self, actor_id: _Optional[bytes] = ..., job_id: _Optional[bytes] = ..., worker_id: _Optional[bytes] = ..., num_owned_objects: _Optional[int] = ..., num_owned_actors: _Optional[int] = ..., num_running_tasks: _Optional[int] = ...) -> None: ...
 
 class GetNodeStatsRequest(_message.Message):
     __slots__ = ()

@@ -1,4 +1,4 @@
-"""What a node's worker processes own, as its raylet tells."""
+"""What a node's worker processes own and do, as its raylet tells."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ from rayhelm.clients.gcs import rpc
 from rayhelm.clients.gcs.errors import GcsError, RayletUnreachable
 
 TIMEOUT_SECONDS = 2.0
+_Stats = pb.CoreWorkerStats | pb.OldCoreWorkerStats
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,21 @@ class Owned:
 
 async def count_references(address: str, token: str | None) -> Owned:
     """Add up the workers' own counts, in which a dead actor stays while a handle to it does."""
+    workers = await _workers(address, token)
+    return Owned(
+        objects=sum(worker.num_owned_objects for worker in workers),
+        actors=sum(worker.num_owned_actors for worker in workers),
+    )
+
+
+async def jobs_at_work(address: str, token: str | None) -> list[bytes]:
+    """The driver's id for each process that runs a task or is an actor."""
+    workers = await _workers(address, token)
+    # Ray's id for "none" has all bits set.
+    return [x.job_id for x in workers if x.num_running_tasks or x.actor_id.strip(b"\xff")]
+
+
+async def _workers(address: str, token: str | None) -> list[_Stats]:
     raylet = rpc.Connection("raylet", address, token, TIMEOUT_SECONDS)
     try:
         reply = await raylet.call(rpc.GET_NODE_STATS, pb.GetNodeStatsRequest())
@@ -30,14 +46,10 @@ async def count_references(address: str, token: str | None) -> Owned:
     finally:
         await raylet.close()
     # The entry of a process that ended meanwhile is empty.
-    workers = [_read(entry, raylet.place) for entry in reply.core_workers_stats if entry]
-    return Owned(
-        objects=sum(worker.num_owned_objects for worker in workers),
-        actors=sum(worker.num_owned_actors for worker in workers),
-    )
+    return [_read(entry, raylet.place) for entry in reply.core_workers_stats if entry]
 
 
-def _read(entry: bytes, place: str) -> pb.CoreWorkerStats | pb.OldCoreWorkerStats:
+def _read(entry: bytes, place: str) -> _Stats:
     if (stats := pb.CoreWorkerStats.FromString(entry)).worker_id:
         return stats
     if (old := pb.OldCoreWorkerStats.FromString(entry)).worker_id:

@@ -30,11 +30,14 @@ GET_STATUS = Method(_AUTOSCALER, pb.GetClusterStatusRequest, pb.GetClusterStatus
 REPORT_STATE = Method(_AUTOSCALER, pb.ReportAutoscalingStateRequest, pb.ReportAutoscalingStateReply)
 REPORT_CONFIG = Method(_AUTOSCALER, pb.ReportClusterConfigRequest, pb.ReportClusterConfigReply)
 DRAIN_NODE = Method(_AUTOSCALER, pb.DrainNodeRequest, pb.DrainNodeReply)
-GET_VALUE = Method("ray.rpc.InternalKVGcsService", pb.InternalKVGetRequest, pb.InternalKVGetReply)
+_STORE, _ACTORS = "ray.rpc.InternalKVGcsService", "ray.rpc.ActorInfoGcsService"
+GET_VALUE = Method(_STORE, pb.InternalKVGetRequest, pb.InternalKVGetReply)
+GET_VALUES = Method(_STORE, pb.InternalKVMultiGetRequest, pb.InternalKVMultiGetReply)
+GET_KEYS = Method(_STORE, pb.InternalKVKeysRequest, pb.InternalKVKeysReply)
 GET_JOBS = Method("ray.rpc.JobInfoGcsService", pb.GetAllJobInfoRequest, pb.GetAllJobInfoReply)
-GET_ACTORS = Method(
-    "ray.rpc.ActorInfoGcsService", pb.GetAllActorInfoRequest, pb.GetAllActorInfoReply
-)
+GET_ACTORS = Method(_ACTORS, pb.GetAllActorInfoRequest, pb.GetAllActorInfoReply)
+GET_NAMED_ACTOR = Method(_ACTORS, pb.GetNamedActorInfoRequest, pb.GetNamedActorInfoReply)
+KILL_ACTOR = Method(_ACTORS, pb.KillActorViaGcsRequest, pb.KillActorViaGcsReply)
 GET_NODES = Method("ray.rpc.NodeInfoGcsService", pb.GetAllNodeInfoRequest, pb.GetAllNodeInfoReply)
 GET_WORKERS = Method(
     "ray.rpc.WorkerInfoGcsService", pb.GetAllWorkerInfoRequest, pb.GetAllWorkerInfoReply

@@ -8,7 +8,7 @@ from rayhelm.clients.gcs import messages_pb2 as pb
 # Ray's libraries leave detached actors behind, for statistics and the like.
 _HELPERS = ("ray.data.", "ray.train.", "ray.llm.", "ray.util.collective.", "ray.serve._private.")
 _SERVE_CONTROLLER, _SERVE_REPLICA = "ServeController", "ServeReplica"
-_JOB_PREFIX = "_ray_internal_job_actor_"
+SUPERVISOR_PREFIX = "_ray_internal_job_actor_"
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ def use_of(drivers: int, living: Iterable[pb.ActorTableData], history: tuple[int
     for actor in living:
         name, kind = actor.name, actor.class_name
         module = actor.function_descriptor.python_function_descriptor.module_name
-        if name.startswith(_JOB_PREFIX):
+        if name.startswith(SUPERVISOR_PREFIX):
             # It supervises its job, from the submission until the end.
-            jobs.add(name.removeprefix(_JOB_PREFIX))
+            jobs.add(name.removeprefix(SUPERVISOR_PREFIX))
         elif kind == _SERVE_CONTROLLER:
             has_serve = True
         elif not (actor.is_detached and module.startswith(_HELPERS)) or _SERVE_REPLICA in kind:

@@ -13,6 +13,7 @@ from rayhelm.clients.kube.transport import TIMEOUT_SECONDS, Transport
 
 PAGE_SIZE = 500
 _MERGE_PATCH, _JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
+_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class Kube:
@@ -49,12 +50,16 @@ class Kube:
         response = self.transport.send(action, path, query={"limit": 1}, tolerate=[403, 404])
         return response.status != 404
 
-    def pages(self, kind: Kind, namespace: str | None, selector: str = "") -> Iterator[Json]:
+    def pages(
+        self, kind: Kind, namespace: str | None, selector: str = "", *, only_metadata: bool = False
+    ) -> Iterator[Json]:
         """One consistent list, fetched a page at a time as it is consumed."""
         action = Action("list", kind.resource, namespace)
         query = {"labelSelector": selector, "limit": PAGE_SIZE}
+        options = {"accept": _METADATA_LIST} if only_metadata else {}
         while True:
-            page = self._call(action, kind.path(namespace), query=query)
+            page = self._call(action, kind.path(namespace), query=query, **options)
+            page["items"] = page["items"] or []
             for item in page["items"]:
                 # Lists of built-in kinds leave these out of their items.
                 item.update(apiVersion=kind.api_version, kind=kind.name)
@@ -101,9 +106,18 @@ class Kube:
         return self._write(action, path, merge_patch, timeout, content_type=_MERGE_PATCH)
 
     def set_status(
-        self, obj: Json, status: Json, *, kind: Kind = RAYCLUSTERS, timeout: float = TIMEOUT_SECONDS
+        self,
+        obj: Json,
+        status: Json,
+        *,
+        kind: Kind = RAYCLUSTERS,
+        version: str | None = None,
+        timeout: float = TIMEOUT_SECONDS,
     ) -> Json:
-        """Replaces an object's whole status. Fails with 422 on a namesake of another uid."""
+        """Replaces an object's whole status. Fails with 422 on a namesake of another uid.
+
+        With a `version`, it fails with 409 if that is no longer the newest.
+        """
         namespace = self._namespace_of(obj)
         action = Action("patch", f"{kind.resource}/status", namespace)
         path = kind.path(namespace, obj["metadata"]["name"]) + "/status"
@@ -111,6 +125,8 @@ class Kube:
             {"op": "test", "path": "/metadata/uid", "value": obj["metadata"]["uid"]},
             {"op": "add", "path": "/status", "value": status},
         ]
+        if version:
+            steps.append({"op": "replace", "path": "/metadata/resourceVersion", "value": version})
         return self._write(action, path, steps, timeout, content_type=_JSON_PATCH)
 
     def delete(

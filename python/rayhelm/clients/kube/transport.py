@@ -67,6 +67,7 @@ class Transport:
         query: Mapping[str, object] | None = None,
         body: object = None,
         content_type: str = _JSON,
+        accept: str = _JSON,
         timeout: float = TIMEOUT_SECONDS,
         tolerate: Collection[int] = (),
     ) -> Response:
@@ -74,10 +75,11 @@ class Transport:
         deadline = time.monotonic() + timeout
         target = f"{path}?{urlencode(query)}" if query else path
         data = None if body is None else json.dumps(body, separators=(",", ":")).encode()
+        forms = {"Accept": _ACCEPT.get(action.verb, accept), "Content-Type": content_type}
         attempt = 0
         while True:
             attempt += 1
-            response = self._once(action, target, data, content_type, deadline)
+            response = self._once(action, target, data, forms, deadline)
             if response.status < 300 or response.status in tolerate:
                 return response
             error = self.counted(action.answered(response.status, response.data))
@@ -96,10 +98,14 @@ class Transport:
             self._load(self.credentials.context)
 
     def _once(
-        self, action: Action, target: str, data: bytes | None, content_type: str, deadline: float
+        self,
+        action: Action,
+        target: str,
+        data: bytes | None,
+        forms: dict[str, str],
+        deadline: float,
     ) -> Response:
-        accept = _ACCEPT.get(action.verb, _JSON)
-        headers = {**self.headers(), "Accept": accept, "Content-Type": content_type}
+        headers = self.headers() | forms
         left = max(deadline - time.monotonic(), 0.1)
         try:
             response = self._pool.urlopen(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from rayhelm.in_pod.supervisor.commands import Commands
+from rayhelm.in_pod.supervisor.drivers import Drivers
 from rayhelm.in_pod.supervisor.leaving import leave
 from rayhelm.in_pod.supervisor.node import Node, head_listens
 from rayhelm.in_pod.supervisor.plan import Plan
@@ -25,7 +26,7 @@ def main(plan: Plan, login: str) -> NoReturn:
         _start_ray(plan, init, node, Commands(plan, login, init, node))
         if plan.is_head:
             _report_started(plan, init, node)
-        _watch(init, node)
+        _watch(init, node, Drivers(plan.is_head))
     except PodDeleted:
         leave(plan, init, node)
         _end(0)
@@ -80,9 +81,10 @@ def _report_started(plan: Plan, init: Init, node: Node) -> None:
     Path(plan.started_file).touch()
 
 
-def _watch(init: Init, node: Node) -> NoReturn:
+def _watch(init: Init, node: Node, drivers: Drivers) -> NoReturn:
     while not (ended := [name for name in node.vital if not node.is_alive(name)]):
         node.dashboard.keep_running(init)
+        drivers.look(node.logs)
         init.pause(0.25)
     if node.search_log("raylet", "The node is drained"):
         _end(0, "rayhelm: Ray has drained this node.")

@@ -21,21 +21,21 @@ class Node:
         self.vital: dict[str, Process] = {}
         """The pod ends when one of these does."""
         self.dashboard = Dashboard()
-        self._logs = "/tmp/ray/session_latest/logs"
+        self.logs = "/tmp/ray/session_latest/logs"
 
     def find_raylet(self) -> Process | None:
         """Takes note of Ray's other processes too."""
         for process in processes():
             if process.name in ("raylet", "gcs_server"):
                 self._note(process.name, process)
-                self._logs = process.flag("--log_dir=") or self._logs
+                self.logs = process.flag("--log_dir=") or self.logs
             elif {"ray.util.client.server", "--mode=proxy"} <= set(process.words):
                 self._note("client_proxy", process)
             elif process.runs("/ray/dashboard/dashboard.py"):
                 self.dashboard.remember(process)
             elif process.runs("/ray/_private/log_monitor.py"):
                 # It outlives a raylet that crashed too soon to be seen.
-                self._logs = process.flag("--logs-dir=") or self._logs
+                self.logs = process.flag("--logs-dir=") or self.logs
         return self.vital.get("raylet")
 
     def _note(self, name: str, process: Process) -> None:
@@ -48,7 +48,7 @@ class Node:
 
     def search_log(self, name: str, pattern: str) -> list[str]:
         """The last two matches."""
-        with suppress(OSError), Path(self._logs, f"{name}.out").open(errors="replace") as log:
+        with suppress(OSError), Path(self.logs, f"{name}.out").open(errors="replace") as log:
             matches = filter(None, map(re.compile(pattern).search, log))
             return [match[0] for match in deque(matches, maxlen=2)]
         return []

@@ -104,7 +104,7 @@ class Observer:
         if head and watch:
             activity = await self._activity.look(target.cluster, head, watch, head_must_go=must_go)
         quoted = {pod.ended.message for pod in self._pods() if pod.ended}
-        await self._pod_secrets.learn(self._pods(), quoted)
+        await self._pod_secrets.learn({x for pod in self._pods() for x in pod.secrets}, quoted)
         self._tokens.hide_from(context.redactor)
 
         # Nothing waits from here on, so the pods, the calls under way and their results agree.

@@ -35,6 +35,9 @@ class Api:
     async def get(self, kind: Kind, name: str) -> Json | None:
         return await self.read(partial(self.kube.get, kind, self.namespace, name))
 
+    async def list(self, kind: Kind, selector: str) -> list[Json]:
+        return await self.read(lambda timeout: self.kube.list(kind, self.namespace, selector))
+
     async def dry_run(self, kind: Kind, obj: Json) -> None:
         # Tracked as a write, since it meets the same webhooks and may need as long.
         await self._call(partial(self.kube.create, kind, obj, dry_run=True), is_write=True)
@@ -51,8 +54,11 @@ class Api:
         patch = {"metadata": {"uid": uid, **metadata}}
         return await self._write(kind, partial(self.kube.patch, kind, self.namespace, name, patch))
 
-    async def set_status(self, kind: Kind, obj: Json, status: Json) -> Json:
-        return await self._write(kind, partial(self.kube.set_status, obj, status, kind=kind))
+    async def set_status(
+        self, kind: Kind, obj: Json, status: Json, version: str | None = None
+    ) -> Json:
+        write = partial(self.kube.set_status, obj, status, kind=kind, version=version)
+        return await self._write(kind, write)
 
     async def delete(
         self, kind: Kind, name: str, uid: str, grace_seconds: int | None, version: str | None

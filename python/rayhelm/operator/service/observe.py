@@ -108,9 +108,8 @@ class Observer:
         links = self.links.items()
         readings = {name: each.serve.reading for name, each in links if each.serve.reading}
         work = {name: each.jobs.work for name, each in links if each.jobs}
-        await self._pod_secrets.learn(
-            pods, {x for each in readings.values() for x in each.messages}
-        )
+        quoted = {message for each in readings.values() for message in each.messages}
+        await self._pod_secrets.learn({name for pod in pods for name in pod.secrets}, quoted)
         self._tokens.hide_from(context.redactor)
         return replace(seen, readings=readings, work=work)
 

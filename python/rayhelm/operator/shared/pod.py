@@ -158,7 +158,7 @@ def read_pod(pod: Json) -> Pod:
         drained_at=_number(notes.get(labels.DRAINED_AT)) or None,
         queue=queue or next(iter(gates), ""),
         finalizers=tuple(metadata.get("finalizers", ())),
-        secrets=_secrets_of(container, pod["spec"].get("volumes", [])),
+        secrets=secrets_of(container, pod["spec"].get("volumes", [])),
     )
 
 
@@ -198,7 +198,7 @@ def _ray_container(pod: Json) -> Json:
     return container
 
 
-def _secrets_of(container: Json, volumes: list[Json]) -> tuple[str, ...]:
+def secrets_of(container: Json, volumes: list[Json]) -> tuple[str, ...]:
     variables = (each for each in container.get("env", []) if each["name"] != "RAY_AUTH_TOKEN")
     projected = (x for each in volumes for x in each.get("projected", {}).get("sources", []))
     references = [

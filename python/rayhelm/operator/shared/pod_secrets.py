@@ -2,11 +2,10 @@
 
 import base64
 import math
-from collections.abc import Iterable, Set
+from collections.abc import Set
 
 from rayhelm.clients.kube import SECRETS, ApiError
 from rayhelm.operator.runtime.controller import LoopContext
-from rayhelm.operator.shared.pod import Pod
 
 # A running pod keeps a value that its Secret has lost, so they are read now and then as well.
 _FRESH_SECONDS = 300
@@ -18,14 +17,14 @@ class PodSecrets:
         self._read_at: dict[str, float] = {}
         self._quoted: Set[str] = frozenset()
 
-    async def learn(self, pods: Iterable[Pod], quoted: Set[str]) -> None:
+    async def learn(self, names: Set[str], quoted: Set[str]) -> None:
         """`quoted` is all that the pods have said and that a status may repeat."""
         context, now = self._context, self._context.env.monotonic()
         oldest = now if quoted - self._quoted else now - _FRESH_SECONDS
         self._quoted, unread = quoted, None
         # A pod's last words stay in the status after the pod has gone.
         owed = {name for name, read_at in self._read_at.items() if read_at == -math.inf}
-        for name in sorted(owed | {name for pod in pods for name in pod.secrets}):
+        for name in sorted(owed | names):
             if self._read_at.get(name, -math.inf) >= oldest:
                 continue
             try:

@@ -16,6 +16,7 @@ from rayhelm.planner import NodeType, Plan
 _NODES_PER_SECOND = 4000
 # Kills are counted only where work runs, and less often as the GCS's table of processes grows.
 _KILLS_SECONDS, _KILLS_BYTES_PER_SECOND = 10, 50_000
+_JOBS_SECONDS, _JOBS_PER_SECOND, _UNSEEN_JOBS_SECONDS = 1, 1000, 60
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,12 @@ class HeadWatch(Background):
     error: GcsError | None = None
     versions: tuple[str, str] | None = None
     kills: dict[str, Kills] = field(default_factory=dict)
+    submitted_jobs: int | None = None
     report: Report | None = None
     config: tuple[list[NodeType], int | None] | None = None
     _sent_report: Report | None = None
     _sent_config: tuple[list[NodeType], int | None] | None = None
+    _jobs_counted: float = 0
     _has_worked: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
@@ -98,7 +101,22 @@ class HeadWatch(Background):
         if (config := self.config) and config != self._sent_config:
             await self.client.report_config(*config)
             self._sent_config = config
+        await self._count_jobs(state)
         if self.versions is None:
             self.versions = await self.client.versions()
             if self.versions:
+                self.context.wake()
+
+    async def _count_jobs(self, state: RayState) -> None:
+        """So that the runs' controller need not poll a head that has been sent nothing new."""
+        now = self.context.env.now()
+        since = now - self._jobs_counted
+        if since < max(_JOBS_SECONDS, (self.submitted_jobs or 0) / _JOBS_PER_SECOND):
+            return
+        nodes = (node for node in state.nodes if node.status is not RayNodeStatus.DEAD)
+        has_worked = state.demand.waiting or any(node.idle_seconds < since for node in nodes)
+        if has_worked or since > _UNSEEN_JOBS_SECONDS:
+            before, self.submitted_jobs = self.submitted_jobs, len(await self.client.job_ids())
+            self._jobs_counted = now
+            if self.submitted_jobs != (before or 0):
                 self.context.wake()

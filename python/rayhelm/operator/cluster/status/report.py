@@ -62,7 +62,8 @@ class Reporter:
         self._unreported = []
         if openness:
             status.conditions.append(openness)
-        status = status.model_copy(update={"bill": self._bill(seen, self._context.env.now())})
+        bill, jobs = self._bill(seen, self._context.env.now()), watch and watch.submitted_jobs
+        status = status.model_copy(update={"bill": bill, "submitted_jobs": jobs or None})
         if watch:
             watch.config = list(seen.target.types.values()), seen.cluster.spec.max_workers
             watch.report = _for_ray(decision, census)

@@ -1,0 +1,1 @@
+"""The controller of RayRuns. It has one loop for each cluster's queue."""

@@ -1,0 +1,56 @@
+"""What to do about one cluster's runs, given what was seen of them. No I/O and no clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from rayhelm.clients.dashboard.model import RayJob
+from rayhelm.operator.run.decide.adoption import strays
+from rayhelm.operator.run.decide.cost import CostMemory, with_costs
+from rayhelm.operator.run.decide.holdings import blockers
+from rayhelm.operator.run.decide.lifecycle import LifecycleMemory, advance
+from rayhelm.operator.run.decide.progress import Progress, saying
+from rayhelm.operator.run.decide.queue import work_queue
+from rayhelm.operator.run.decide.seen import Member, Seen
+
+
+@dataclass
+class Memory:
+    """Timers, and cost that is not yet stored. What a run must not forget is in its status."""
+
+    lifecycle: LifecycleMemory = field(default_factory=LifecycleMemory)
+    cost: CostMemory = field(default_factory=CostMemory)
+
+    def keep_only(self, uids: set[str]) -> None:
+        lifecycle = self.lifecycle
+        for by_run in (lifecycle.heartbeats.last, lifecycle.misfit_since, self.cost.spent):
+            for uid in by_run.keys() - uids:
+                del by_run[uid]
+
+
+@dataclass(frozen=True)
+class Decision:
+    runs: Sequence[Progress] = ()
+    strays: Sequence[tuple[Member, RayJob]] = ()
+
+    @property
+    def queued(self) -> list[Progress]:
+        return [each for each in self.runs if each.status.place]
+
+
+def decide(seen: Seen, memory: Memory) -> Decision:
+    memory.keep_only({run.uid for run in seen.runs})
+    runs = [advance(run, seen, memory.lifecycle) for run in seen.runs]
+    runs = work_queue(runs, seen)
+    runs = with_costs(_with_blocks(runs, seen), seen, memory.cost)
+    return Decision(runs, list(strays(seen)))
+
+
+def _with_blocks(runs: Sequence[Progress], seen: Seen) -> list[Progress]:
+    blocked = {name: blockers(member) for name, member in seen.members.items()}
+
+    def told(each: Progress) -> Progress:
+        attempt = each.status.open_attempt
+        why = attempt and not attempt.reason and blocked.get(attempt.cluster, {}).get(attempt.id)
+        return replace(each, status=saying(each.status, "Running", why)) if why else each
+
+    return list(map(told, runs))

@@ -1,0 +1,70 @@
+"""Jobs in Ray that no record accounts for: some get one, and some are stopped."""
+
+from collections.abc import Iterator, Set
+
+from rayhelm.api import labels
+from rayhelm.api import run_marks as marks
+from rayhelm.api.run import Attempt, RunStatus
+from rayhelm.api.times import timestamp
+from rayhelm.clients.dashboard.model import RayJob
+from rayhelm.manifests.identity import digest
+from rayhelm.operator.run.decide.progress import changed, with_new_attempt
+from rayhelm.operator.run.decide.seen import Member, Reading, Run, Seen
+
+_DAY = 86400
+
+
+def record_name(ray: Reading, job: RayJob) -> str:
+    """The same at each try. Ray's ids hold what no name may, and come again on a new head."""
+    stem = labels.kebab(job.id)[:40].strip("-") or "job"
+    return f"{stem}-{digest([ray.head.session, job.id])[:8]}"
+
+
+def with_adopted(run: Run, status: RunStatus, seen: Seen) -> RunStatus:
+    """Takes in the job of a mere record, or one that the pod of a Job of chart 0.2.0 has sent."""
+    for name, member in seen.members.items():
+        if not (ray := member.ray) or not (job := _job_of(run, ray)):
+            continue
+        if all((x.session, x.id) != (ray.head.session, job.id) for x in status.attempts):
+            head, sent = ray.head, timestamp(job.submitted)
+            attempt = Attempt(
+                id=job.id, cluster=name, head=head.name, session=head.session, sent=sent
+            )
+            queued = min(sent, status.queued or sent)
+            status = changed(with_new_attempt(status, attempt), queued=queued)
+            number = job.metadata.get(marks.ATTEMPT, "")
+            return changed(
+                status, tries=max(status.tries, int(number) if number.isdecimal() else 0)
+            )
+    return status
+
+
+def _job_of(run: Run, ray: Reading) -> RayJob | None:
+    if not run.is_record_only:
+        return ray.latest_by_marker.get(run.marker)
+    job = ray.jobs.get(run.notes[marks.RAY_JOB])
+    return job if job and record_name(ray, job) == run.name else None
+
+
+def unrecorded(seen: Seen, recorded: Set[tuple[str, str]]) -> Iterator[tuple[Reading, RayJob]]:
+    """What others have submitted, as far back as the cluster's history goes."""
+    for member in seen.members.values():
+        if not (ray := member.ray) or not member.cluster:
+            continue
+        history, session = member.cluster.spec.history, ray.head.session
+        others = [x for x in ray.jobs.values() if not {marks.RUN_UID, marks.STOPS} & {*x.metadata}]
+        for rank, job in enumerate(sorted(others, key=lambda job: -job.submitted)):
+            is_recent = rank < history.runs and seen.now - job.submitted < history.days * _DAY
+            if (is_recent or not job.is_over) and (session, job.id) not in recorded:
+                yield ray, job
+
+
+def strays(seen: Seen) -> Iterator[tuple[Member, RayJob]]:
+    """Attempts whose record was deleted, and the timers that pods of chart 0.2.0 leave."""
+    markers = {run.marker for run in seen.runs if not run.status.is_final}
+    markers |= {job.uid for job in seen.jobs.values() if not job.record}
+    for member in seen.members.values():
+        for job in member.ray.unfinished if member.ray else ():
+            is_timer = job.id.startswith(f"{job.metadata.get(marks.STOPS)}-timer-")
+            if is_timer or job.metadata.get(marks.RUN_UID) not in {None, *markers}:
+                yield member, job

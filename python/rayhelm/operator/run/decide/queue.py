@@ -1,0 +1,130 @@
+"""Starts the waiting runs in order, as far as there is room, and tells the others why they wait."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from rayhelm.api import run_marks as marks
+from rayhelm.api.run import Attempt, queue_order
+from rayhelm.api.times import seconds_of, timestamp
+from rayhelm.clients.dashboard.model import RayJob
+from rayhelm.operator.run.decide.attempt import SENT
+from rayhelm.operator.run.decide.lifecycle import misfit
+from rayhelm.operator.run.decide.progress import Order, Progress, saying, with_new_attempt
+from rayhelm.operator.run.decide.room import Room
+from rayhelm.operator.run.decide.seen import Member, Reading, Run, Seen, Why
+
+QUEUED = "Queued"
+_LONGEST_BACKOFF_SECONDS = 60
+_FRESH_SECONDS = 3
+# A missing worker for which no pod has come in this time is kept away by a limit or a fault.
+_LAUNCH_SECONDS = 30
+# The rest follow with the next decision, which these very starts bring about.
+_MOST_STARTS = 8
+
+
+def work_queue(runs: Sequence[Progress], seen: Seen) -> list[Progress]:
+    """Returns them all, those that are to be sent in their order."""
+    waiting = sorted((each for each in runs if each.waits), key=_order)
+    going = [each for each in runs if each.status.open_attempt]
+    # The runs of one entry that have begun, or else the first of those that wait.
+    begun = [each for each in waiting if each.status.tries]
+    ahead = {x.run.notes.get(marks.SERIES): x.run for x in reversed([*going, *begun, *waiting])}
+    aside, line = [], []
+    for each in waiting:
+        if why := _why_aside(each, seen, ahead):
+            aside.append(replace(each, status=saying(each.status, "Pending", why)))
+        else:
+            line.append(each)
+    return [*(each for each in runs if not each.waits), *aside, *_serve(line, going, seen)]
+
+
+def _order(each: Progress) -> tuple[int, int]:
+    return queue_order(each.run.spec.priority, each.status.serial or 0)
+
+
+def _why_aside(each: Progress, seen: Seen, ahead: dict[str | None, Run]) -> Why | None:
+    """What concerns this run alone, so that others may pass it."""
+    run, status = each.run, each.status
+    job, delivery = seen.job_of(run), seen.delivery_of(run)
+    # Until its Job names it, a deleted record would be made again, and its run repeated.
+    if run.is_record_only or (job and job.record != run.name):
+        return Why("Recording", "Its record is being made.")
+    if why := misfit(run, seen):
+        return why
+    if status.attempts and (last := status.attempts[-1]):
+        pause = min(2 ** min(status.tries - 1, 10), _LONGEST_BACKOFF_SECONDS)
+        if seen.now < (seconds_of(last.ended) or 0) + 1 + pause:
+            return Why("BackOff", f"{last.message} The next attempt follows in {pause:g} s.")
+    series = run.notes.get(marks.SERIES)
+    if series and ahead[series] is not run and run.notes.get(marks.CONCURRENCY) != "Allow":
+        return Why("Concurrency", f"Waiting for the run {ahead[series].name} to end.")
+    return delivery.obstacle if seen.now < delivery.retry_at else None
+
+
+def _serve(line: Sequence[Progress], going: Sequence[Progress], seen: Seen) -> Iterator[Progress]:
+    member, places = seen.entrance, itertools.count(1)
+
+    def queued(each: Progress, what: str) -> Progress:
+        place = next(places)
+        why = Why(QUEUED, f"Number {place} in the queue. It waits for {what.rstrip('.')}.")
+        return replace(each, status=saying(each.status, "Pending", why, place))
+
+    closed = _why_closed(member, seen)
+    if closed or not (line and member and member.cluster and member.ray):
+        yield from (queued(each, closed or "") for each in line)
+        return
+    ray = member.ray
+    sent = {
+        x.id: each.run for each in going if (x := each.status.attempts[-1]).head == ray.head.name
+    }
+    unseen = [_as_job(run, seen.now) for job_id, run in sent.items() if job_id not in ray.jobs]
+    others = [job for job in ray.unfinished if marks.STOPS not in job.metadata]
+    room, taken = Room(member.cluster, ray, [*others, *unseen], seen.now), {*sent}
+    awaited: dict[str, str] = {}
+    for each in line:
+        job = _as_job(each.run, seen.now)
+        what = next((awaited[need] for need in room.needs(job) if need in awaited), None)
+        if not what and (lack := room.lack_of(job)):
+            what = awaited[lack.need] = lack.text
+        if what or len(taken) - len(sent) >= _MOST_STARTS:
+            yield queued(each, what or "its turn")
+            continue
+        room.take(job)
+        taken.add(job_id := _free_id(each.run, ray, taken))
+        head, now = ray.head, timestamp(seen.now)
+        attempt = Attempt(
+            id=job_id, cluster=member.view.name, head=head.name, session=head.session, sent=now
+        )
+        status = saying(with_new_attempt(each.status, attempt), "Pending", SENT)
+        yield Progress(each.run, status, (Order.SEND,))
+
+
+def _why_closed(member: Member | None, seen: Seen) -> str | None:
+    if member is None:
+        return "the cluster to have a head"
+    if member.view.waker:
+        return "the cluster to wake"
+    if trouble := member.view.trouble or seen.refusal:
+        return f"the cluster: {trouble}"
+    if not (member.cluster and member.ray) or seen.now - member.ray.asked > _FRESH_SECONDS:
+        return "the head to answer"
+    since = member.view.short_since
+    may_come = since and (member.view.is_growing or seen.now - since < _LAUNCH_SECONDS)
+    return "the cluster's minWorkers" if may_come else None
+
+
+def _as_job(run: Run, now: float) -> RayJob:
+    return RayJob("", "PENDING", run.spec.entrypoint, submitted=now, resources=run.resources)
+
+
+def _free_id(run: Run, ray: Reading, taken: set[str]) -> str:
+    """A Job's attempts go on from its entry's last, as a pod of chart 0.2.0 counts them too."""
+    if series := run.notes.get(marks.SERIES):
+        parts = (each.rpartition("-") for each in (*ray.jobs, *taken))
+        numbers = (
+            int(number) for stem, _, number in parts if stem == series and number.isdecimal()
+        )
+        return f"{series}-{max(numbers, default=0) + 1}"
+    ids = itertools.chain([run.name], (f"{run.name}-{number}" for number in itertools.count(2)))
+    return next(each for each in ids if each not in ray.jobs and each not in taken)

@@ -1,0 +1,137 @@
+"""Sends attempts to Ray, each only just after its id has been stored in the run's record."""
+
+import asyncio
+import math
+from dataclasses import dataclass, field
+from functools import partial
+
+from rayhelm.api.keys import value_at
+from rayhelm.clients.dashboard import (
+    Dashboard,
+    DashboardError,
+    NotConnected,
+    Submission,
+    TokenRefused,
+)
+from rayhelm.clients.kube import ApiError
+from rayhelm.errors import UserError
+from rayhelm.jobs.package import Package
+from rayhelm.operator.run.decide.progress import Progress
+from rayhelm.operator.run.decide.seen import Delivery, Run, Seen, Why
+from rayhelm.operator.run.inputs import Input, InputMissing, read_files, read_input, submission_of
+from rayhelm.operator.run.observe import selected_member
+from rayhelm.operator.run.records import Records
+from rayhelm.operator.runtime.api import is_transient
+from rayhelm.operator.runtime.controller import LoopContext
+
+_RETRY_SECONDS, _RESEND_SECONDS = 1, 2
+# A Secret follows its run within a moment. So long the run keeps its turn, and then its chance.
+_FOLLOW_SECONDS, _INPUT_SECONDS = 3, 300
+_FOLDER_LOST = Why(
+    "FolderLost",
+    "Its folder was too large for a Secret, and has gone with the head that held it. Start the "
+    "run again. With `storage` on the cluster, such a folder outlives the head.",
+)
+
+
+def package_of(run: Run) -> str | None:
+    """The name of a working directory that only the head has."""
+    folder = str(value_at(run.spec.runtime_env, ("working_dir",)))
+    return folder.removeprefix("gcs://") if folder.startswith("gcs://") else None
+
+
+@dataclass(eq=False)
+class Sender:
+    context: LoopContext
+    records: Records
+    deliveries: dict[str, Delivery] = field(default_factory=dict)
+    _refusal: tuple[str, float] = "", -math.inf
+
+    @property
+    def refusal(self) -> str | None:
+        return self._refusal[0] if self.context.env.now() < self._refusal[1] else None
+
+    async def send(self, each: Progress, seen: Seen, dashboard: Dashboard) -> bool:
+        """Returns whether the next in the queue may follow."""
+        run, now = each.run, self.context.env.now
+        try:
+            submission = await self._prepare(each, seen, dashboard)
+            # Asked last and not from a cache, since a head goes a few seconds after it is closed.
+            if (
+                await selected_member(self.context.api, seen.name)
+                != each.status.attempts[-1].cluster
+            ):
+                return self._refuse("Its head is about to be replaced, or to sleep.")
+        except ApiError as error:
+            if is_transient(error):
+                return self._refuse(str(error))
+            return self._set_aside(run, Why("ApiRefused", str(error)))
+        except DashboardError as error:
+            return self._refuse(str(error))
+        except InputMissing as error:
+            is_late = not seen.job_of(run) and now() - run.created > _INPUT_SECONDS
+            return self._set_aside(run, Why("InputMissing", str(error)), is_hopeless=is_late)
+        except UserError as error:
+            return self._set_aside(run, Why("InvalidInput", str(error)), is_hopeless=True)
+        if submission is None:
+            return self._set_aside(run, _FOLDER_LOST, is_hopeless=True)
+        return await self._submit(each, seen, dashboard, submission)
+
+    async def _prepare(self, each: Progress, seen: Seen, dashboard: Dashboard) -> Submission | None:
+        """All that can fail before the attempt exists."""
+        run, job, call = each.run, seen.job_of(each.run), self.context.pools.calls.run
+        given = await self._input_of(run)
+        files = await read_files(self.context.api, job) if job else {}
+        submission = submission_of(run, each.status, given, files)
+        if package := Package.of(files) if files else given.package:
+            return await call(partial(package.send, dashboard, submission))
+        name = package_of(run)
+        return (
+            None if name and not await call(partial(dashboard.keep_package, name)) else submission
+        )
+
+    async def _input_of(self, run: Run) -> Input:
+        while True:
+            try:
+                return await read_input(self.context.api, run)
+            except InputMissing:
+                if not 0 <= self.context.env.now() - run.created < _FOLLOW_SECONDS:
+                    raise
+            await asyncio.sleep(0.03)
+
+    async def _submit(
+        self, each: Progress, seen: Seen, dashboard: Dashboard, submission: Submission
+    ) -> bool:
+        run, attempt, now = each.run, each.status.attempts[-1], self.context.env.now
+        # The write may land although it fails, and the attempt must then cost no retry.
+        unsent = None if run.status.open_attempt == attempt else (attempt.session, attempt.id)
+        self.deliveries[run.uid] = Delivery(unsent=unsent)
+        if not await self.records.write(run, each.status, seen):
+            return False
+        self.deliveries[run.uid] = Delivery(math.inf)
+        try:
+            await self.context.pools.calls.run(partial(dashboard.submit, attempt.id, submission))
+        except DashboardError as error:
+            if error.status in (400, 413):
+                refused = Why("Refused", f"Ray refused it. {error}")
+                self.deliveries[run.uid] = Delivery(math.inf, unsent, refused, is_hopeless=True)
+                return True
+            had_no_effect = isinstance(error, NotConnected | TokenRefused)
+            self.deliveries[run.uid] = Delivery(
+                now() + _RESEND_SECONDS, unsent if had_no_effect else None
+            )
+            return self._refuse(str(error))
+        self.deliveries[run.uid] = Delivery(now() + _RESEND_SECONDS)
+        return True
+
+    def _refuse(self, why: str) -> bool:
+        self._refusal = why, self.context.env.now() + _RETRY_SECONDS
+        self.context.wake()
+        return False
+
+    def _set_aside(self, run: Run, why: Why, *, is_hopeless: bool = False) -> bool:
+        retry_at = self.context.env.now() + _RETRY_SECONDS
+        unsent = self.deliveries.get(run.uid, Delivery()).unsent
+        self.deliveries[run.uid] = Delivery(retry_at, unsent, why, is_hopeless)
+        self.context.wake()
+        return True

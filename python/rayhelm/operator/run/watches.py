@@ -1,0 +1,147 @@
+"""The little that is kept of the objects which make up a queue. Each is filed under its cluster."""
+
+import operator
+from typing import NamedTuple
+
+from rayhelm.api import labels
+from rayhelm.api import run_marks as marks
+from rayhelm.api.run import RunStatus
+from rayhelm.api.status import Waiting
+from rayhelm.api.times import seconds_of
+from rayhelm.clients.kube import JOBS, PODS, RAYCLUSTERS, RAYRUNS, Json, label
+from rayhelm.operator.run.decide.seen import ClusterView, Job, Run, Why
+from rayhelm.operator.run.spec import read_run_spec
+from rayhelm.operator.runtime.informer import Watch
+
+_KEPT_NOTES = (marks.STARTED_BY, marks.INPUT, marks.RECORD)
+
+
+class JobPod(NamedTuple):
+    name: str
+    uid: str
+    job_uid: str
+    news: str
+
+
+def cluster_of(key: str) -> str:
+    return key.partition("/")[2]
+
+
+def _key(obj: Json, cluster: str) -> str:
+    metadata = obj["metadata"]
+    return "" if "deletionTimestamp" in metadata else f"{metadata['namespace']}/{cluster}"
+
+
+def read_run(resource: Json) -> Run:
+    metadata = resource["metadata"]
+    notes = {k: v for k, v in metadata.get("annotations", {}).items() if k.startswith(labels.GROUP)}
+    # Of a manifest, Kubernetes knows only the program that applied it.
+    writers = (each for each in metadata.get("managedFields", []) if "subresource" not in each)
+    writer = None if marks.RAY_JOB in notes else next((x.get("manager") for x in writers), None)
+    status = RunStatus.model_validate(resource.get("status") or {})
+    return Run(
+        metadata["name"],
+        metadata["uid"],
+        metadata["resourceVersion"],
+        metadata["generation"],
+        seconds_of(metadata["creationTimestamp"]) or 0,
+        notes,
+        status.by or notes.get(marks.STARTED_BY) or writer,
+        *read_run_spec(resource["spec"]),
+        status,
+    )
+
+
+def _queue_of_run(run: Json) -> str:
+    return "" if label(run, marks.FINISHED) else _key(run, run["spec"]["cluster"])
+
+
+def _read_job(job: Json) -> Job:
+    metadata, spec = job["metadata"], job["spec"]
+    notes, is_owned = metadata.get("annotations", {}), bool(metadata.get("ownerReferences"))
+    is_one_off = marks.POD_TEMPLATE in notes and not is_owned
+    starter = {marks.STARTED_BY: "release" if is_one_off else "schedule"}
+    conditions = job.get("status", {}).get("conditions", [])
+    ends = (x for x in conditions if x["type"] in ("Complete", "Failed") and x["status"] == "True")
+    return Job(
+        name=metadata["name"],
+        uid=metadata["uid"],
+        created=seconds_of(metadata["creationTimestamp"]) or 0,
+        labels={key: value for key in (marks.JOB, labels.RELEASE) if (value := label(job, key))},
+        notes=starter | {key: notes[key] for key in _KEPT_NOTES if key in notes},
+        is_one_off=is_one_off,
+        is_suspended=bool(spec.get("suspend")),
+        config_maps=_config_maps(job),
+        end=next(ends, None),
+    )
+
+
+def _config_maps(job: Json) -> dict[str, str]:
+    volumes = job["spec"]["template"]["spec"].get("volumes", [])
+    return {each["name"]: each["configMap"]["name"] for each in volumes if "configMap" in each}
+
+
+def _queue_of_job(job: Json) -> str:
+    cluster = label(job, marks.CLUSTER)
+    return _key(job, cluster) if cluster and "job" in _config_maps(job) else ""
+
+
+def _read_job_pod(pod: Json) -> JobPod:
+    metadata, job_uid = pod["metadata"], label(pod, "batch.kubernetes.io/controller-uid")
+    news = metadata.get("annotations", {}).get(marks.POD_NEWS, "")
+    return JobPod(metadata["name"], metadata["uid"], job_uid, news)
+
+
+def _queue_of_job_pod(pod: Json) -> str:
+    has_ended = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    return "" if has_ended else _key(pod, label(pod, marks.CLUSTER))
+
+
+def _read_cluster(cluster: Json) -> ClusterView:
+    metadata, status = cluster["metadata"], cluster.get("status", {})
+    conditions = {each.get("type"): each for each in status.get("conditions", [])}
+    head, workers = status.get("head", {}), status.get("workers", {})
+    failure = head.get("lastFailure")
+    trouble = conditions.get("Ready", {}).get("message") or "No operator has started it yet."
+    if status.get("phase") == "Running" or _runs_on(conditions, head):
+        is_current = status.get("observedGeneration") == metadata["generation"]
+        trouble = None if is_current else "Its new spec is being applied."
+    is_short = conditions.get("MinWorkersReady", {}).get("reason") == "WorkersStarting"
+    changes = (
+        conditions.get(x, {}).get("lastTransitionTime", "") for x in ("Ready", "MinWorkersReady")
+    )
+    return ClusterView(
+        name=metadata["name"],
+        uid=metadata["uid"],
+        generation=metadata["generation"],
+        release=label(cluster, labels.RELEASE) or None,
+        head=head.get("pod"),
+        trouble=trouble,
+        waker=status.get("sleep", {}).get("waker"),
+        short_since=seconds_of(max(changes)) if is_short else None,
+        is_growing=bool(workers.get("starting")),
+        waiting=tuple(Waiting(**{**each, "count": 0}) for each in status.get("waiting", [])),
+        prices={each["name"]: each.get("cost", 0) for each in status.get("podTypes", [])},
+        submitted_jobs=status.get("submittedJobs", 0),
+        head_failure=failure and (failure.get("pod"), Why(failure["reason"], failure["message"])),
+    )
+
+
+def _runs_on(conditions: Json, head: Json) -> bool:
+    """A cluster with an invalid spec goes on with its last good one."""
+    return conditions.get("Ready", {}).get("reason") == "InvalidSpec" and bool(head.get("ready"))
+
+
+def _queue_of_cluster(cluster: Json) -> str:
+    return _key(cluster, label(cluster, labels.SERVICE) or cluster["metadata"]["name"])
+
+
+# Finished runs are left out, so that history costs no memory.
+RUNS = Watch(RAYRUNS, f"!{marks.FINISHED}", read_run, _queue_of_run, needs_loop=lambda _: True)
+CHART_JOBS = Watch(
+    JOBS, marks.JOB, _read_job, _queue_of_job, operator.ne, lambda x: not (x.end and x.record)
+)
+JOB_PODS = Watch(PODS, marks.CLUSTER, _read_job_pod, _queue_of_job_pod, operator.ne)
+CLUSTERS = Watch(
+    RAYCLUSTERS, "", _read_cluster, _queue_of_cluster, operator.ne, lambda x: x.submitted_jobs > 0
+)
