@@ -7,7 +7,6 @@ import pytest
 
 from support.images import image
 from support.namespace import Namespace
-from support.ray_cluster import RESOURCE
 from support.release import CHART
 from support.shell import kubectl, wait_until
 
@@ -50,11 +49,12 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(scope="session")
 def crd():
-    """Today's CRD, installed. Helm would leave an older one in place."""
+    """Today's CRDs, installed. Helm would leave older ones in place."""
     assert "RAYHELM_LOCAL_CLUSTER" in os.environ, "Only api and e2e tests may use the cluster."
     kubectl("apply", "--server-side", "--force-conflicts", "--filename", CHART / "crds")
     # `kubectl wait` can fail on a CRD that is too new to have conditions.
-    wait_until(lambda: kubectl("get", RESOURCE, check=False).returncode == 0, "the CRD")
+    kinds = ",".join(f"{file.stem}.cluster.ray.io" for file in (CHART / "crds").iterdir())
+    wait_until(lambda: kubectl("get", kinds, check=False).returncode == 0, "the CRDs")
 
 
 @pytest.fixture

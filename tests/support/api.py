@@ -10,6 +10,7 @@ from kubernetes import client, config
 GROUPS = {
     "rayclusters": "apis/cluster.ray.io/v1",
     "rayservices": "apis/cluster.ray.io/v1",
+    "rayruns": "apis/cluster.ray.io/v1",
     "poddisruptionbudgets": "apis/policy/v1",
     "deployments": "apis/apps/v1",
     "jobs": "apis/batch/v1",

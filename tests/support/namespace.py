@@ -114,6 +114,7 @@ class Namespace:
             yaml.safe_dump({name_of(cluster): cluster.get("status")}, sort_keys=False)
             for cluster in (*self.list("rayclusters"), *self.list("rayservices"))
         ]
+        parts.append(shown("get", "rayruns.cluster.ray.io", "--output=wide"))
         parts.append(shown("get", "pods,services,secrets,jobs,leases", "--output=wide"))
         parts.append("\n".join(shown("events").splitlines()[-50:]))
         parts += [shown("logs", pod, "--tail=40") for pod in self.names("pods")[:12]]

@@ -1,6 +1,7 @@
 """Users who have one of the built-in roles in one namespace, and nothing else."""
 
-from support.chart import DEPLOY
+from support.chart import DEPLOY, documents
+from support.pods import name_of
 from support.shell import kubectl, wait_until
 
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
@@ -17,6 +18,8 @@ def add_tenant(namespace, role="admin", deploy=DEPLOY):
     user = f"tenant-{role}"
     namespace.kubectl("create", "rolebinding", user, f"--clusterrole={role}", f"--user={user}")
     # A controller gathers the aggregated roles, a moment later.
+    *_, last = documents((deploy / "admin.yaml").read_text())
+    newest = name_of(last)
     own_right = {
         "view": ["list"],
         "edit": ["create"],
@@ -24,9 +27,7 @@ def add_tenant(namespace, role="admin", deploy=DEPLOY):
     }
     for lesser, (verb, *flags) in own_right.items():
         wait_until(
-            lambda verb=verb, flags=flags: can(
-                namespace, user, verb, "rayclusters.cluster.ray.io", *flags
-            ),
+            lambda verb=verb, flags=flags: can(namespace, user, verb, newest, *flags),
             f"the rights of {lesser}",
         )
         if lesser == role:
