@@ -7,7 +7,7 @@ from rayhelm.api import labels
 from rayhelm.api.times import timestamp
 
 ANNOTATION_BYTES = 256 * 2**10
-OUR_KINDS = ("rayclusters", "rayservices")
+OUR_KINDS = ("rayclusters", "rayservices", "rayruns")
 _OWNED = ("pods", "services", "secrets", "poddisruptionbudgets", "rayclusters", "networkpolicies")
 
 
@@ -27,7 +27,10 @@ def owner_of(obj):
 class ApiServer:
     def __init__(self, world):
         self.world = world
-        self.objects = {plural: {} for plural in (*_OWNED, "leases", "rayservices", "jobs")}
+        self.objects = {
+            plural: {}
+            for plural in (*_OWNED, "leases", "rayservices", "rayruns", "jobs", "configmaps")
+        }
         self.version = 1
         self.events = []
         self.watchers = []
@@ -44,6 +47,7 @@ class ApiServer:
         self.version += 1
         obj = with_metadata(obj, resourceVersion=str(self.version))
         key = obj["metadata"]["namespace"], obj["metadata"]["name"]
+        before = self.objects[plural].get(key)
         if exists:
             self.objects[plural][key] = obj
         else:
@@ -51,7 +55,7 @@ class ApiServer:
             if plural == "pods" and self.get("secrets", key[0], labels.token_copy_name(key[1])):
                 self.world.later(1, self.collect_garbage)
         for watcher in self.watchers:
-            watcher.notify(plural, exists, obj)
+            watcher.notify(plural, exists, obj, before)
         return obj
 
     def create(self, plural, obj, dry_run=False):
@@ -91,22 +95,22 @@ class ApiServer:
             obj = with_metadata(obj, generation=generation)
         return self.put(plural, obj)
 
-    def patch_metadata(self, namespace, name, patch):
-        pod = self._existing("pods", namespace, name)
-        if patch["metadata"]["uid"] != pod["metadata"]["uid"]:
+    def patch_metadata(self, namespace, name, patch, plural="pods"):
+        obj = self._existing(plural, namespace, name)
+        if patch["metadata"].get("uid") not in (None, obj["metadata"]["uid"]):
             raise RefusalError(422, "uid is immutable")
         if "finalizers" in patch["metadata"]:
-            if patch["metadata"]["resourceVersion"] != pod["metadata"]["resourceVersion"]:
+            if patch["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"]:
                 raise RefusalError(409, "the object has been modified")
             if self.world.kubelet.find(namespace, name):
                 self.world.checks.broken(f"{name} lost its finalizer before it had gone")
             self.lift_finalizers(namespace, name)
-            return pod
+            return obj
         for key in ("annotations", "labels"):
-            merged = pod["metadata"][key] | patch["metadata"].get(key, {})
-            pod = with_metadata(pod, **{key: {k: v for k, v in merged.items() if v is not None}})
-        _check_annotations(pod)
-        return self.put("pods", pod)
+            merged = obj["metadata"].get(key, {}) | patch["metadata"].get(key, {})
+            obj = with_metadata(obj, **{key: {k: v for k, v in merged.items() if v is not None}})
+        _check_annotations(obj)
+        return self.put(plural, obj)
 
     def lift_finalizers(self, namespace, name):
         if pod := self.get("pods", namespace, name):
@@ -116,6 +120,8 @@ class ApiServer:
         cluster = self._existing(plural, namespace, name)
         if operations[0]["value"] != cluster["metadata"]["uid"]:
             raise RefusalError(422, "the test of the uid failed")
+        if operations[2:] and operations[2]["value"] != cluster["metadata"]["resourceVersion"]:
+            raise RefusalError(409, "the object has been modified")
         return self.put(plural, {**cluster, "status": operations[1]["value"]})
 
     def delete(self, plural, namespace, name, options=None):

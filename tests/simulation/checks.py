@@ -7,6 +7,7 @@ import logging
 import re
 
 from rayhelm.api import labels
+from rayhelm.api import run_marks as marks
 from rayhelm.manifests import template_hash
 from rayhelm.validation.check import check_cluster
 from simulation.api_server import owner_of
@@ -44,7 +45,11 @@ class Checks:
     def before_write(self, call):
         self.trace.update(f"{self.world.now} {call.verb} {call.plural} {call.name}".encode())
         leader = self.world.leader(call.namespace, _lease_of(call))
-        if call.plural != "leases" and leader != call.process.identity:
+        if (
+            call.plural != "leases"
+            and leader != call.process.identity
+            and not self._is_history(call)
+        ):
             self.broken(f"{call.process.identity}: {call.verb} {call.plural} landed under {leader}")
         if (call.verb, call.plural) == ("delete", "pods"):
             self._check_deletion(call)
@@ -55,6 +60,38 @@ class Checks:
         self._check_no_token(call)
         if call.plural == "events" and answer["type"] == "Warning":
             self._check_failure(answer)
+
+    def job_begins(self, job):
+        world = self.world
+        if job.run and any(each.is_running for each in world.jobs.of(job.run)):
+            self.broken(f"two attempts of {job.run} overlap")
+        series = job.record.id.rpartition("-")[0]
+        others = [
+            x
+            for x in world.jobs.all
+            if x.is_running and x.run and x.node.pod.owner == job.node.pod.owner
+        ]
+        records = (world.api.get("rayruns", job.node.pod.namespace, x.run) for x in others)
+        # The attempt of a deleted record is beyond the queue once its head is lost.
+        others = [
+            x
+            for x, record in zip(others, records, strict=True)
+            if record and x.session is job.session
+        ]
+        if series.endswith(("forbid", "replace")) and any(
+            x.record.id.startswith(series) for x in others
+        ):
+            self.broken(f"two runs of {series} overlap")
+        limit = world.clusters[job.node.pod.owner].spec.get("maxConcurrentRuns")
+        if job.run and len(others) >= _or_all(limit):
+            self.broken(f"{job.run} passes maxConcurrentRuns")
+
+    def _is_history(self, call):
+        """Its upkeep takes no Lease."""
+        stored = call.plural == "rayruns" and self.world.api.get(
+            "rayruns", call.namespace, call.name
+        )
+        return stored and marks.FINISHED in stored["metadata"].get("labels", {})
 
     def drained(self, node, jobs_asked):
         session, pod = node.session, node.pod
@@ -111,7 +148,8 @@ class Checks:
             return
         cluster, session = self.world.clusters[owner_of(stored)], pod.node.session
         # Ray's own helper actors ask for nothing.
-        work = [each for each in session.work if each.shape.resources]
+        late = [each.task for each in session.submitted.values() if each.was_late]
+        work = [x for x in session.work if (x.shape.resources or x.on_placed) and x not in late]
         is_busy = work or session.has_driver if pod.is_head else pod.node.tasks
         if not (is_busy or pod.node.owned) or not cluster.resource:
             return
@@ -138,7 +176,10 @@ class Checks:
         return any(minutes is not None and waited >= 60 * minutes for minutes in deadlines)
 
     def _check_no_token(self, call):
-        if call.plural in ("events", "rayservices") or (call.verb, call.plural) == _STATUS_PATCH:
+        if (
+            call.plural in ("events", "rayservices", "rayruns")
+            or (call.verb, call.plural) == _STATUS_PATCH
+        ):
             tokens, text = {pod.token for pod in self.world.kubelet.pods()}, str(call.body)
             if any(token in text for token in tokens if token and len(token) > 8):
                 self.broken(f"a token stands in {text}")
@@ -161,6 +202,13 @@ class Checks:
 def _lease_of(call):
     body = call.body if isinstance(call.body, dict) else {}
     own_labels = body.get("metadata", {}).get("labels", {})
+    is_for_a_run = {
+        "pods": marks.POD_NEWS in body.get("metadata", {}).get("annotations", {}),
+        "secrets": call.verb == "delete",
+        "events": body.get("involvedObject", {}).get("kind") == labels.RUN_KIND,
+    }.get(call.plural, call.plural in ("rayruns", "jobs"))
+    if is_for_a_run:
+        return labels.RUNS_LEASE
     is_for_a_service = {
         "pods": call.verb == "patch" and labels.SERVES in own_labels,
         "rayclusters": call.verb != "patch",

@@ -2,14 +2,16 @@
 
 import asyncio
 import math
+from collections import Counter
 from types import SimpleNamespace
 from weakref import WeakKeyDictionary
 
 from rayhelm.clients.gcs import GcsError, GcsTokenRefused, Owned, RayletUnreachable
 from rayhelm.clients.gcs.use import Use
 from rayhelm.clients.kube import ApiError
+from rayhelm.operator.cluster.controller import ClusterController
 from simulation.api_server import RefusalError
-from simulation.serve import Dashboard
+from simulation.dashboard import Dashboard
 
 RAY_WITHOUT_AUTH = "trainer:old"
 _GCS_TIMEOUT = 10
@@ -81,7 +83,8 @@ class Transport:
         if call.verb == "list":
             selector = call.query.get("labelSelector", "")
             items = [x for x in api.list(plural, call.namespace) if _selected(selector, x)]
-            process.saw(items if (plural, selector) == _OF_CLUSTERS else [])
+            # The runs' controller makes the same call.
+            process.saw(items if (plural, selector) == _OF_CLUSTERS and not process.runs else [])
             return {"items": items, "metadata": {"resourceVersion": str(api.version)}}
         if call.verb == "get":
             if found := api.get(plural, *place):
@@ -96,8 +99,8 @@ class Transport:
             answer = api.replace(plural, call.body)
         elif call.verb == "delete":
             answer = api.delete(plural, *place, call.body)
-        elif plural == "pods":
-            answer = api.patch_metadata(*place, call.body)
+        elif isinstance(call.body, dict):
+            answer = api.patch_metadata(*place, call.body, plural)
         else:
             answer = api.set_status(plural, *place, call.body)
         self.world.checks.after_write(call, answer)
@@ -122,10 +125,12 @@ class Watch:
             self.is_stopped = True
             self.world.api.watchers.remove(self)
 
-    def notify(self, plural, exists, obj):
+    def notify(self, plural, exists, obj, before):
         in_scope = self.namespace in (None, obj["metadata"]["namespace"])
         if self.is_open and plural == self.plural and in_scope:
-            self._deliver([obj], self.sink.on_event, exists and _selected(self.selector, obj), obj)
+            is_selected = _selected(self.selector, obj)
+            if is_selected or (before and _selected(self.selector, before)):
+                self._deliver([obj], self.sink.on_event, exists and is_selected, obj)
 
     def drop(self, seconds):
         """What was on its way is lost."""
@@ -161,7 +166,7 @@ class Watch:
 
         def arrive():
             if stream == self._stream and not self.is_stopped:
-                self.process.saw(shown if (self.plural, self.selector) == _OF_CLUSTERS else [])
+                self.process.saw(shown if self.sink.watch is ClusterController.watches[0] else [])
                 if callback == self.sink.on_event:
                     callback(arguments[0], self.sink.read(arguments[1]))
                 else:
@@ -206,11 +211,31 @@ class Gcs:
             self._jobs_asked[asyncio.current_task()] = self.world.now
             ends = session.serve.jobs if session.serve else ()
             jobs = [f"job-{n}" for n, end in enumerate(ends) if end > self.world.now]
+            jobs += [name for name, x in session.submitted.items() if x.task in session.work]
             actors = ["an actor" for x in session.work if x.is_detached and x.shape.resources]
             drivers, history = int(session.has_driver), (session.jobs, 0)
             return Use(jobs, drivers, actors, bool(session.serve), history)
 
         return await self._call(found)
+
+    async def job_ids(self):
+        return await self._call(
+            lambda session: list(session.submitted), is_aside=not self.process.runs
+        )
+
+    async def jobs(self, ids):
+        def found(session):
+            return [session.submitted[each].record for each in ids if each in session.submitted]
+
+        return await self._call(found)
+
+    async def cancel_job(self, job_id):
+        await self._call(lambda session: self.world.jobs.cancel(session, job_id))
+
+    async def jobs_on(self, node_id):
+        return await self._call(
+            lambda session: Counter(x.job for x in _node(session, node_id).tasks if not x.on_placed)
+        )
 
     async def kills(self):
         def found(session):
@@ -256,8 +281,9 @@ class Gcs:
     async def close(self):
         pass
 
-    async def _call(self, answer):
-        there, back = self.process.gcs_delays()
+    async def _call(self, answer, is_aside=False):
+        """One that is aside draws no dice, so that seeds without runs keep their stories."""
+        there, back = (0, 0) if is_aside else self.process.gcs_delays()
         if there:
             await asyncio.sleep(min(there, _GCS_TIMEOUT))
         pod = _pod_at(self.world, self.host)
@@ -277,6 +303,8 @@ class Gcs:
 
 
 def _selected(selector, obj):
+    if selector.startswith("!"):
+        return not _selected(selector[1:], obj)
     key, _, value = selector.partition("=")
     found = obj["metadata"].get("labels", {}).get(key)
     return not selector or (found is not None and value in ("", found))

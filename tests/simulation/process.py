@@ -11,6 +11,7 @@ from rayhelm.clients.kube import Kube
 from rayhelm.clients.kube.membership import Membership
 from rayhelm.operator.app import run_controllers
 from rayhelm.operator.cluster.controller import ClusterController
+from rayhelm.operator.run.controller import RunController
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.health import Heartbeat
 from rayhelm.operator.runtime.replica import Replica
@@ -37,7 +38,7 @@ class Fate:
 
 
 class Process(Environment):
-    def __init__(self, world, identity, scope, ray_services, shares):
+    def __init__(self, world, identity, scope, ray_services, shares, ray_runs):
         self.world, self.identity = world, identity
         self.kube = Kube(Transport(self))
         self.random = random.Random(world.random.random())
@@ -54,10 +55,21 @@ class Process(Environment):
         self.controller = ClusterController(self, scope, Connections(self), world.periods)
         self.ray_services = ray_services
         services = ServiceController(self.controller.connections) if ray_services else None
+        self.runs = RunController(self, scope, Connections(self), None) if ray_runs else None
+        if self.runs:
+            self.runs.shortest_poll = world.periods.shortest_poll
         membership = Membership(self.kube, *REPLICAS_LEASE, identity, {}, list, self.monotonic)
         self.replica = Replica(self, membership) if shares else None
         running = run_controllers(
-            self, self.controller, services, None, scope, identity, {}, self.heartbeat, self.replica
+            self,
+            self.controller,
+            services,
+            self.runs,
+            scope,
+            identity,
+            {},
+            self.heartbeat,
+            self.replica,
         )
         self.main = self.context.run(world.loop.create_task, running)
 

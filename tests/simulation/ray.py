@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rayhelm.api.demand import Demand, Shape
@@ -17,6 +18,8 @@ class Task:
     """An actor that needs no driver."""
     owned_seconds: float = 0
     """How long its worker goes on owning a nested result."""
+    job: str = ""
+    on_placed: Callable | None = None
 
 
 class Node:
@@ -59,6 +62,7 @@ class Session:
         self.connections = []
         self.serve = None
         self.jobs = 0
+        self.submitted, self.packages = {}, {}
 
     @property
     def work(self):
@@ -104,6 +108,8 @@ class Ray:
                 if all(available.get(name, 0) >= amount for name, amount in task.shape.resources):
                     session.waiting.remove(task)
                     node.tasks.append(task)
+                    if task.on_placed:
+                        task.on_placed(node)
                     if task.seconds < math.inf:
                         self.world.later(task.seconds, self.finish, node, task)
 
@@ -118,11 +124,13 @@ class Ray:
             self.place(node.session)
 
     def end_all_work(self, session):
-        session.waiting.clear()
+        """But for the entrypoints of jobs, which end by themselves."""
+        session.waiting = [task for task in session.waiting if task.on_placed]
         session.has_idle_driver = False
         for node in session.nodes.values():
             node.idle_since = self.world.now if node.tasks else node.idle_since
-            node.tasks, node.owned = [], []
+            node.tasks, node.owned = [task for task in node.tasks if task.on_placed], []
+        self.place(session)
 
     def drain(self, node, jobs_asked):
         if node.tasks and not node.is_dead:
@@ -148,6 +156,7 @@ class Ray:
         node = pod.node
         if pod.waker:
             pod.waker.end()
+        self.world.jobs.leave(pod)
         if node is None or node.is_dead:
             return
         session, node.is_dead = node.session, True

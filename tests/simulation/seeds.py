@@ -42,7 +42,8 @@ def play(seed):
 
 
 class Story:
-    ray_services = shares = False
+    ray_services = shares = ray_runs = False
+    standing_tasks = ("main", "manager", "Redis sweeper")
 
     def __init__(self, world):
         self.world, self.random = world, world.random
@@ -88,7 +89,9 @@ class Story:
             ]
             keeps_name = free and self.random.random() < 0.6
             name = free[-1] if keeps_name else f"operator-{next(self.names)}"
-            self.world.start_operator(name, ray_services=self.ray_services, shares=self.shares)
+            self.world.start_operator(
+                name, ray_services=self.ray_services, shares=self.shares, ray_runs=self.ray_runs
+            )
 
     def first_spec(self):
         random = self.random
@@ -349,7 +352,7 @@ class Story:
         world.until(lambda: not any(world.api.objects.values()), 120, step=2)
         assert not world.redis.sessions(), "keys were left in Redis"
         # One that is cut off, or whose watch is stale, has yet to learn of it.
-        standing = len(("main", "manager", "Redis sweeper"))
+        standing = len(self.standing_tasks)
 
         def is_at_rest(process):
             return (len(process.tasks), process.threads) == (standing, 0)

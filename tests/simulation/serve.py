@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from rayhelm.api import labels
 from rayhelm.api.demand import Shape
-from rayhelm.clients.dashboard import DashboardError
 from rayhelm.clients.dashboard.serve import (
     ServeApplication,
     ServeDeployment,
@@ -262,34 +261,3 @@ class Serve:
 def serve_of(world, session):
     session.serve = session.serve or Serve(world, session)
     return session.serve
-
-
-class Dashboard:
-    """It is called in the operator's threads."""
-
-    def __init__(self, process, host, token):
-        self.process, self.world, self.host, self.token = process, process.world, host, token
-
-    def serve_state(self):
-        return self._call(Serve.state)
-
-    def deploy(self, config):
-        self._call(lambda serve: serve.put(config))
-
-    def _call(self, answer):
-        there, back = self.process.gcs_delays()
-        self.world.loop.block(there + 0.01)
-        name, _, namespace = self.host.partition(".")
-        pod = self.world.kubelet.find(namespace, name)
-        session = pod.node.session if pod and pod.node else None
-        if self.process.is_dead or not (
-            session and session.head is pod and session.dashboard_is_up
-        ):
-            raise DashboardError(0, "Ray's dashboard does not answer.")
-        if self.token() != pod.token:
-            raise DashboardError(403, "Ray's dashboard does not accept the token.")
-        result = answer(serve_of(self.world, session))
-        self.world.loop.block(back + 0.01)
-        if back > 10:
-            raise DashboardError(0, "Ray's dashboard does not answer.")
-        return result

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from simulation import replica_seeds, service_seeds
+from simulation import replica_seeds, run_seeds, service_seeds
 from simulation.seeds import SEEDS_OF_CI, play
 
 BATCH = 15
@@ -33,8 +33,14 @@ def test_replicas_and_other_operators_never_act_on_one_namespace(seed):
     assert replica_seeds.play(seed)
 
 
-def test_a_services_seed_replays_exactly():
-    assert len({service_seeds.play(9) for _ in range(6)}) == 1
+@pytest.mark.parametrize("first", range(0, 150, BATCH))
+def test_no_attempts_overlap_no_run_is_lost_and_each_record_is_true(first):
+    assert len({run_seeds.play(seed) for seed in range(first, first + BATCH)}) == BATCH
+
+
+@pytest.mark.parametrize("story", [service_seeds, run_seeds])
+def test_a_seed_of_another_story_replays_exactly(story):
+    assert len({story.play(9) for _ in range(6)}) == 1
 
 
 def test_a_seed_replays_exactly_in_another_process():

@@ -14,6 +14,7 @@ from simulation.kueue import Kueue
 from simulation.loop import EPOCH, VirtualLoop
 from simulation.process import Fate, Process
 from simulation.ray import Ray, Task
+from simulation.ray_jobs import RayJobs
 from simulation.redis import Redis
 
 
@@ -25,7 +26,7 @@ class World:
         self.loop = VirtualLoop()
         self.api, self.kubelet, self.ray = ApiServer(self), Kubelet(self), Ray(self)
         self.kueue, self.checks = Kueue(self), Checks(self)
-        self.redis = Redis(self)
+        self.redis, self.jobs = Redis(self), RayJobs(self)
         self.clusters, self.processes = {}, []
         self.rules = []
         """Each takes a call to the API server, and returns its `Fate` or None."""
@@ -75,16 +76,20 @@ class World:
             self.run(step)
         return value
 
-    def start_operator(self, identity="operator", scope=None, ray_services=False, shares=False):
+    def start_operator(
+        self, identity="operator", scope=None, ray_services=False, shares=False, ray_runs=False
+    ):
         """Those that share are replicas of one operator."""
-        self.processes.append(Process(self, identity, scope, ray_services, shares))
+        self.processes.append(Process(self, identity, scope, ray_services, shares, ray_runs))
         return self.processes[-1]
 
     def restart_operator(self):
         (old,) = self.operators
         old.crash()
         self.run(1)
-        return self.start_operator(old.identity, ray_services=old.ray_services)
+        return self.start_operator(
+            old.identity, ray_services=old.ray_services, ray_runs=bool(old.runs)
+        )
 
     def add_cluster(self, name="demo", namespace="team", **spec):
         metadata = {"namespace": namespace, "name": name}
@@ -213,7 +218,8 @@ class Cluster:
             self.world.api.delete("secrets", *place)
 
     def delete(self):
-        self.world.api.delete("rayclusters", self.namespace, self.name)
+        if self.resource:
+            self.world.api.delete("rayclusters", self.namespace, self.name)
 
     def condition(self, kind):
         return next(each for each in self.status.conditions if each.type == kind)

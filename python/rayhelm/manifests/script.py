@@ -20,8 +20,8 @@ from rayhelm.manifests.serve_proxy import HOOK_MODULE, SCRIPT_FOLDER, grace_seco
 _SUPERVISOR = "rayhelm.in_pod.supervisor"
 # A pod loads them in this order, so each may import only those before it.
 _MODULES = (
-    *("plan", "processes", "dashboard", "node", "shortcuts", "commands", "leaving", "drivers"),
-    "main",
+    *("plan", "processes", "dashboard", "node", "shortcuts", "commands", "leaving"),
+    *("memory", "drivers", "main"),
 )
 _COMMENT = re.compile(r"^ *#.*", re.MULTILINE)
 # Left to choose these, a raylet waits for its agents to start and name them, and crashes if that

@@ -12,6 +12,7 @@ from typing import NoReturn
 from rayhelm.in_pod.supervisor.commands import Commands
 from rayhelm.in_pod.supervisor.drivers import Drivers
 from rayhelm.in_pod.supervisor.leaving import leave
+from rayhelm.in_pod.supervisor.memory import Memory
 from rayhelm.in_pod.supervisor.node import Node, head_listens
 from rayhelm.in_pod.supervisor.plan import Plan
 from rayhelm.in_pod.supervisor.processes import Init, PodDeleted, Process, say
@@ -26,7 +27,7 @@ def main(plan: Plan, login: str) -> NoReturn:
         _start_ray(plan, init, node, Commands(plan, login, init, node))
         if plan.is_head:
             _report_started(plan, init, node)
-        _watch(init, node, Drivers(plan.is_head))
+        _watch(plan, init, node)
     except PodDeleted:
         leave(plan, init, node)
         _end(0)
@@ -81,14 +82,17 @@ def _report_started(plan: Plan, init: Init, node: Node) -> None:
     Path(plan.started_file).touch()
 
 
-def _watch(init: Init, node: Node, drivers: Drivers) -> NoReturn:
+def _watch(plan: Plan, init: Init, node: Node) -> NoReturn:
+    memory = Memory()
+    drivers = Drivers(plan.is_head, memory)
     while not (ended := [name for name in node.vital if not node.is_alive(name)]):
         node.dashboard.keep_running(init)
         drivers.look(node.logs)
         init.pause(0.25)
     if node.search_log("raylet", "The node is drained"):
         _end(0, "rayhelm: Ray has drained this node.")
-    _end(1, *node.last_errors(ended[0]), f"rayhelm: Ray's {ended[0].replace('_', ' ')} has ended.")
+    cause = f"rayhelm: Ray's {ended[0].replace('_', ' ')} has ended.{memory.acquittal()}"
+    _end(1, *node.last_errors(ended[0]), cause)
 
 
 def _end(code: int, *last_lines: str) -> NoReturn:

@@ -25,13 +25,14 @@ from rayhelm.operator.shared.tokens import Tokens
 
 _SOON_SECONDS, _BUSY_SECONDS, _AT_REST_SECONDS = 0.1, 0.5, 10
 # All queues with work share this many polls of their heads, within the two bounds.
-_POLLS_PER_SECOND, _SHORTEST_POLL, _LONGEST_POLL = 100, 0.05, 2
+_POLLS_PER_SECOND, _LONGEST_POLL = 100, 2
 _MOST_TOLD = 10
 
 
 class RunController:
     kind = RAYRUNS
     watches = (RUNS, CHART_JOBS, CLUSTERS, JOB_PODS)
+    shortest_poll: float = 0.05
 
     def __init__(
         self, env: Environment, scope: str | None, connections: RayConnections, release: str | None
@@ -52,7 +53,7 @@ class RunController:
         self._tokens.pop(key, None)
 
     def poll_seconds(self) -> float:
-        return min(max(len(self.busy) / _POLLS_PER_SECOND, _SHORTEST_POLL), _LONGEST_POLL)
+        return min(max(len(self.busy) / _POLLS_PER_SECOND, self.shortest_poll), _LONGEST_POLL)
 
 
 class QueueReconciler:

@@ -24,7 +24,7 @@ from rayhelm.operator.run.records import Records
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import LoopContext
 
-_RETRY_SECONDS, _RESEND_SECONDS = 1, 2
+_RETRY_SECONDS, _RESEND_SECONDS, _OPEN_SECONDS = 1, 2, 1.5
 # A Secret follows its run within a moment. So long the run keeps its turn, and then its chance.
 _FOLLOW_SECONDS, _INPUT_SECONDS = 3, 300
 _FOLDER_LOST = Why(
@@ -45,6 +45,7 @@ class Sender:
     context: LoopContext
     records: Records
     deliveries: dict[str, Delivery] = field(default_factory=dict)
+    _open_until: float = 0
     _refusal: tuple[str, float] = "", -math.inf
 
     @property
@@ -56,12 +57,8 @@ class Sender:
         run, now = each.run, self.context.env.now
         try:
             submission = await self._prepare(each, seen, dashboard)
-            # Asked last and not from a cache, since a head goes a few seconds after it is closed.
-            if (
-                await selected_member(self.context.api, seen.name)
-                != each.status.attempts[-1].cluster
-            ):
-                return self._refuse("Its head is about to be replaced, or to sleep.")
+            if not await self._is_open(each, seen):
+                return False
         except ApiError as error:
             if is_transient(error):
                 return self._refuse(str(error))
@@ -108,6 +105,11 @@ class Sender:
         self.deliveries[run.uid] = Delivery(unsent=unsent)
         if not await self.records.write(run, each.status, seen):
             return False
+        try:
+            if now() > self._open_until and not await self._is_open(each, seen):
+                return False
+        except ApiError as error:
+            return self._refuse(str(error))
         self.deliveries[run.uid] = Delivery(math.inf)
         try:
             await self.context.pools.calls.run(partial(dashboard.submit, attempt.id, submission))
@@ -123,6 +125,14 @@ class Sender:
             return self._refuse(str(error))
         self.deliveries[run.uid] = Delivery(now() + _RESEND_SECONDS)
         return True
+
+    async def _is_open(self, each: Progress, seen: Seen) -> bool:
+        """Not from a cache, since a head may go a few seconds after its Service has turned away."""
+        self._open_until = self.context.env.now() + _OPEN_SECONDS
+        if await selected_member(self.context.api, seen.name) != each.status.attempts[-1].cluster:
+            return self._refuse("Its head is about to be replaced, or to sleep.")
+        is_fresh = self.context.env.now() <= self._open_until
+        return is_fresh or self._refuse("The Kubernetes API server answers too slowly.")
 
     def _refuse(self, why: str) -> bool:
         self._refusal = why, self.context.env.now() + _RETRY_SECONDS

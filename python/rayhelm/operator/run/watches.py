@@ -1,18 +1,22 @@
 """The little that is kept of the objects which make up a queue. Each is filed under its cluster."""
 
 import operator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from rayhelm.api import labels
 from rayhelm.api import run_marks as marks
 from rayhelm.api.run import RunStatus
-from rayhelm.api.status import Waiting
+from rayhelm.api.status import ClusterStatus
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.kube import JOBS, PODS, RAYCLUSTERS, RAYRUNS, Json, label
-from rayhelm.operator.run.decide.seen import ClusterView, Job, Run, Why
+from rayhelm.operator.run.decide.seen import ClusterView, Job, Run
 from rayhelm.operator.run.spec import read_run_spec
 from rayhelm.operator.runtime.informer import Watch
 
+Status = TypeVar("Status", bound=BaseModel)
+_UNREADABLE = RunStatus(state="Failed", reason="Unreadable", message="Its status was overwritten.")
 _KEPT_NOTES = (marks.STARTED_BY, marks.INPUT, marks.RECORD)
 
 
@@ -38,7 +42,7 @@ def read_run(resource: Json) -> Run:
     # Of a manifest, Kubernetes knows only the program that applied it.
     writers = (each for each in metadata.get("managedFields", []) if "subresource" not in each)
     writer = None if marks.RAY_JOB in notes else next((x.get("manager") for x in writers), None)
-    status = RunStatus.model_validate(resource.get("status") or {})
+    status = _read_status(RunStatus, resource.get("status", {})) or _UNREADABLE
     return Run(
         metadata["name"],
         metadata["uid"],
@@ -98,38 +102,42 @@ def _queue_of_job_pod(pod: Json) -> str:
 
 
 def _read_cluster(cluster: Json) -> ClusterView:
-    metadata, status = cluster["metadata"], cluster.get("status", {})
-    conditions = {each.get("type"): each for each in status.get("conditions", [])}
-    head, workers = status.get("head", {}), status.get("workers", {})
-    failure = head.get("lastFailure")
-    trouble = conditions.get("Ready", {}).get("message") or "No operator has started it yet."
-    if status.get("phase") == "Running" or _runs_on(conditions, head):
-        is_current = status.get("observedGeneration") == metadata["generation"]
-        trouble = None if is_current else "Its new spec is being applied."
-    is_short = conditions.get("MinWorkersReady", {}).get("reason") == "WorkersStarting"
-    changes = (
-        conditions.get(x, {}).get("lastTransitionTime", "") for x in ("Ready", "MinWorkersReady")
+    metadata = cluster["metadata"]
+    status = (
+        _read_status(ClusterStatus, {**cluster.get("status", {}), "bill": None}) or ClusterStatus()
     )
+    ready, minimum = status.condition("Ready"), status.condition("MinWorkersReady")
+    trouble: str | None = ready.message if ready else "No operator has started it yet."
+    # A cluster with an invalid spec goes on with its last good one.
+    if ready and status.head.ready and ready.reason in ("HeadReady", "InvalidSpec"):
+        is_current = status.observed_generation == metadata["generation"]
+        trouble = None if is_current else "Its new spec is being applied."
+    short_since = None
+    if ready and minimum and minimum.reason == "WorkersStarting":
+        short_since = max(ready.last_transition_time, minimum.last_transition_time)
     return ClusterView(
         name=metadata["name"],
         uid=metadata["uid"],
         generation=metadata["generation"],
         release=label(cluster, labels.RELEASE) or None,
-        head=head.get("pod"),
+        head=status.head.pod,
         trouble=trouble,
-        waker=status.get("sleep", {}).get("waker"),
-        short_since=seconds_of(max(changes)) if is_short else None,
-        is_growing=bool(workers.get("starting")),
-        waiting=tuple(Waiting(**{**each, "count": 0}) for each in status.get("waiting", [])),
-        prices={each["name"]: each.get("cost", 0) for each in status.get("podTypes", [])},
-        submitted_jobs=status.get("submittedJobs", 0),
-        head_failure=failure and (failure.get("pod"), Why(failure["reason"], failure["message"])),
+        waker=status.sleep.waker if status.sleep else None,
+        short_since=short_since,
+        is_growing=bool(status.workers.starting),
+        waiting=tuple(each.model_copy(update={"count": 0}) for each in status.waiting),
+        prices={each.name: each.cost for each in status.pod_types},
+        submitted_jobs=status.submitted_jobs or 0,
+        head_failure=status.head.last_failure,
     )
 
 
-def _runs_on(conditions: Json, head: Json) -> bool:
-    """A cluster with an invalid spec goes on with its last good one."""
-    return conditions.get("Ready", {}).get("reason") == "InvalidSpec" and bool(head.get("ready"))
+def _read_status(model: type[Status], status: Json) -> Status | None:
+    """One that somebody else has written must not break the watch of all."""
+    try:
+        return model.model_validate(status)
+    except ValidationError:
+        return None
 
 
 def _queue_of_cluster(cluster: Json) -> str:

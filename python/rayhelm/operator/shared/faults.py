@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rayhelm.api import kueue
 from rayhelm.api.merge import Json
+from rayhelm.in_pod.supervisor.memory import NOT_FOR_MEMORY
 
 UNSCHEDULABLE, QUEUED = "Unschedulable", "Queued"
 PARTLY_STARTED, PREEMPTED = "PartlyStarted", "Preempted"
@@ -78,13 +79,12 @@ def end_fault(status: Json, terminated: Json | None) -> Fault | None:
 
 
 def _exit_fault(terminated: Json) -> Fault:
-    if terminated.get("reason") == "OOMKilled":
+    log, code = _COLOURS.sub("", terminated.get("message", "")), terminated.get("exitCode")
+    if terminated.get("reason") == "OOMKilled" and code != 0 and NOT_FOR_MEMORY not in log:
         return Fault("OOMKilled", "ran out of memory. Raise the pod type's memory")
-    log = _COLOURS.sub("", terminated.get("message", ""))
     lines = [line.strip() for line in log.splitlines() if line.strip(" ^~")]
     said = next((line for line in reversed(lines) if line.startswith(_SCRIPT_PREFIX)), None)
     output = "\n".join([line for line in lines if line != said][-_OUTPUT_LINES:])
-    code = terminated.get("exitCode")
     if said:
         cause = said.removeprefix(_SCRIPT_PREFIX)
     elif code in (0, 137):

@@ -49,11 +49,11 @@ def why_head_was_lost(attempt: Attempt, member: Member | None) -> Why:
         return Why("HeadLost", f"{lost}, whose cluster was deleted.")
     if member.cluster and member.cluster.spec.suspend:
         return Why("HeadLost", f"{lost}, whose cluster was suspended.")
-    pod, failure = member.view.head_failure or ("", None)
-    if failure is None or pod != attempt.head:
+    failure = member.view.head_failure
+    if failure is None or failure.pod != attempt.head:
         return Why("HeadLost", f"{lost}.")
     if failure.reason == "OOMKilled":
-        return _out_of_memory(pod, is_head=True)
+        return _out_of_memory(attempt.head, is_head=True)
     return Why("HeadLost", f"{lost}: {failure.message}")
 
 

@@ -109,7 +109,7 @@ def _why_closed(member: Member | None, seen: Seen) -> str | None:
         return f"the cluster: {trouble}"
     if not (member.cluster and member.ray) or seen.now - member.ray.asked > _FRESH_SECONDS:
         return "the head to answer"
-    since = member.view.short_since
+    since = seconds_of(member.view.short_since)
     may_come = since and (member.view.is_growing or seen.now - since < _LAUNCH_SECONDS)
     return "the cluster's minWorkers" if may_come else None
 

@@ -9,7 +9,7 @@ from rayhelm.api import run_marks as marks
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.quantity import parse_quantity
 from rayhelm.api.run import RunSpec, RunStatus
-from rayhelm.api.status import Waiting
+from rayhelm.api.status import Failure, Waiting
 from rayhelm.clients.dashboard.model import RayJob
 from rayhelm.clients.gcs.state import RayNode, RayState
 from rayhelm.operator.shared.pod import Pod
@@ -82,18 +82,16 @@ class ClusterView:
     generation: int
     release: str | None
     head: str | None
-    """While it is ready."""
     trouble: str | None
     """Why it takes no job now."""
     waker: str | None
-    short_since: float | None
+    short_since: str | None
     """Since when it has had a head, and lacked workers of its minimum that have not failed."""
     is_growing: bool
     waiting: tuple[Waiting, ...]
     prices: Mapping[str, float]
     submitted_jobs: int
-    head_failure: tuple[str, Why] | None
-    """The last head that failed, and how."""
+    head_failure: Failure | None
 
 
 class DriverMemory(NamedTuple):
