@@ -104,7 +104,8 @@ class ChartJob(Run):
         job = self._metadata(labels=own, annotations=notes) | {"spec": {"template": template}}
         uid = api.create("jobs", job)["metadata"]["uid"]
         own = own | {"batch.kubernetes.io/controller-uid": uid}
-        api.put("pods", self._metadata(f"pod-{uid}", uid=f"pod-{uid}", labels=own, annotations={}))
+        pod = self._metadata(f"pod-{uid}", uid=f"pod-{uid}", labels=own, annotations={})
+        api.put("pods", with_metadata(pod, creationTimestamp=timestamp(self.world.now)))
         self.told = None
         self.world.later(1, self._follow, uid)
         return self

@@ -65,6 +65,10 @@ class Attempt(StatusModel):
     """Why it ended, or is being stopped."""
     message: str | None = None
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.session, self.id
+
 
 class RunStatus(StatusModel):
     observed_generation: int = -1

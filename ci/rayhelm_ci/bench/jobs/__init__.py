@@ -20,6 +20,9 @@ from rayhelm_ci.bench.operator.lab import Lab, Sizes, in_turn
 from rayhelm_ci.common import TOOLS, ScriptError, step
 
 OWN_CLUSTER, FROM_ZERO, WORKER_UP = "own-cluster", "from-zero", "worker-up"
+BURST = 50
+# KubeRay sends Ray all jobs at once, so its head must hold them all.
+_ROOMY_HEAD = {"requests": {"cpu": "50m", "memory": "1Gi"}, "limits": {"memory": "12Gi"}}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -108,6 +111,21 @@ def _running_clusters(lab: Lab, runners: list[Runner]) -> None:
                 with _timed(lab, figure, way):
                     runner.run(way, pool)
                 runner.await_rest()
+    for runner in runners:
+        runner.remove_cluster()
 
 
-_CASES = {"own": _own_clusters, "running": _running_clusters}
+def _bursts(lab: Lab, runners: list[Runner]) -> None:
+    """Many short jobs at once on one running cluster."""
+    ways = [(runner, way) for runner in runners for way in runner.ways_to_a_burst]
+    for repeat in lab.repeats():
+        for runner, way in in_turn(ways, repeat):
+            runner.head_size = _ROOMY_HEAD
+            runner.start_cluster()
+            runner.run(way, KEPT)
+            with _timed(lab, f"{BURST}-at-once", way):
+                runner.run_burst(way, BURST)
+            runner.remove_cluster()
+
+
+_CASES = {"own": _own_clusters, "running": _running_clusters, "burst": _bursts}

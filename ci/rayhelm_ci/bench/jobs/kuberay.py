@@ -9,11 +9,13 @@ from rayhelm_ci.bench.jobs.runner import KEPT, LEAST_WORKERS, SCALED, Runner, en
 from rayhelm_ci.bench.operator import peer
 from rayhelm_ci.bench.operator.contenders import CLUSTER
 from rayhelm_ci.bench.operator.figures import PEER
-from rayhelm_ci.bench.operator.lab import Lab, PeerSource, wait_until
+from rayhelm_ci.bench.operator.lab import Lab, PeerSource
 from rayhelm_ci.common import ScriptError
 
 MODES = ("HTTPMode", "SidecarMode", "K8sJobMode")
 _RAYJOBS = Kind("ray.io/v1", "RayJob", "rayjobs")
+_RAYCLUSTERS = Kind("ray.io/v1", "RayCluster", "rayclusters")
+_ON_THE_CLUSTER = {"clusterSelector": {"ray.io/cluster": CLUSTER}}
 
 
 class KubeRay(Runner):
@@ -42,29 +44,32 @@ class KubeRay(Runner):
         self._run(way, KEPT, {"rayClusterSpec": self._cluster([KEPT])})
 
     def run(self, way: str, pool: str) -> None:
-        self._run(way, pool, {"clusterSelector": {"ray.io/cluster": CLUSTER}})
+        self._run(way, pool, _ON_THE_CLUSTER)
 
-    def _run(self, way: str, pool: str, where: Json) -> None:
-        name = next(self._names)
-        spec = {"entrypoint": shlex.join(entrypoint(pool)), "submissionMode": self._modes[way]}
-        self._apply("RayJob", name, spec | where)
-        wait_until(lambda: self._has_succeeded(name), f"{self.name}'s {name}")
+    def run_burst(self, way: str, count: int) -> None:
+        self._run(way, KEPT, _ON_THE_CLUSTER, count)
 
-    def _has_succeeded(self, job: str) -> bool:
-        """It shows Ray's result first, and only later that its own submitter has ended."""
-        status = (self.lab.kube.get(_RAYJOBS, self.namespace, job) or {}).get("status", {})
-        if status.get("jobDeploymentStatus") in ("Failed", "ValidationFailed"):
-            raise ScriptError(f"{self.name}'s {job} failed: {status.get('message')}")
-        return bool(status.get("jobStatus") == "SUCCEEDED")
+    def _run(self, way: str, pool: str, where: Json, count: int = 1) -> None:
+        spec: Json = {
+            "entrypoint": shlex.join(entrypoint(pool)),
+            "submissionMode": self._modes[way],
+        }
+        if count > 1 and self._modes[way] == "K8sJobMode":
+            spec["submitterPodTemplate"] = self._small_submitter()
+        specs = {next(self._names): spec | where for _ in range(count)}
+        self._apply_all(_RAYJOBS, specs)
+        self._await_all(_RAYJOBS, specs, _has_succeeded)
+
+    def _small_submitter(self) -> Json:
+        """With its default request of half a core, only a few would fit on the node."""
+        size = {"requests": {"cpu": "10m", "memory": "200Mi"}}
+        container = {"name": "submitter", "image": self.lab.ray_image, "resources": size}
+        return {"spec": {"restartPolicy": "Never", "containers": [container]}}
 
     def _apply_cluster(self) -> None:
         options = _with_token(peer.autoscaler_options(self._source))
         scaling = {"enableInTreeAutoscaling": True, "autoscalerOptions": options}
-        self._apply("RayCluster", CLUSTER, self._cluster([KEPT, SCALED]) | scaling)
-
-    def _apply(self, kind: str, name: str, spec: Json) -> None:
-        head = {"apiVersion": _RAYJOBS.api_version, "kind": kind, "metadata": {"name": name}}
-        self._kubectl("apply", "--filename=-", manifest=head | {"spec": spec})
+        self._apply_all(_RAYCLUSTERS, {CLUSTER: self._cluster([KEPT, SCALED]) | scaling})
 
     def _delete_all(self) -> None:
         self._kubectl("delete", "rayjobs.ray.io,rayclusters.ray.io", "--all")
@@ -90,9 +95,17 @@ class KubeRay(Runner):
 
     def _pod(self, *, is_head: bool) -> Json:
         ray = _with_token(peer.ray_container(self._source, is_head=is_head))
+        ray["resources"] = self.head_size if is_head else ray["resources"]
         containers = [{"name": "ray", "image": self.lab.ray_image, **ray}]
         # The short grace only shortens the pause between samples.
         return {"spec": {"containers": containers, "terminationGracePeriodSeconds": 1}}
+
+
+def _has_succeeded(name: str, status: Json) -> bool:
+    """It shows Ray's result first, and only later that its own submitter has ended."""
+    if status.get("jobDeploymentStatus") in ("Failed", "ValidationFailed"):
+        raise ScriptError(f"{PEER}'s {name} failed: {status.get('message')}")
+    return bool(status.get("jobStatus") == "SUCCEEDED")
 
 
 def _with_token(container: Json) -> Json:

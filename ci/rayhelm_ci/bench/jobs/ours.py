@@ -1,20 +1,21 @@
-"""rayhelm runs the job: as an entry of the values, and from the command line."""
+"""rayhelm runs the job: as an entry of the values, from the command line, and as a RayRun."""
 
 import json
 import shlex
 import sys
 import tempfile
 
-from rayhelm.clients.kube import JOBS, Json
-from rayhelm.jobs.names import JOB_LABEL
+from rayhelm.api import run_marks as marks
+from rayhelm.clients.kube import JOBS, RAYRUNS, Json
 from rayhelm_ci.bench.jobs.runner import KEPT, LEAST_WORKERS, SCALED, Runner, entrypoint
-from rayhelm_ci.bench.operator.contenders import CLUSTER, HEAD_SIZE, IDLE_SECONDS, WORKER_SIZE
+from rayhelm_ci.bench.operator.contenders import CLUSTER, IDLE_SECONDS, WORKER_SIZE
 from rayhelm_ci.bench.operator.figures import OURS
 from rayhelm_ci.bench.operator.lab import Lab, wait_until
 from rayhelm_ci.common import ScriptError, run
 from rayhelm_ci.generate.code import current_chart
 
 HELM, HELM_UNCHECKED, COMMAND = f"{OURS} helm", f"{OURS} helm, no preflight", f"{OURS} run"
+MANIFEST = f"{OURS} RayRun"
 
 
 class Rayhelm(Runner):
@@ -25,6 +26,14 @@ class Rayhelm(Runner):
         self.ways = [HELM, HELM_UNCHECKED, COMMAND]
         self._chart = current_chart()
         self._code = {"operator": {"baseImage": lab.ray_image}}
+
+    @property
+    def ways_to_a_running_cluster(self) -> list[str]:
+        return [*self.ways, MANIFEST]
+
+    @property
+    def ways_to_a_burst(self) -> list[str]:
+        return [MANIFEST]
 
     def install(self) -> None:
         values = {"operatorOnly": True, "namespacedOperator": True}
@@ -43,8 +52,19 @@ class Rayhelm(Runner):
     def run(self, way: str, pool: str) -> None:
         if way == COMMAND:
             self._run_command(CLUSTER, pool)
+        elif way == MANIFEST:
+            self._run_manifests(pool, 1)
         else:
             self._run_entry("upgrade", self._values([KEPT, SCALED]), way, pool)
+
+    def run_burst(self, way: str, count: int) -> None:
+        self._run_manifests(KEPT, count)
+
+    def _run_manifests(self, pool: str, count: int) -> None:
+        spec = {"cluster": CLUSTER, "entrypoint": shlex.join(entrypoint(pool))}
+        specs = {next(self._names): spec for _ in range(count)}
+        self._apply_all(RAYRUNS, specs)
+        self._await_all(RAYRUNS, specs, _has_succeeded)
 
     def _run_command(self, where: str, pool: str) -> None:
         command = [sys.executable, "-m", "rayhelm", "run", "-n", self.namespace]
@@ -54,15 +74,10 @@ class Rayhelm(Runner):
         name = next(self._names)
         values["jobs"] = {name: {"entrypoint": shlex.join(entrypoint(pool))}}
         self.helm(action, CLUSTER, self._chart, values | {"hooks": {"preflight": way == HELM}})
-        wait_until(lambda: self._has_succeeded(name), f"{self.name}'s {name}")
-
-    def _has_succeeded(self, job: str) -> bool:
-        (found,) = self.lab.kube.list(JOBS, self.namespace, f"{JOB_LABEL}={job}")
-        conditions = found["status"].get("conditions", [])
-        true = {each["type"] for each in conditions if each["status"] == "True"}
-        if "Failed" in true:
-            raise ScriptError(f"{self.name}'s {job} failed: {conditions[-1].get('message')}")
-        return "Complete" in true
+        [job] = self.lab.kube.list(JOBS, self.namespace, f"{marks.JOB}={name}")
+        record = job["metadata"]["name"]
+        wait_until(lambda: self.lab.kube.get(RAYRUNS, self.namespace, record), "its record", 0.05)
+        self._await_all(RAYRUNS, [record], _has_succeeded)
 
     def _apply_cluster(self) -> None:
         self.helm("install", CLUSTER, self._chart, self._values([KEPT, SCALED]))
@@ -71,7 +86,7 @@ class Rayhelm(Runner):
         run("helm", "-n", self.namespace, "uninstall", CLUSTER, "--no-hooks", "--ignore-not-found")
 
     def _values(self, pools: list[str]) -> Json:
-        types: Json = {"rayHeadType": {"resources": HEAD_SIZE, "rayResources": {"CPU": 0}}}
+        types: Json = {"rayHeadType": {"resources": self.head_size, "rayResources": {"CPU": 0}}}
         for pool in pools:
             counts = {"minWorkers": LEAST_WORKERS[pool], "maxWorkers": 1}
             types[pool] = {"resources": WORKER_SIZE, "rayResources": {pool: 1}, **counts}
@@ -82,3 +97,9 @@ class Rayhelm(Runner):
             "idleTimeoutMinutes": IDLE_SECONDS / 60,
             "podTypes": types,
         }
+
+
+def _has_succeeded(name: str, status: Json) -> bool:
+    if status.get("exitCode"):
+        raise ScriptError(f"{OURS}'s {name} failed: {status['message']}")
+    return bool(status.get("state") == "Succeeded")

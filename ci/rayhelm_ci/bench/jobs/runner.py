@@ -3,15 +3,18 @@
 import itertools
 import json
 from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping
 
-from rayhelm.clients.kube import PODS, Json
-from rayhelm_ci.bench.operator.contenders import CLUSTER, Contender
-from rayhelm_ci.bench.operator.lab import Lab
+from rayhelm.clients.kube import PODS, Json, Kind
+from rayhelm_ci.bench.operator.contenders import CLUSTER, HEAD_SIZE, Contender
+from rayhelm_ci.bench.operator.lab import Lab, wait_until
 from rayhelm_ci.common import run
 
 # Two pools of one worker, each with a Ray resource of its name. The second scales from zero.
 KEPT, SCALED = "kept", "scaled"
 LEAST_WORKERS = {KEPT: 1, SCALED: 0}
+Verdict = Callable[[str, Json], bool]
+"""Whether the job of that name and status has succeeded. It raises if it has failed."""
 
 
 def entrypoint(pool: str) -> list[str]:
@@ -26,6 +29,7 @@ class Runner(Contender):
     """
 
     ways: list[str]
+    head_size: Json = HEAD_SIZE
 
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
@@ -34,6 +38,14 @@ class Runner(Contender):
     @property
     def ways_to_a_running_cluster(self) -> list[str]:
         return self.ways
+
+    @property
+    def ways_to_a_burst(self) -> list[str]:
+        return self.ways_to_a_running_cluster
+
+    @abstractmethod
+    def run_burst(self, way: str, count: int) -> None:
+        """Applies that many at once, for the worker that is up, and returns when all succeeded."""
 
     @abstractmethod
     def run_with_cluster(self, way: str) -> None:
@@ -67,6 +79,19 @@ class Runner(Contender):
 
     def _kubectl(self, *arguments: str, manifest: Json | None = None) -> None:
         run("kubectl", "--namespace", self.namespace, *arguments, input=json.dumps(manifest))
+
+    def _apply_all(self, kind: Kind, specs: Mapping[str, Json]) -> None:
+        items = [kind.manifest({"name": name}, spec) for name, spec in specs.items()]
+        everything = {"apiVersion": "v1", "kind": "List", "items": items}
+        self._kubectl("create", "--filename=-", manifest=everything)
+
+    def _await_all(self, kind: Kind, names: Collection[str], has_succeeded: Verdict) -> None:
+        def have_succeeded() -> bool:
+            found = {x["metadata"]["name"]: x for x in self.lab.kube.list(kind, self.namespace)}
+            return all([has_succeeded(name, found[name].get("status", {})) for name in names])
+
+        interval = 0.05 if len(names) == 1 else 1
+        wait_until(have_succeeded, f"{self.name}'s jobs", interval, seconds=900)
 
     def _await_operator(self) -> None:
         self._kubectl("wait", "--for=condition=Available", "--timeout=5m", "deployment", "--all")

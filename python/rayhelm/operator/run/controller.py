@@ -84,9 +84,11 @@ class QueueReconciler:
         self._stalled_by = ""
         is_busy = seen.runs or decision.strays or not all(x.end for x in seen.jobs.values())
         (self._controller.busy.add if seen.runs else self._controller.busy.discard)(context.key)
-        if any(Order.LIST_PODS in each.orders for each in decision.runs):
+        asking = (each for each in decision.runs if Order.LIST_PODS in each.orders)
+        if any(each.status.attempts[-1].head not in seen.pods_beside for each in asking):
             return _SOON_SECONDS
-        return _BUSY_SECONDS if is_busy else _AT_REST_SECONDS
+        busy = max(_BUSY_SECONDS, 2 * self._controller.poll_seconds())
+        return busy if is_busy else _AT_REST_SECONDS
 
     async def stall(self, reason: str, message: str) -> None:
         """As Events, since a status that is written without a decision could undo one."""

@@ -70,7 +70,7 @@ class LogEnds:
 
     def texts(self, runs: Sequence[Run]) -> dict[Key, str]:
         """Call it once the masks know all that the logs may hold."""
-        latest = {(x.session, x.id): run for run in runs for x in run.status.attempts[-1:]}
+        latest = {x.key: run for run in runs for x in run.status.attempts[-1:]}
         for key, end in list(self._ends.items()):
             if key not in latest:
                 self._drop(key)

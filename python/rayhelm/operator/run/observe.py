@@ -113,7 +113,7 @@ class Observer:
             is_done = run.status.is_final and not is_masked
             if job and run.owns(job) and (job.node or job.is_over) and not is_done:
                 node = job.node or member.ray.head_node or ""
-                sources[attempt.session, attempt.id] = Source(run, job, node, watch.dashboard)
+                sources[attempt.key] = Source(run, job, node, watch.dashboard)
         await self.logs.read(sources)
         clusters = filter(None, (member.cluster for member in members.values()))
         await self.masks.learn(clusters, runs, self.logs.ended)

@@ -8,13 +8,13 @@ from rayhelm.api.model import History
 from rayhelm.api.run import RunStatus
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.kube import RAYRUNS, SECRETS, ApiError, Json
-from rayhelm.clients.kube.outage import Outage
 from rayhelm.operator.run import metrics
 from rayhelm.operator.run.decide.progress import ENDINGS, FREE, changed
 from rayhelm.operator.run.decide.seen import Run, Seen
 from rayhelm.operator.run.inputs import own_secret
 from rayhelm.operator.run.masks import Masks
 from rayhelm.operator.run.watches import cluster_of
+from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import LoopContext
 from rayhelm.operator.runtime.events import EventRecorder
 
@@ -27,7 +27,6 @@ class Records:
         self._context, self._masks, self._release = context, masks, release
         self._place = context.api.namespace, cluster_of(context.key)
         self._written_at: dict[str, float] = {}
-        self._outage = Outage(f"Writing the runs of {context.key}")
 
     def is_due(self, run: Run, status: RunStatus) -> bool:
         """A change of place, cost or log is not worth a write each time."""
@@ -53,11 +52,9 @@ class Records:
         try:
             await context.api.set_status(RAYRUNS, self._reference(run), plain, run.version)
         except ApiError as error:
-            # The watch will bring the newer version, or tell that it is gone.
-            if error.status not in (404, 409):
-                self._outage.failed(error)
+            if not is_transient(error):
+                raise
             return False
-        self._outage.over()
         job = seen.job_of(run)
         metrics.count(self._place, run.status, status, job.labels.get(marks.JOB, "") if job else "")
         self._tell(run, RunStatus.model_validate(plain))

@@ -54,10 +54,15 @@ class Sender:
 
     async def send(self, each: Progress, seen: Seen, dashboard: Dashboard) -> bool:
         """Returns whether the next in the queue may follow."""
-        run, now = each.run, self.context.env.now
+        run = each.run
         try:
             submission = await self._prepare(each, seen, dashboard)
-            if not await self._is_open(each, seen):
+            if submission is None:
+                return self._set_aside(run, _FOLDER_LOST, is_hopeless=True)
+            if not (await self._is_open(each, seen) and await self._store(each, seen)):
+                return False
+            # The write may have taken long.
+            if self.context.env.now() > self._open_until and not await self._is_open(each, seen):
                 return False
         except ApiError as error:
             if is_transient(error):
@@ -66,13 +71,11 @@ class Sender:
         except DashboardError as error:
             return self._refuse(str(error))
         except InputMissing as error:
-            is_late = not seen.job_of(run) and now() - run.created > _INPUT_SECONDS
+            is_late = not seen.job_of(run) and seen.now - run.created > _INPUT_SECONDS
             return self._set_aside(run, Why("InputMissing", str(error)), is_hopeless=is_late)
         except UserError as error:
             return self._set_aside(run, Why("InvalidInput", str(error)), is_hopeless=True)
-        if submission is None:
-            return self._set_aside(run, _FOLDER_LOST, is_hopeless=True)
-        return await self._submit(each, seen, dashboard, submission)
+        return await self._submit(each, dashboard, submission)
 
     async def _prepare(self, each: Progress, seen: Seen, dashboard: Dashboard) -> Submission | None:
         """All that can fail before the attempt exists."""
@@ -96,20 +99,17 @@ class Sender:
                     raise
             await asyncio.sleep(0.03)
 
-    async def _submit(
-        self, each: Progress, seen: Seen, dashboard: Dashboard, submission: Submission
-    ) -> bool:
-        run, attempt, now = each.run, each.status.attempts[-1], self.context.env.now
+    async def _store(self, each: Progress, seen: Seen) -> bool:
+        run, key = each.run, each.status.attempts[-1].key
         # The write may land although it fails, and the attempt must then cost no retry.
-        unsent = None if run.status.open_attempt == attempt else (attempt.session, attempt.id)
-        self.deliveries[run.uid] = Delivery(unsent=unsent)
-        if not await self.records.write(run, each.status, seen):
-            return False
-        try:
-            if now() > self._open_until and not await self._is_open(each, seen):
-                return False
-        except ApiError as error:
-            return self._refuse(str(error))
+        stored, unsent = run.status.open_attempt, seen.delivery_of(run).unsent
+        is_new = not stored or stored.key != key
+        self.deliveries[run.uid] = Delivery(unsent=unsent | {key} if is_new else unsent)
+        return await self.records.write(run, each.status, seen)
+
+    async def _submit(self, each: Progress, dashboard: Dashboard, submission: Submission) -> bool:
+        run, attempt, now = each.run, each.status.attempts[-1], self.context.env.now
+        unsent = self.deliveries[run.uid].unsent
         self.deliveries[run.uid] = Delivery(math.inf)
         try:
             await self.context.pools.calls.run(partial(dashboard.submit, attempt.id, submission))
@@ -120,7 +120,7 @@ class Sender:
                 return True
             had_no_effect = isinstance(error, NotConnected | TokenRefused)
             self.deliveries[run.uid] = Delivery(
-                now() + _RESEND_SECONDS, unsent if had_no_effect else None
+                now() + _RESEND_SECONDS, unsent if had_no_effect else frozenset()
             )
             return self._refuse(str(error))
         self.deliveries[run.uid] = Delivery(now() + _RESEND_SECONDS)

@@ -25,7 +25,7 @@ def with_adopted(run: Run, status: RunStatus, seen: Seen) -> RunStatus:
     for name, member in seen.members.items():
         if not (ray := member.ray) or not (job := _job_of(run, ray)):
             continue
-        if all((x.session, x.id) != (ray.head.session, job.id) for x in status.attempts):
+        if all(x.key != (ray.head.session, job.id) for x in status.attempts):
             head, sent = ray.head, timestamp(job.submitted)
             attempt = Attempt(
                 id=job.id, cluster=name, head=head.name, session=head.session, sent=sent

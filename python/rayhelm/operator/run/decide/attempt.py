@@ -41,7 +41,7 @@ class Follower:
         job = ray.jobs.get(attempt.id) if ray else None
         if ray and job and self.run.owns(job):
             return self._in_ray(job, ray)
-        if self.seen.delivery_of(self.run).unsent == (attempt.session, attempt.id):
+        if attempt.key in self.seen.delivery_of(self.run).unsent:
             return Progress(self.run, without_attempt(self.status))
         if ray and ray.head.name == attempt.head:
             return self._not_in_ray(ray, is_taken=job is not None)

@@ -68,11 +68,7 @@ def misfit(run: Run, seen: Seen) -> Why | None:
 def _noticed(run: Run, seen: Seen) -> RunStatus:
     status = run.status
     is_resumed = status.state == "Suspended" and not seen.is_suspended(run)
-    log = (
-        seen.logs.get((status.attempts[-1].session, status.attempts[-1].id))
-        if status.attempts
-        else None
-    )
+    log = seen.logs.get(status.attempts[-1].key) if status.attempts else None
     return changed(
         status,
         observed_generation=run.generation,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rayhelm.api import run_marks as marks
+from rayhelm.api.cluster import Cluster
 from rayhelm.api.run import Attempt, queue_order
 from rayhelm.api.times import seconds_of, timestamp
 from rayhelm.clients.dashboard.model import RayJob
@@ -74,13 +75,9 @@ def _serve(line: Sequence[Progress], going: Sequence[Progress], seen: Seen) -> I
     if closed or not (line and member and member.cluster and member.ray):
         yield from (queued(each, closed or "") for each in line)
         return
-    ray = member.ray
-    sent = {
-        x.id: each.run for each in going if (x := each.status.attempts[-1]).head == ray.head.name
-    }
-    unseen = [_as_job(run, seen.now) for job_id, run in sent.items() if job_id not in ray.jobs]
-    others = [job for job in ray.unfinished if marks.STOPS not in job.metadata]
-    room, taken = Room(member.cluster, ray, [*others, *unseen], seen.now), {*sent}
+    ray, room = member.ray, _room(member.cluster, member.ray, going, seen.now)
+    sent = {each.status.attempts[-1].id for each in going}
+    taken = {*sent}
     awaited: dict[str, str] = {}
     for each in line:
         job = _as_job(each.run, seen.now)
@@ -98,6 +95,19 @@ def _serve(line: Sequence[Progress], going: Sequence[Progress], seen: Seen) -> I
         )
         status = saying(with_new_attempt(each.status, attempt), "Pending", SENT)
         yield Progress(each.run, status, (Order.SEND,))
+
+
+def _room(cluster: Cluster, ray: Reading, going: Sequence[Progress], now: float) -> Room:
+    """Also an attempt that Ray does not show yet takes room, and one that may not have ended."""
+    jobs = {job.id: job for job in ray.unfinished if marks.STOPS not in job.metadata}
+    elsewhere = 0
+    for each in going:
+        attempt = each.status.attempts[-1]
+        if attempt.session == ray.head.session:
+            jobs.setdefault(attempt.id, _as_job(each.run, now))
+        else:
+            elsewhere += 1
+    return Room(cluster, ray, list(jobs.values()), elsewhere, now)
 
 
 def _why_closed(member: Member | None, seen: Seen) -> str | None:

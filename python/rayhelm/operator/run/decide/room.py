@@ -22,11 +22,13 @@ class Lack(NamedTuple):
 
 
 class Room:
-    """`jobs` are all that run or are on their way, whoever sent them."""
+    """`jobs` are all that run or are on their way, whoever sent them. Others run `elsewhere`."""
 
-    def __init__(self, cluster: Cluster, ray: Reading, jobs: Sequence[RayJob], now: float) -> None:
+    def __init__(
+        self, cluster: Cluster, ray: Reading, jobs: Sequence[RayJob], elsewhere: int, now: float
+    ) -> None:
         self._cluster, self._ray, self._now = cluster, ray, now
-        self._count = len(jobs)
+        self._count = len(jobs) + elsewhere
         self._on_head = [job for job in jobs if self._is_for_head(job)]
         self._memory = HeadRoom(cluster, ray, self._on_head, now)
         self._holdings = Holdings(cluster, jobs)

@@ -161,8 +161,8 @@ class Delivery:
     """What came of the last try to send a run."""
 
     retry_at: float = 0
-    unsent: tuple[str, str] | None = None
-    """The session and the id of an attempt that has certainly not reached Ray."""
+    unsent: frozenset[tuple[str, str]] = frozenset()
+    """The keys of attempts that may be in its record, and have certainly not reached Ray."""
     obstacle: Why | None = None
     is_hopeless: bool = False
 
