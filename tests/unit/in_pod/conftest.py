@@ -29,6 +29,7 @@ class Pod:
             "HOME": str(home),
             "PATH": f"{home}/bin:/usr/bin:/bin",
             "PYTHONPATH": str(home),
+            "TMPDIR": str(home),
             "RAY_HEAD_IP": "127.0.0.1",
         }
         self._unshare = None
@@ -38,6 +39,7 @@ class Pod:
         self.write("ray/__init__.py", "from ray._version import version as __version__")
         self.write("ray/_version.py", 'version = "2.61.0"')
         self.write("ray/serve/scripts.py", "")
+        self.write("ray/_private/ray_constants.py", "")
         self.write(
             "ray/scripts/scripts.py", Path(__file__).with_name("stand_in_ray.py").read_text()
         )

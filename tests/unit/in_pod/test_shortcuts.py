@@ -1,5 +1,12 @@
+import json
+import os
+import subprocess
+import sys
+
 import psutil
 import pytest
+
+from rayhelm.in_pod.supervisor.shortcuts import LIGHT_SETUP_WORKER
 
 PORT_FILE = "own-temp-dir/dashboard_agent_listen_port_abc"
 
@@ -86,3 +93,31 @@ def test_a_job_ends_the_agents_pause_and_waits_until_the_agent_listens(pod):
 
     pod.agent.listen()
     pod.wait(lambda: not is_stopped(job))
+
+
+@pytest.mark.parametrize(
+    ("context", "is_light"),
+    [
+        (None, True),
+        ({"env_vars": {"A": "it's a b", "PYTHONPATH": "/x"}, "java_jars": []}, True),
+        ({"command_prefix": ["cd", "/usr", "&&"], "py_executable": f"{sys.executable} -O"}, True),
+        ({"env_vars": {"A": "${HOME}:${UNSET}"}}, False),
+        ({"override_worker_entrypoint": "-c"}, False),
+    ],
+)
+def test_the_light_setup_starts_a_worker_as_the_installed_rays_does(tmp_path, context, is_light):
+    show = "import os, sys; print(sys.argv, sys.flags, os.getcwd(), *sorted(os.environ.items()), sep=chr(10))"
+    words = ["-c", show, "--name=a 'b", "--language=PYTHON"]
+    words += [f"--serialized-runtime-env-context={json.dumps(context)}"] if context else []
+    (script := tmp_path / "setup_worker.py").write_text(LIGHT_SETUP_WORKER)
+
+    def start(*how):
+        command = [sys.executable, "-X", "importtime", *how, *words]
+        # As `ray start` has left it to the raylet.
+        inherited = os.environ | {"RAY_CLIENT_MODE": "0"}
+        return subprocess.run(command, env=inherited, capture_output=True, text=True, check=True)
+
+    light, rays = start(script), start("-m", "ray._private.workers.setup_worker")
+
+    assert light.stdout == rays.stdout
+    assert ("ray._raylet" not in light.stderr) == is_light

@@ -88,7 +88,7 @@ class Runner(Contender):
     def _await_all(self, kind: Kind, names: Collection[str], has_succeeded: Verdict) -> None:
         def have_succeeded() -> bool:
             found = {x["metadata"]["name"]: x for x in self.lab.kube.list(kind, self.namespace)}
-            return all([has_succeeded(name, found[name].get("status", {})) for name in names])
+            return sum(has_succeeded(x, found[x].get("status", {})) for x in names) == len(names)
 
         interval = 0.05 if len(names) == 1 else 1
         wait_until(have_succeeded, f"{self.name}'s jobs", interval, seconds=900)

@@ -155,7 +155,7 @@ def _node_stats(*_: object) -> bytes:
 
 
 def _gcs_answers(raylet_port: int) -> Answers:
-    empty = (rpc.GET_STATUS, rpc.REPORT_STATE, rpc.REPORT_CONFIG, rpc.GET_ACTORS)
+    empty = (rpc.GET_STATUS, rpc.REPORT_STATE, rpc.REPORT_CONFIG, rpc.GET_ACTORS, rpc.GET_KEYS)
     return {
         **dict.fromkeys(empty, lambda *_: b""),
         rpc.GET_STATE: Head.state,

@@ -13,15 +13,31 @@ from rayhelm.in_pod.supervisor.processes import Process, processes, say
 
 TESTED_ON = {
     "hide_other_commands": ("2.10.0", "2.61.0"),
+    "light_setup_worker": ("2.10.0", "2.61.0"),
     "name_agent_port": ("2.10.0", "2.61.0"),
     "pause_agent": ("2.10.0", "2.61.0"),
 }
+
+# Each process of a job starts through Ray's script of this name, which imports all of Ray only to
+# set variables and start another Python. This does the same for the usual runtime environments.
+LIGHT_SETUP_WORKER = """
+import json, os, runpy, shlex, sys
+flag, language = "--serialized-runtime-env-context=", "--language=PYTHON"
+given = [word for word in sys.argv if word.startswith(flag)]
+context = json.loads(given[-1][len(flag):] or "{}") if given else {}
+variables, prefix = context.pop("env_vars", None) or {}, context.pop("command_prefix", None) or []
+python = context.pop("py_executable", None) or sys.executable
+if language in sys.argv and not any(context.values()) and "$" not in "".join(variables.values()):
+    os.environ.update(variables)
+    words = [shlex.quote(word) for word in sys.argv[1:] if word not in (*given, language)]
+    os.execvp("bash", ["bash", "-c", " ".join([*prefix, "exec", python, *words])])
+runpy.run_module("ray._private.workers.setup_worker", run_name="__main__")"""
 
 # Two thirds of the time of `ray start` goes to importing other commands, Serve's above all. Ray
 # leaves out those that it cannot import. This is for Ray's Python, and takes its script and words.
 # An error reaches the supervisor through the raylet's environment.
 HIDE_OTHER_COMMANDS = f"""
-import gc, os, sys
+import gc, os, sys, tempfile
 del sys.argv[0]
 sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
 others = "ray.serve.scripts", "ray.dashboard.modules.job.cli", "ray.util.state.state_cli"
@@ -32,6 +48,12 @@ try:
     hidden = set(others) - set(sys.modules) if is_tested else ()
     sys.modules.update(dict.fromkeys(hidden))
     from ray.scripts.scripts import main
+    if "start" in sys.argv[1:2] and ray.__version__ in {TESTED_ON["light_setup_worker"]}:
+        from ray._private import ray_constants
+        script = os.path.join(tempfile.mkdtemp(prefix="rayhelm-"), "setup_worker.py")
+        with open(script, "w") as file:
+            file.write({LIGHT_SETUP_WORKER!r})
+        ray_constants.SETUP_WORKER_FILENAME = script
     gc.freeze()
     gc.enable()
     for name in hidden:

@@ -116,7 +116,7 @@ class HeadWatch(Background):
         nodes = (node for node in state.nodes if node.status is not RayNodeStatus.DEAD)
         has_worked = state.demand.waiting or any(node.idle_seconds < since for node in nodes)
         if has_worked or since > _UNSEEN_JOBS_SECONDS:
-            before, self.submitted_jobs = self.submitted_jobs, len(await self.client.job_ids())
-            self._jobs_counted = now
+            before, self._jobs_counted = self.submitted_jobs, now
+            self.submitted_jobs = len(await self.client.job_ids())
             if self.submitted_jobs != (before or 0):
                 self.context.wake()
