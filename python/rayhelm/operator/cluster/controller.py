@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from rayhelm.clients.kube import RAYCLUSTERS
@@ -91,13 +91,14 @@ class ClusterReconciler:
         self.name: str = context.resource["metadata"]["name"]
         self._controller = controller
         self._context = context
+        self._redis = RedisRecorder(context, controller.redis.records)
+        connections, poll_seconds = controller.connections, controller.poll_seconds
         self._observer = Observer(
-            context, cache, retained, controller.connections, controller.poll_seconds
+            context, cache, retained, connections, poll_seconds, self._redis.last_session
         )
         self._applier = Applier(context, cache, retained.tokens)
         self._reporter = Reporter(context)
         self._guard = OpenRayGuard(context, controller.policies)
-        self._redis = RedisRecorder(context, controller.redis.records)
         status = self._reporter.status
         generation = context.resource["metadata"]["generation"]
         self._memory = Memory(head=head_memory_from(status, generation))
@@ -119,8 +120,6 @@ class ClusterReconciler:
         seen = await observer.observe(cluster, invalid, misfits, applier.take_results)
         if seen is None:
             return self._controller.periods.usual
-        if cluster.has_redis and not seen.pods:
-            seen = replace(seen, recorded_session=self._redis.last_session)
         decision, self._memory = await self._decide(seen)
         reporter.tell(decision)
         wakers, has_news = observer.wakers.links, partial(observer.has_news, seen)

@@ -18,7 +18,7 @@ from rayhelm.operator.cluster.outdated import Clock, find_outdated
 from rayhelm.operator.cluster.patches import Patch, decide_patches
 from rayhelm.operator.cluster.per_pod import PerPod
 from rayhelm.operator.cluster.removal import reasons
-from rayhelm.operator.cluster.removal.arbiter import arbitrate
+from rayhelm.operator.cluster.removal.arbiter import arbitrate, extend
 from rayhelm.operator.cluster.removal.candidate import Verdict
 from rayhelm.operator.cluster.removal.facts import Facts
 from rayhelm.operator.cluster.retries import Retry, learn_retries
@@ -80,12 +80,12 @@ def decide(seen: Seen, last: Memory) -> tuple[Decision, Memory]:
     )
 
     facts = Facts(seen, retries, entrance, head, workers, outdated, replacement)
-    must_go = arbitrate(reasons.MUST_GO, facts, owed=memory.owed)
+    must_go = arbitrate(reasons.MUST_GO, facts, memory.owed)
     need = decide_need(
         seen, retries, replacement.stays, workers, must_go, memory.plan, memory.downsizing
     )
     facts = replace(facts, need=need)
-    verdict = arbitrate(reasons.NOT_NEEDED, facts, earlier=must_go)
+    verdict = extend(must_go, reasons.NOT_NEEDED, facts)
 
     out_of_memory, kills = find_kills(seen, memory.kills_told)
     failures += [*head.failures, *replacement.trial.failures]

@@ -23,6 +23,7 @@ from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.faults import Fault
+from rayhelm.operator.shared.head_token import HeadToken
 from rayhelm.operator.shared.pod import Pod, live_head
 from rayhelm.operator.shared.pod_secrets import PodSecrets
 from rayhelm.operator.shared.spec import Spec, owner_of
@@ -47,6 +48,7 @@ class Observer:
     retained: Retained
     connections: RayConnections
     poll_interval: Callable[[], float]
+    recorded_session: Callable[[], str]
 
     def __post_init__(self) -> None:
         self.watch: HeadWatch | None = None
@@ -58,7 +60,8 @@ class Observer:
         self._target: tuple[object, Target] | None = None
         self._watched_head = ""
         self._dashboard: DashboardWatch | None = None
-        self._refused_tokens: list[str | None] = []
+        self._head_token = HeadToken(list)
+        self._refused_watch: HeadWatch | None = None
         self._deaths: dict[str, bool] = {}
         """Whether each dead node died of an idle drain."""
 
@@ -91,7 +94,7 @@ class Observer:
         watch = self._watch_head(head, target.cluster)
         if watch and not watch.has_tried:
             return None
-        is_refused = bool(watch and watch.is_refused and watch.token in self._refused_tokens)
+        is_refused = bool(watch and watch is self._refused_watch and watch.is_refused)
         is_read = reading is not None or not target.cluster.token_secret
         token_is_lost = is_refused and is_read and not obstacle
         token_changed = bool(watch and watch.token != self._tokens.current(target.cluster))
@@ -131,6 +134,7 @@ class Observer:
             token_is_lost=token_is_lost,
             token_changed=token_changed,
             obstacle=obstacle,
+            recorded_session=self.recorded_session() if cluster.has_redis else "",
             generation=generation,
             invalid=invalid,
             lacks_secret=bool(reading and reading.is_lacking),
@@ -202,9 +206,9 @@ class Observer:
         watch, context, source = self.watch, self.context, cluster.token_secret
         if watch and watch.is_refused:
             self._tokens.expire()
-            if watch.token not in self._refused_tokens:
-                self._refused_tokens.append(watch.token)
-        has_refused = bool(self._refused_tokens)
+            self._head_token.refused(watch.token)
+            self._refused_watch = watch
+        has_refused = self._head_token.was_refused
         heads = [(head, source, has_refused)] if head and head.uid and source else []
         return await self._tokens.read_and_recall(context.api, cluster, context.env.now(), heads)
 
@@ -221,19 +225,19 @@ class Observer:
             return None
         if head.name != self._watched_head:
             self._leave_head()
-            self._watched_head, self._refused_tokens, self._deaths = head.name, [], {}
+            self._watched_head, self._deaths = head.name, {}
+            self._head_token = HeadToken(partial(self._tokens.candidates, cluster.token_secret))
         if self._dashboard is None and head.came_up:
             hold = partial(self.connections.hold, head.ip, cluster.ports.dashboard)
             was_up = self.retained.head_with_dashboard == head.name
             self._dashboard = DashboardWatch(context, hold, was_up)
-        watch = self.watch
-        if watch is None or watch.has_crashed or watch.token in self._refused_tokens:
-            candidates = self._tokens.candidates(cluster.token_secret)
-            if untried := [each for each in candidates if each not in self._refused_tokens]:
-                if watch:
-                    watch.stop()
-                client = self.connections.gcs(head.ip, cluster.ports.gcs, untried[0])
-                self.watch = HeadWatch(context, client, untried[0], self.poll_interval)
+        watch, token = self.watch, self._head_token()
+        is_known = token or not cluster.token_secret
+        if is_known and (watch is None or watch.has_crashed or watch.token != token):
+            if watch:
+                watch.stop()
+            client = self.connections.gcs(head.ip, cluster.ports.gcs, token)
+            self.watch = HeadWatch(context, client, token, self.poll_interval)
         return self.watch
 
     def _dead_nodes(self) -> list[RayNode]:

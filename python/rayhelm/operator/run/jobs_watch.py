@@ -3,19 +3,19 @@
 import asyncio
 import json
 import math
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from rayhelm.clients.dashboard import Dashboard, DashboardError, RayJob
-from rayhelm.clients.gcs import GcsClient, GcsError, GcsTokenRefused, RayNodeStatus
+from rayhelm.clients.gcs import GcsClient, GcsError, RayNodeStatus
 from rayhelm.in_pod.supervisor.drivers import REPORT_FILE
 from rayhelm.operator.run.decide.endings import KILLED_CODE
 from rayhelm.operator.run.decide.seen import DriverMemory, HeadMemory, Reading
 from rayhelm.operator.runtime.background import Background
 from rayhelm.operator.runtime.waiting import wait_at_most
-from rayhelm.operator.shared.head_token import HeadToken
+from rayhelm.operator.shared.head_token import HeadGcs
 from rayhelm.operator.shared.pod import Pod
 
 _IDS_SECONDS, _NODES_SECONDS = 2, 0.5
@@ -29,9 +29,8 @@ _LONGEST_MESSAGE = 20_000
 @dataclass(eq=False)
 class JobsWatch(Background):
     head: Pod
-    connect: Callable[[str | None], GcsClient]
+    gcs: HeadGcs
     dashboard: Dashboard
-    token: HeadToken
     pause: float = math.inf
     """Between two polls. A head that has nothing going on is left alone."""
     expected: Set[str] = frozenset()
@@ -53,43 +52,40 @@ class JobsWatch(Background):
         (self._memory_wanted.set if needs_memory else self._memory_wanted.clear)()
 
     async def cancel_job(self, job_id: str) -> None:
-        await self._gcs.cancel_job(job_id)
+        async with self.gcs.client() as client:
+            await client.cancel_job(job_id)
 
     async def _run(self) -> None:
-        self._gcs = self.connect(token := self.token())
         beside = [asyncio.create_task(each) for each in (self._keep_memory(), self._keep_users())]
         try:
             while True:
                 self._nudged.clear()
                 try:
-                    self._publish(await self._poll())
-                except GcsError as error:
+                    async with self.gcs.client() as client:
+                        self._publish(await self._poll(client))
+                except GcsError:
                     self._publish(None)
-                    if isinstance(error, GcsTokenRefused):
-                        self.token.refused(token)
-                        await self._gcs.close()
-                        self._gcs = self.connect(token := self.token())
                 await wait_at_most(self._nudged, min(self.pause, 3600))
         finally:
             for task in beside:
                 task.cancel()
-            await self._gcs.close()
+            await self.gcs.close()
 
-    async def _poll(self) -> Reading:
+    async def _poll(self, client: GcsClient) -> Reading:
         now, last, known = self.context.env.now(), self.reading, self._known
         wanted = {*self.expected, *(job.id for job in known.values() if not job.is_over)}
         if now >= self._ids_due or not last:
-            ids = await self._gcs.job_ids()
+            ids = await client.job_ids()
             self._ids_due = now + max(_IDS_SECONDS, len(ids) / _IDS_PER_SECOND)
             known = {each: known[each] for each in ids if each in known}
             wanted |= {*ids} - known.keys()
-        found = {job.id: _brief(job) for job in await self._gcs.jobs(sorted(wanted))}
+        found = {job.id: _brief(job) for job in await client.jobs(sorted(wanted))}
         news = [job for job in found.values() if job != known.get(job.id)]
         # After the jobs, so that a node whose death has failed one shows as dead.
         if last and not news and now < self._nodes_due:
             state = last.state
         else:
-            state = await self._gcs.state()
+            state = await client.state()
             self._nodes_due = now + max(_NODES_SECONDS, len(state.nodes) / _NODES_PER_SECOND)
         if not any(node.is_head and node.pod_name == self.head.name for node in state.nodes):
             raise GcsError(f"the head at {self.head.ip} is not {self.head.name}")
@@ -146,7 +142,8 @@ class JobsWatch(Background):
             for node in [*sorted(busy - users.keys()), *users][:_NODES_ASKED]:
                 users.pop(node, None)
                 with suppress(GcsError):
-                    users[node] = await self._gcs.jobs_on(node)
+                    async with self.gcs.client() as client:
+                        users[node] = await client.jobs_on(node)
 
 
 def _brief(job: RayJob) -> RayJob:

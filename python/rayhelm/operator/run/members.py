@@ -10,7 +10,7 @@ from rayhelm.operator.run.decide.seen import ClusterView, Member
 from rayhelm.operator.run.jobs_watch import JobsWatch
 from rayhelm.operator.runtime.controller import LoopContext
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.head_token import HeadToken
+from rayhelm.operator.shared.head_token import HeadGcs, HeadToken
 from rayhelm.operator.shared.pod import Pod, read_pod
 from rayhelm.operator.shared.spec import Spec
 from rayhelm.operator.shared.tokens import Tokens
@@ -46,7 +46,7 @@ class MemberLink:
             return
         source, was_refused = (
             running.token_secret,
-            bool(self.watch and self.watch.token.was_refused),
+            bool(self.watch and self.watch.gcs.token.was_refused),
         )
         if was_refused and self.watch and not self.watch.reading:
             self.tokens.expire()
@@ -58,7 +58,7 @@ class MemberLink:
             token, ports = HeadToken(partial(self.tokens.candidates, source)), running.ports
             connect = partial(self.connections.gcs, head.ip, ports.gcs)
             dashboard = self.connections.dashboard(head.ip, ports.dashboard, token)
-            self.watch = JobsWatch(self.context, head, connect, dashboard, token)
+            self.watch = JobsWatch(self.context, head, HeadGcs(connect, token), dashboard)
 
     def member(self, view: ClusterView) -> Member:
         return Member(view, self.cluster, self.watch.reading if self.watch else None)

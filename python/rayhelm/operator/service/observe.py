@@ -17,7 +17,7 @@ from rayhelm.operator.service.job_watch import JobWatch
 from rayhelm.operator.service.serve_watch import ServeWatch
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.head_token import HeadToken
+from rayhelm.operator.shared.head_token import HeadGcs, HeadToken
 from rayhelm.operator.shared.pod import Pod, live_head, read_pod
 from rayhelm.operator.shared.pod_secrets import PodSecrets
 from rayhelm.operator.shared.spec import Spec, owner_of
@@ -150,7 +150,7 @@ class Observer:
                 link.stop_counting_jobs()
             elif link.jobs is None:
                 connect = partial(self._connections.gcs, head.ip, ports.gcs)
-                link.jobs = JobWatch(self._context, connect, link.token)
+                link.jobs = JobWatch(self._context, HeadGcs(connect, link.token))
             self.links[member.name] = link
         for link in before.values():
             link.close()

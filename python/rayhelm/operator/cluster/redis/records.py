@@ -31,7 +31,6 @@ class RedisRecorder:
         self._name: tuple[object, str] | None = None
         self._has_warned = False
 
-    @property
     def last_session(self) -> str:
         return next((each.session for each in self._own() if not each.is_abandoned), "")
 

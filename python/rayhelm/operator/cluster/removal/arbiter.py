@@ -11,36 +11,43 @@ from rayhelm.operator.shared.pod import Pod, by_group
 Reasons = Sequence[Callable[[Facts], Iterable[Candidate]]]
 
 
-def arbitrate(
-    reasons: Reasons,
-    facts: Facts,
-    earlier: Verdict | None = None,
-    owed: dict[str, str] | None = None,
-) -> Verdict:
-    """Add to an `earlier` verdict. `owed` is the budget's memory, for reasons that are rationed."""
-    earlier = earlier or Verdict(leaving=facts.seen.removing)
+def arbitrate(reasons: Reasons, facts: Facts, owed: dict[str, str]) -> Verdict:
+    """`owed` is the memory of the budget, within which some reasons are rationed."""
+    wanted, waiting = _gather(reasons, facts, {})
+    rationed = [wanted.pop(name) for name, x in list(wanted.items()) if x.reason.is_rationed]
+    granted, held, replacements = ration(rationed, facts, owed)
+    wanted |= {each.pod.name: each for each in granted}
+    start = Verdict(leaving=facts.seen.removing, replacements=replacements, owed=frozenset(owed))
+    return _added_to(start, wanted, waiting | held, facts)
+
+
+def extend(verdict: Verdict, reasons: Reasons, facts: Facts) -> Verdict:
+    """By reasons that are not rationed."""
+    return _added_to(verdict, *_gather(reasons, facts, dict(verdict.waiting)), facts)
+
+
+def _gather(
+    reasons: Reasons, facts: Facts, waiting: dict[str, str]
+) -> tuple[dict[str, Removal], dict[str, str]]:
+    """The first word on each pod holds."""
     wanted: dict[str, Removal] = {}
-    waiting, replacements = dict(earlier.waiting), earlier.replacements
     for candidate in (each for reason in reasons for each in reason(facts)):
         if isinstance(candidate, Waiting):
             waiting.setdefault(candidate.pod.name, candidate.waits_for)
         else:
             wanted.setdefault(candidate.pod.name, candidate)
-    if owed is not None:
-        rationed = [wanted.pop(name) for name, x in list(wanted.items()) if x.reason.is_rationed]
-        granted, held, replacements = ration(rationed, facts, owed)
-        wanted, waiting = wanted | {each.pod.name: each for each in granted}, waiting | held
+    return wanted, waiting
+
+
+def _added_to(
+    verdict: Verdict, wanted: dict[str, Removal], waiting: dict[str, str], facts: Facts
+) -> Verdict:
     if any(each.pod.group for each in wanted.values()):
         workers = facts.workers
         for hosts in (*by_group(workers.sound).values(), *workers.half_started.values()):
             _keep_whole(hosts, wanted, waiting, facts)
-    return Verdict(
-        removals=[*earlier.removals, *(x for x in wanted.values() if _may_remove(x.pod, facts))],
-        leaving={*earlier.leaving, *wanted},
-        waiting=waiting,
-        replacements=replacements,
-        owed=earlier.owed if owed is None else frozenset(owed),
-    )
+    removals = [*verdict.removals, *(x for x in wanted.values() if _may_remove(x.pod, facts))]
+    return replace(verdict, removals=removals, leaving={*verdict.leaving, *wanted}, waiting=waiting)
 
 
 def _keep_whole(

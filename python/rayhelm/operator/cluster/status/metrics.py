@@ -48,7 +48,6 @@ STATUSES = StatusMetrics(_OF_THE_STATUS, _samples).statuses
 
 
 def forget(owner: Owner) -> None:
-    STATUSES.pop(owner.place, None)
     for metric in (LAUNCHES, FAILURES, JOIN_SECONDS, SPEND, IDLE_SPEND):
         metric.remove_by_labels({"namespace": owner.namespace, "cluster": owner.name})
 

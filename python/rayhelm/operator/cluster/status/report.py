@@ -2,11 +2,8 @@
 
 from collections import defaultdict
 
-from pydantic import ValidationError
-
 from rayhelm.api.bill import Bill
 from rayhelm.api.status import ClusterStatus, Condition
-from rayhelm.clients.kube import Json
 from rayhelm.operator.cluster.decide import Decision, Memory
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch, Report
 from rayhelm.operator.cluster.health import Failure
@@ -16,9 +13,8 @@ from rayhelm.operator.cluster.status import metrics
 from rayhelm.operator.cluster.status.census import Census, busy_pods, take_census
 from rayhelm.operator.cluster.status.fields import stalled_status, status_of
 from rayhelm.operator.runtime.controller import Context
-from rayhelm.operator.shared.bill import Meter
 from rayhelm.operator.shared.faults import QUEUED, Fault
-from rayhelm.operator.shared.spec import owner_of
+from rayhelm.operator.shared.status_report import StatusReporter
 from rayhelm.planner import Plan
 
 _MOST_REPORTED_PODS = 100
@@ -32,19 +28,11 @@ _TOKEN_CHANGED = Fault(
 )
 
 
-class Reporter:
+class Reporter(StatusReporter[ClusterStatus]):
     def __init__(self, context: Context) -> None:
-        self._context = context
-        self._owner = owner_of(context.resource)
+        super().__init__(context, ClusterStatus, metrics.STATUSES, _headline)
         self._record = context.events.record
-        try:
-            self.status = ClusterStatus.model_validate(context.resource.get("status") or {})
-        except ValidationError:
-            # Ray 1.x's operator wrote phases of its own.
-            self.status = ClusterStatus()
-        self._meter = Meter(self.status.bill)
         self._metered_at: float | None = None
-        self._plain: Json | None = None
         self._told: Fault | None = None
         self._unreported: list[Failure] = []
         self._has_told_of_raylets = False
@@ -96,10 +84,10 @@ class Reporter:
 
     async def stall(self, fault: Fault) -> None:
         self._tell_once(fault)
-        generation = self._context.resource["metadata"]["generation"]
-        await self._write(stalled_status(self.status, fault, self._context.env.now()), generation)
+        await self._write(stalled_status(self.status, fault, self._context.env.now()))
 
     def close(self) -> None:
+        super().close()
         metrics.forget(self._owner)
 
     def _bill(self, seen: Seen, now: float) -> Bill:
@@ -108,16 +96,6 @@ class Reporter:
             metrics.count_spend(self._owner, self._meter.rates, now - self._metered_at)
         self._metered_at = now
         return self._meter.advance(seen.cluster, seen.pods, busy_pods(seen), now)
-
-    async def _write(self, status: ClusterStatus, generation: int) -> None:
-        before = self.status
-        if status.observed_generation != generation:
-            status = status.model_copy(update={"observed_generation": generation})
-        if self._plain is None or status != before:
-            self.status, self._plain = status, status.model_dump(by_alias=True, exclude_none=True)
-            metrics.STATUSES[self._owner.place] = status
-        is_urgent = _headline(status) != _headline(before)
-        await self._context.status.write(self._context.resource, self._plain, urgent=is_urgent)
 
     def _tell_results(self, results: Results) -> None:
         for reason, message in results.notices:
