@@ -1,5 +1,6 @@
 """A seed's story with runs, under all the faults of a cluster's. In the end each record is true."""
 
+from rayhelm.api import labels
 from rayhelm.api import run_marks as marks
 from rayhelm.api.run import SUSPENDED
 from rayhelm.clients.dashboard import Submission
@@ -139,6 +140,10 @@ class RunStory(Story):
                     world.api.delete(
                         plural, each["metadata"]["namespace"], each["metadata"]["name"]
                     )
+        # One whose release failed in the storm is left to the cleanup hook.
+        for namespace in "ab":
+            if world.leader(namespace, labels.RUNS_LEASE):
+                world.api.delete("leases", namespace, labels.RUNS_LEASE)
         super().clean_up()
 
     def has_record(self, cluster, job):

@@ -349,7 +349,7 @@ class Story:
             cluster.delete()
         silent = [pod for pod in world.kubelet.pods() if pod.is_silent]
         assert not silent, f"{silent} leaked"
-        world.until(lambda: not any(world.api.objects.values()), 120, step=2)
+        world.until(lambda: not any(world.api.objects.values()), 120, 2, world.api.objects)
         assert not world.redis.sessions(), "keys were left in Redis"
         # One that is cut off, or whose watch is stale, has yet to learn of it.
         standing = len(self.standing_tasks)

@@ -119,6 +119,18 @@ def test_a_run_waits_for_the_minimum_only_while_that_can_come(world, cluster):
     assert Run(cluster, "anyhow").create().result(700).state == "Succeeded"
 
 
+def test_a_run_whose_worker_only_the_next_head_can_get_does_not_keep_the_old_one(world, cluster):
+    old = cluster.head
+    Run(cluster, "busy").create("light 60 0").wait_running()
+    cluster.change_token()
+    world.until(lambda: cluster.status.outdated)
+
+    run = Run(cluster, "r").create(**ON_A_WORKER)
+
+    assert (reasons(run.result(200)), run.status.tries) == (["HeadOutdated", "Succeeded"], 1)
+    assert not old.is_live
+
+
 def test_a_queued_run_wakes_the_cluster_which_then_sleeps_again(world, cluster):
     cluster.edit(sleepAfterMinutes=0.2)
     world.until(lambda: not cluster.head)

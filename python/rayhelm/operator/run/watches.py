@@ -122,6 +122,7 @@ def _read_cluster(cluster: Json) -> ClusterView:
         release=label(cluster, labels.RELEASE) or None,
         head=status.head.pod,
         trouble=trouble,
+        head_is_outdated=any(each.pod == status.head.pod for each in status.outdated),
         waker=status.sleep.waker if status.sleep else None,
         short_since=short_since,
         is_growing=bool(status.workers.starting),

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from rayhelm.api.demand import Shape
 from rayhelm.api.run import Attempt, RunStatus
+from rayhelm.api.status import Waiting
 from rayhelm.api.times import timestamp
 from rayhelm.clients.dashboard.model import RayJob
 from rayhelm.operator.run.decide.endings import has_lost_its_node, why_head_was_lost, why_it_ended
 from rayhelm.operator.run.decide.progress import (
+    HEAD_OUTDATED,
     NOT_STARTED,
     Order,
     Progress,
@@ -19,6 +21,7 @@ from rayhelm.operator.run.decide.progress import (
 from rayhelm.operator.run.decide.seen import Reading, Run, Seen, Why
 
 SENT = Why("Starting", "Ray is starting it.")
+_FOR_THE_NEXT_HEAD = Why(HEAD_OUTDATED, "This head is outdated, and can get no worker for it.")
 # After so many in a row, an attempt that Ray could not start costs a retry like any other.
 _MOST_FREE_STARTS = 3
 
@@ -62,7 +65,15 @@ class Follower:
         orders = [Order.SEAL] if ray.head.name != attempt.head else []
         if attempt.reason:
             return self._goes_on(Why("Stopping", "It is being stopped."), *orders, Order.STOP)
-        return self._goes_on(self._at_work() if job.node else self._starting(), *orders)
+        if job.node:
+            return self._goes_on(self._at_work(), *orders)
+        if not (wait := self._wait_for_a_worker()):
+            return self._goes_on(SENT, *orders)
+        # The head would wait for the job to end, and the job for the next head's workers.
+        if self._is_on_an_outdated_head and wait.reason in ("Held", "Infeasible"):
+            orders.append(Order.STOP)
+        needs = Why("AwaitingWorker", f"The entrypoint needs {wait.demand}: {wait.message}")
+        return self._goes_on(needs, *orders)
 
     def _over(self, job: RayJob, ray: Reading) -> Progress:
         attempt = self._attempt
@@ -72,7 +83,9 @@ class Follower:
             return self._goes_on(waits, Order.LIST_PODS)
         before = self.status.attempts[-1 - _MOST_FREE_STARTS : -1]
         is_lasting = [each.started for each in before] == [None] * _MOST_FREE_STARTS
-        if why.reason == NOT_STARTED and (is_lasting or self.run.is_record_only):
+        if why.reason == NOT_STARTED and self._is_on_an_outdated_head:
+            why = _FOR_THE_NEXT_HEAD
+        elif why.reason == NOT_STARTED and (is_lasting or self.run.is_record_only):
             why = Why("RayFailed", why.message)
         ended = with_attempt_ended(self.status, why, job.ended or self.seen.now, job.shell_code)
         return Progress(self.run, ended)
@@ -111,12 +124,15 @@ class Follower:
         pods = self.seen.pods_beside.get(self._attempt.head)
         return pods is not None and all(pod.ended for pod in pods if pod.name == name)
 
-    def _starting(self) -> Why:
-        needs = str(Shape.of(self.run.resources))
-        for each in self.seen.members[self._attempt.cluster].view.waiting:
-            if self.run.resources and each.demand == needs:
-                return Why("AwaitingWorker", f"The entrypoint needs {needs}: {each.message}")
-        return SENT
+    @property
+    def _is_on_an_outdated_head(self) -> bool:
+        view = self.seen.members[self._attempt.cluster].view
+        return view.head_is_outdated and bool(self.run.resources) and not self.run.is_record_only
+
+    def _wait_for_a_worker(self) -> Waiting | None:
+        needs = str(Shape.of(self.run.resources)) if self.run.resources else None
+        waiting = self.seen.members[self._attempt.cluster].view.waiting
+        return next((each for each in waiting if each.demand == needs), None)
 
     def _at_work(self) -> Why:
         """Ray does not say whose tasks wait."""

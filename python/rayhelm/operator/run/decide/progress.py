@@ -10,6 +10,7 @@ from rayhelm.api.times import timestamp
 from rayhelm.operator.run.decide.seen import Run, Why
 
 SUCCEEDED, DEADLINE, NOT_STARTED = "Succeeded", "DeadlineExceeded", "NotStarted"
+HEAD_OUTDATED = "HeadOutdated"
 STOPPED, JOB_DELETED, REPLACED, ABANDONED = "Stopped", "JobDeleted", "Replaced", "Abandoned"
 # With these reasons a run ends whatever retries it has left.
 ENDINGS: dict[str, tuple[State, int]] = {
@@ -18,7 +19,7 @@ ENDINGS: dict[str, tuple[State, int]] = {
     **dict.fromkeys((STOPPED, JOB_DELETED, REPLACED, ABANDONED), ("Stopped", 130)),
 }
 # An attempt that ends with one of these costs no retry.
-FREE = (SUSPENDED, NOT_STARTED)
+FREE = (SUSPENDED, NOT_STARTED, HEAD_OUTDATED)
 _MOST_ATTEMPTS = 20
 
 

@@ -11,12 +11,18 @@ from rayhelm.api.times import seconds_of, timestamp
 from rayhelm.clients.dashboard.model import RayJob
 from rayhelm.operator.run.decide.attempt import SENT
 from rayhelm.operator.run.decide.lifecycle import misfit
-from rayhelm.operator.run.decide.progress import Order, Progress, saying, with_new_attempt
+from rayhelm.operator.run.decide.progress import (
+    HEAD_OUTDATED,
+    Order,
+    Progress,
+    saying,
+    with_new_attempt,
+)
 from rayhelm.operator.run.decide.room import Room
 from rayhelm.operator.run.decide.seen import Member, Reading, Run, Seen, Why
 
 QUEUED = "Queued"
-_LONGEST_BACKOFF_SECONDS = 60
+_LONGEST_BACKOFF_SECONDS, _NEXT_HEAD_SECONDS = 60, 300
 _FRESH_SECONDS = 3
 # A missing worker for which no pod has come in this time is kept away by a limit or a fault.
 _LAUNCH_SECONDS = 30
@@ -53,14 +59,26 @@ def _why_aside(each: Progress, seen: Seen, ahead: dict[str | None, Run]) -> Why 
         return Why("Recording", "Its record is being made.")
     if why := misfit(run, seen):
         return why
-    if status.attempts and (last := status.attempts[-1]):
-        pause = min(2 ** min(status.tries - 1, 10), _LONGEST_BACKOFF_SECONDS)
-        if seen.now < (seconds_of(last.ended) or 0) + 1 + pause:
-            return Why("BackOff", f"{last.message} The next attempt follows in {pause:g} s.")
+    if status.attempts and (why := _pause_after(status.attempts[-1], status.tries, seen)):
+        return why
     series = run.notes.get(marks.SERIES)
     if series and ahead[series] is not run and run.notes.get(marks.CONCURRENCY) != "Allow":
         return Why("Concurrency", f"Waiting for the run {ahead[series].name} to end.")
     return delivery.obstacle if seen.now < delivery.retry_at else None
+
+
+def _pause_after(last: Attempt, tries: int, seen: Seen) -> Why | None:
+    # The time of its end has lost its fraction of a second.
+    waited, view = (
+        seen.now - (seconds_of(last.ended) or 0) - 1,
+        seen.entrance and seen.entrance.view,
+    )
+    if last.reason == HEAD_OUTDATED and view and view.head_is_outdated and view.head == last.head:
+        awaits = Why(HEAD_OUTDATED, f"{last.message} It waits for the next head.")
+        return awaits if waited < _NEXT_HEAD_SECONDS else None
+    pause = min(2 ** min(max(tries - 1, 0), 10), _LONGEST_BACKOFF_SECONDS)
+    backs_off = Why("BackOff", f"{last.message} The next attempt follows in {pause} s.")
+    return backs_off if waited < pause else None
 
 
 def _serve(line: Sequence[Progress], going: Sequence[Progress], seen: Seen) -> Iterator[Progress]:

@@ -84,6 +84,7 @@ class ClusterView:
     head: str | None
     trouble: str | None
     """Why it takes no job now."""
+    head_is_outdated: bool
     waker: str | None
     short_since: str | None
     """Since when it has had a head, and lacked workers of its minimum that have not failed."""
