@@ -1,4 +1,4 @@
-# Teaches Argo CD when a RayCluster or a RayService is healthy:
+# Teaches Argo CD when a RayCluster, a RayService or a RayRun is healthy:
 #   kubectl -n argocd patch configmap argocd-cm --patch-file deploy/argocd/health.yaml
 data:
   resource.customizations.health.cluster.ray.io_RayCluster: |
@@ -57,3 +57,15 @@ data:
       return {status = "Degraded", message = messages.Ready or ""}
     end
     return {status = "Progressing", message = messages.Ready or ""}
+  resource.customizations.health.cluster.ray.io_RayRun: |
+    local status = obj.status or {}
+    local ends = {Succeeded = "Healthy", Failed = "Degraded", Stopped = "Degraded", TimedOut = "Degraded"}
+    -- A run that has ended stays so, whatever becomes of its spec.
+    if ends[status.state or ""] then
+      return {status = ends[status.state], message = status.message or ""}
+    elseif status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "Waiting for the operator to see this spec."}
+    elseif status.state == "Suspended" then
+      return {status = "Suspended", message = status.message or ""}
+    end
+    return {status = "Progressing", message = status.message or ""}

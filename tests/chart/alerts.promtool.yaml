@@ -65,14 +65,27 @@ tests:
           - {labels: '{alertname="RayOperatorAbsent"}', value: 1}
   - interval: 1m
     input_series:
-      - {series: 'kube_job_failed{namespace="ml",job_name="demo-ray-job-new",condition="true"}', values: _x80 1x10}
-      # One that failed long ago, one that has not, and Jobs that are not this release's concern.
-      - {series: 'kube_job_failed{namespace="ml",job_name="demo-ray-job-old",condition="true"}', values: 1x90}
-      - {series: 'kube_job_failed{namespace="ml",job_name="demo-ray-job-fine",condition="false"}', values: _x80 1x10}
-      - {series: 'kube_job_failed{namespace="ml",job_name="backup",condition="true"}', values: _x80 1x10}
-      - {series: 'kube_job_failed{namespace="other",job_name="demo-ray-job-new",condition="true"}', values: _x80 1x10}
+      - {series: 'rayhelm_run_last_failure_timestamp_seconds{namespace="ml",cluster="a",job_name="new"}', values: _x80 4800x10}
+      - {series: 'rayhelm_run_last_failure_timestamp_seconds{namespace="ml",cluster="a",job_name=""}', values: _x80 4800x10}
+      # The operator was replaced after this one.
+      - {series: 'rayhelm_run_last_failure_timestamp_seconds{namespace="ml",cluster="a",job_name="forgotten"}', values: _x40 2400x2 stale}
+      # One that failed just over an hour ago, and another release's concern.
+      - {series: 'rayhelm_run_last_failure_timestamp_seconds{namespace="ml",cluster="a",job_name="old"}', values: _x29 1740x61}
+      - {series: 'rayhelm_run_last_failure_timestamp_seconds{namespace="other",cluster="a",job_name="theirs"}', values: _x80 4800x10}
+      - {series: 'rayhelm_runs_queued{namespace="ml",cluster="bad"}', values: 51x90}
+      - {series: 'rayhelm_run_longest_wait_seconds{namespace="ml",cluster="bad"}', values: 0+60x90}
+      - {series: 'rayhelm_runs_blocked{namespace="ml",cluster="bad"}', values: 3x90}
+      # A burst of runs, a wait of half an hour, and a short block.
+      - {series: 'rayhelm_runs_queued{namespace="ml",cluster="fine"}', values: 0x69 200x20}
+      - {series: 'rayhelm_run_longest_wait_seconds{namespace="ml",cluster="fine"}', values: 0x59 0+60x30}
+      - {series: 'rayhelm_runs_blocked{namespace="ml",cluster="fine"}', values: 0x85 2x4}
     promql_expr_test:
-      - expr: count by (alertname, job_name) (ALERTS{alertstate="firing",job_name!=""})
+      - expr: count by (alertname, cluster, job_name) (ALERTS{alertstate="firing",cluster!=""})
         eval_time: 90m
         exp_samples:
-          - {labels: '{alertname="RayJobFailed",job_name="demo-ray-job-new"}', value: 1}
+          - {labels: '{alertname="RayJobFailed",cluster="a",job_name="new"}', value: 1}
+          - {labels: '{alertname="RayJobFailed",cluster="a",job_name="forgotten"}', value: 1}
+          - {labels: '{alertname="RayRunFailed",cluster="a"}', value: 1}
+          - {labels: '{alertname="RayRunQueueLong",cluster="bad"}', value: 1}
+          - {labels: '{alertname="RayRunWaitingLong",cluster="bad"}', value: 1}
+          - {labels: '{alertname="RayRunsBlocked",cluster="bad"}', value: 1}

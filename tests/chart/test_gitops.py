@@ -1,5 +1,6 @@
 import pytest
 
+from rayhelm.api.run import FINAL_STATES
 from rayhelm.validation.check_values import check_values
 from support.argocd import health
 from support.chart import DEPLOY, documents, of_kind, render
@@ -32,6 +33,14 @@ def test_each_manifest_installs_this_chart_with_sound_values(stem, read, form):
     assert ("hook-output-log-policy" in str(objects)) == (read is argocd)
     assert list(of_kind(objects, "RayCluster")) == ["ray"]
     assert all("namespace" in each["metadata"] for each in objects)
+
+
+def test_both_applications_ignore_the_same_differences():
+    one, other = (
+        documents((DEPLOY / f"argocd/application{form}.yaml").read_text())[-1]["spec"]
+        for form in ("", "-no-admin")
+    )
+    assert one["ignoreDifferences"] == other["ignoreDifferences"]
 
 
 def conditions(**holding):
@@ -87,4 +96,22 @@ def test_the_health_check_on_statuses_that_pass_too_quickly_to_catch(status, exp
 def test_a_service_is_healthy_only_when_its_own_version_serves(status, expected):
     status = {"observedGeneration": 2, "conditions": conditions(Ready=True)} | status
     resource = {"kind": "RayService", "metadata": {"generation": 2}, "status": status}
+    assert health(resource)["status"] == expected
+
+
+@pytest.mark.parametrize(
+    ("state", "generation", "expected"),
+    [
+        (None, -1, "Progressing"),
+        ("Pending", 2, "Progressing"),
+        ("Running", 2, "Progressing"),
+        ("Suspended", 2, "Suspended"),
+        ("Suspended", 1, "Progressing"),
+        ("Succeeded", 1, "Healthy"),
+        *((state, 2, "Degraded") for state in FINAL_STATES if state != "Succeeded"),
+    ],
+)
+def test_a_run_is_healthy_once_it_has_succeeded(state, generation, expected):
+    status = {"observedGeneration": generation} | ({"state": state} if state else {})
+    resource = {"kind": "RayRun", "metadata": {"generation": 2}, "status": status}
     assert health(resource)["status"] == expected

@@ -102,14 +102,40 @@ groups:
         annotations:
           summary: The operator's calls to {{ $labels.verb }} {{ $labels.resource }} keep failing.
           description: The answer is {{ $labels.status }}. The operator's log has the message.
-      # From kube-state-metrics. A failed Job is kept for its log, so the alert ends after an hour.
+      # A new operator knows of no earlier failure, so these two look back over the hour.
       - alert: RayJobFailed
         expr: >-
-          max by (namespace, job_name)
-          (kube_job_failed{namespace=~".*", job_name=~".*-ray-job-.*", condition="true"}) == 1
-          unless max by (namespace, job_name)
-          (kube_job_failed{namespace=~".*", condition="true"} offset 1h) == 1
+          time() - max by (namespace, cluster, job_name) (max_over_time(
+          rayhelm_run_last_failure_timestamp_seconds{namespace=~".*", job_name!=""}[1h])) < 3600
         labels: {severity: warning}
         annotations:
-          summary: The run {{ $labels.job_name }} has failed, timed out or been stopped.
-          description: rayhelm logs {{ $labels.job_name }} -n {{ $labels.namespace }} shows its log.
+          summary: A run of the job {{ $labels.job_name }} has failed or timed out.
+          description: rayhelm jobs {{ $labels.cluster }} -n {{ $labels.namespace }} says why.
+      - alert: RayRunFailed
+        expr: >-
+          time() - max by (namespace, cluster) (max_over_time(
+          rayhelm_run_last_failure_timestamp_seconds{namespace=~".*", job_name=""}[1h])) < 3600
+        labels: {severity: info}
+        annotations:
+          summary: A run that somebody sent to {{ $labels.cluster }} has failed or timed out.
+          description: rayhelm jobs {{ $labels.cluster }} -n {{ $labels.namespace }} says why.
+      - alert: RayRunQueueLong
+        expr: max by (namespace, cluster) (rayhelm_runs_queued{namespace=~".*"}) > 50
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: More than 50 runs have been queued on {{ $labels.cluster }} for 30 minutes.
+          description: rayhelm jobs {{ $labels.cluster }} -n {{ $labels.namespace }} says what they wait for.
+      - alert: RayRunWaitingLong
+        expr: max by (namespace, cluster) (rayhelm_run_longest_wait_seconds{namespace=~".*"}) > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A run has waited for over an hour to start on {{ $labels.cluster }}.
+          description: rayhelm jobs {{ $labels.cluster }} -n {{ $labels.namespace }} says what it waits for.
+      - alert: RayRunsBlocked
+        expr: max by (namespace, cluster) (rayhelm_runs_blocked{namespace=~".*"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Runs on {{ $labels.cluster }} hold the resources that their tasks wait for.
+          description: rayhelm jobs {{ $labels.cluster }} -n {{ $labels.namespace }} names them. Stop one, or allow more workers.

@@ -8,6 +8,7 @@ _SERVICES = '{namespace=~"$namespace"}'
 _DEPLOYMENT = ["service", "application", "deployment"]
 _RECENT = f"{_CHOSEN}[$__rate_interval]"
 _JOINS = f"sum by (le, pod_type) (rate(rayhelm_join_seconds_bucket{_RECENT}))"
+_WAITS = f"sum by (le, cluster) (rate(rayhelm_run_wait_seconds_bucket{_RECENT}))"
 _RECONCILES = "sum by (le, kind) (rate(rayhelm_reconcile_seconds_bucket[$__rate_interval]))"
 # Title, unit, the labels that tell its lines apart, and a query that is summed by them.
 _SUMS = [
@@ -22,6 +23,18 @@ _SUMS = [
     ("Failures", "none", ["pod_type", "reason"], f"increase(rayhelm_failures_total{_RECENT})"),
     ("Time to join, 90th percentile", "s", ["pod_type"], f"histogram_quantile(0.9, {_JOINS})"),
     ("Head restarts", "none", ["cluster"], f"increase(rayhelm_head_restarts_total{_RECENT})"),
+    ("Queued runs", "none", ["cluster"], f"rayhelm_runs_queued{_CHOSEN}"),
+    ("Active runs", "none", ["cluster"], f"rayhelm_runs_active{_CHOSEN}"),
+    ("Blocked runs", "none", ["cluster"], f"rayhelm_runs_blocked{_CHOSEN}"),
+    ("Longest wait of a run", "s", ["cluster"], f"rayhelm_run_longest_wait_seconds{_CHOSEN}"),
+    ("Wait of runs, 90th percentile", "s", ["cluster"], f"histogram_quantile(0.9, {_WAITS})"),
+    ("Finished runs", "none", ["state"], f"increase(rayhelm_runs_finished_total{_RECENT})"),
+    (
+        "Time since a run failed",
+        "s",
+        ["cluster", "job_name"],
+        f"time() - rayhelm_run_last_failure_timestamp_seconds{_CHOSEN}",
+    ),
     (
         "API errors of all operators",
         "reqps",
