@@ -7,6 +7,7 @@ FULL_JOB = {
     "entrypointResources": {"CPU": 0.5, "memory": "256Mi"},
     "metadata": {"team": "010"},
     "retries": 2,
+    "priority": -3,
     "timeoutMinutes": 1.5,
     "schedule": "0 2 * * mon-fri",
     "timeZone": "Europe/Berlin",

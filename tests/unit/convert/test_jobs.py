@@ -246,6 +246,18 @@ def test_for_kuberay_shell_syntax_bypasses_the_submitters_shell():
     assert job["spec"]["submissionMode"] == "HTTPMode"
 
 
+@pytest.mark.parametrize("to", ["values", "kuberay"])
+def test_reattach_seconds_is_named_and_never_written(to):
+    converted = convert({"jobs": {"j": {"entrypoint": "a", "reattachSeconds": 5}}}, to=to)
+    assert "reattachSeconds" not in converted.text
+    assert converted.note_on("reattachSeconds")
+
+
+def test_for_kuberay_a_priority_is_named():
+    converted = convert({"jobs": {"j": {"entrypoint": "a", "priority": 5}}}, to="kuberay")
+    assert "no queue" in converted.note_on("priority")
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_any_job_goes_to_kuberay_and_comes_back(seed):
     rng = random.Random(seed)

@@ -71,6 +71,8 @@ def test_a_cluster_that_a_minimum_keeps_awake_stands():
         ("schedules", {"schedules": {"day": {"from": "08:00", "to": "18:00"}}}),
         ("maxCost", {"maxCost": 50}),
         ("downsize", {"downsize": False}),
+        ("maxConcurrentRuns", {"maxConcurrentRuns": 2}),
+        ("history", {"history": {"days": 7}}),
         ("spareWorkers", {"podTypes": {"w": {"spareWorkers": 1}}}),
     ],
 )

@@ -38,6 +38,7 @@ class _Carried(BaseModel):
 
 class CarriedJob(BaseModel):
     memory: str = ""
+    priority: int = 0
     concurrency_policy: str = Field("", alias="concurrencyPolicy")
     keep_runs: int = Field(0, alias="keepRuns")
 

@@ -19,10 +19,10 @@ _DEFAULTS = {
 }
 _NO_PLACE = "Not carried: a job in values has no place for it."
 _NOT_CARRIED = {
-    "submissionMode": "Left out: the pod of a Kubernetes Job submits the job and follows it.",
+    "submissionMode": "Left out: the operator submits it, and a Kubernetes Job shows its log.",
     "submitterConfig": "Left out: a lost pod is replaced, and costs no retry.",
     "submitterPodTemplate": (
-        "Not carried: the pod that submits is rayhelm's own. Variables for the entrypoint go in "
+        "Not carried: rayhelm's operator submits the job. Variables for the entrypoint go in "
         "`runtimeEnv.env_vars`."
     ),
     "jobId": "Not carried: each attempt gets an id of its own.",
@@ -70,6 +70,7 @@ def read_kuberay_job(manifest: Fields, kind: str, metadata: Fields) -> JobDraft 
     _read_resources(spec, entry, carried)
     spec.move("metadata", entry)
     _read_limits(spec, entry)
+    carried.move("priority", entry)
     if kind == "RayCronJob":
         _read_schedule(manifest.section("spec"), entry, carried)
         spec.drop("suspend", "Not carried: `suspend` holds the schedule, not each of its runs.")

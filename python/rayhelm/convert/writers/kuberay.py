@@ -30,6 +30,8 @@ _CANNOT = {
     "sleepAfterMinutes": "KubeRay's cluster does not sleep: its head stays.",
     "schedules": "KubeRay has no schedules: only each group's own minimum holds.",
     "maxCost": "KubeRay has no limit on cost, only the groups' own on their size.",
+    "maxConcurrentRuns": "KubeRay has no queue: a cluster starts every job that it is sent.",
+    "history": "KubeRay keeps a RayJob until somebody deletes it.",
     "downsize": "KubeRay has no such switch: it never replaces a worker by cheaper ones.",
 }
 _AFTER_THE_JOB = (

@@ -18,7 +18,7 @@ _FOLDER = "/mnt/job"
 _LONGEST_NAMES = {"RayJob": 47, "RayCronJob": 36}
 _EXPRESSED = {
     *("entrypoint", "cluster", "runtimeEnv", "files", "filesFrom", "entrypointResources"),
-    *("metadata", "retries", "timeoutMinutes", "suspend"),
+    *("metadata", "retries", "timeoutMinutes", "priority", "suspend"),
     *("schedule", "timeZone", "concurrencyPolicy", "keepRuns"),
 }
 
@@ -172,6 +172,9 @@ def _carried(job: JobDraft, model: Job) -> Json:
     if memory := model.entrypoint_resources.get("memory"):
         carried["memory"] = memory
         entry["entrypointResources"].note("memory", "KubeRay reserves no memory for an entrypoint.")
+    if model.priority:
+        carried["priority"] = model.priority
+        entry.note("priority", "KubeRay has no queue: a cluster starts every job that it is sent.")
     if model.schedule and model.concurrency_policy != "Allow":
         carried["concurrencyPolicy"] = model.concurrency_policy
         entry.note("schedule", "KubeRay starts a run even while the last one goes on.")

@@ -43,6 +43,7 @@ def write_jobs(jobs: list[JobDraft], drafts: list[Draft]) -> Json:
             entry["cluster"] = job.cluster.name
         elif job.cluster:
             entry.omit("cluster")
+        entry.drop("reattachSeconds", "Left out: a run does not depend on its pod.")
         entry.omit_defaults({"retries": 0, "suspend": False, "concurrencyPolicy": "Forbid"})
         entry.omit_empty()
     written = {job.name: job.entry.picked(types_by_key(Job)) for job in jobs}
