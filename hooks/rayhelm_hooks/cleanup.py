@@ -3,18 +3,21 @@
 import os
 import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from rayhelm.api import labels
-from rayhelm.clients.kube import ApiError, Kube, MissingRight, kinds, label
+from rayhelm.clients.kube import ApiError, Json, Kube, MissingRight, kinds, label
 from rayhelm.errors import UserError
 from rayhelm.sdk.leftovers import (
     OPERATOR_LEASES,
     PART,
     Leftover,
+    cluster_of_run,
     hook_release,
+    list_runs,
     live_names,
     origin_of,
     remove,
@@ -29,14 +32,23 @@ _LEASE_SECONDS = 35.0
 
 
 class Cleanup:
-    """`secrets` and `config_maps` are names to look for, because the hook may not list those."""
+    """`secrets` and `config_maps` are names to look for, because the hook may not list those.
+
+    `clusters` are the release's, whose runs bear its label only once they have ended.
+    """
 
     def __init__(
-        self, kube: Kube, release: str, secrets: Sequence[str], config_maps: Sequence[str] = ()
+        self,
+        kube: Kube,
+        release: str,
+        secrets: Sequence[str],
+        config_maps: Sequence[str] = (),
+        clusters: Sequence[str] = (),
     ) -> None:
         self._kube = kube
         self._namespace = kube.namespace
         self._release = release
+        self._clusters = clusters
         self._named = [(kinds.SECRETS, name) for name in secrets]
         self._named += [(kinds.CONFIGMAPS, name) for name in config_maps]
         self._removed: dict[str, Leftover] = {}
@@ -52,6 +64,9 @@ class Cleanup:
                 if time.monotonic() >= deadline:
                     raise
                 time.sleep(1)
+        runs = Counter(x.origin for x in self._removed.values() if x.kind is kinds.RAYRUNS)
+        for cluster, count in sorted(runs.items()):
+            print(f"Removed {count} record(s) of runs on {cluster}")
         if not (self._removed or self._had_redis_keys):
             print(f"Release {self._release} left nothing to remove.")
 
@@ -79,6 +94,8 @@ class Cleanup:
         for kind in (kinds.DISRUPTION_BUDGETS, kinds.NETWORK_POLICIES):
             with suppress(MissingRight):  # only a release that can have such objects has the right
                 found += [(kind, obj) for obj in kube.list(kind, namespace, selector)]
+        with suppress(MissingRight):
+            found += [(kinds.RAYRUNS, x) for x in list_runs(kube, namespace) if self._is_own(x)]
         for kind, name in self._named:
             named = kube.get(kind, namespace, name)
             if named and label(named, labels.RELEASE) == self._release:
@@ -88,7 +105,7 @@ class Cleanup:
         own = (x for x in owners.members.values() if label(x, labels.RELEASE) == self._release)
         leftovers, spared = [], {}
         for kind, obj in [*((kinds.RAYCLUSTERS, member) for member in own), *found]:
-            cluster = origin_of(obj, owners)
+            cluster = (cluster_of_run if kind is kinds.RAYRUNS else origin_of)(obj, owners)
             if cluster is not None and cluster in live:
                 spared[cluster] = live[cluster]
             elif origin := cluster or hook_release(obj):
@@ -98,6 +115,10 @@ class Cleanup:
         for leftover in leftovers:
             self._record(leftover)
         return spared
+
+    def _is_own(self, run: Json) -> bool:
+        release = label(run, labels.RELEASE)
+        return release == self._release if release else run["spec"]["cluster"] in self._clusters
 
     def _sweep_redis(self) -> None:
         selector = f"{labels.RELEASE}={self._release},{labels.REDIS_KEYS_OF}"
@@ -129,15 +150,18 @@ class Cleanup:
 
     def _record(self, leftover: Leftover) -> None:
         self._removed[leftover.metadata["uid"]] = leftover
-        print(f"Removed {leftover}\n", end="", flush=True)  # one write, as two threads print
+        if leftover.kind is not kinds.RAYRUNS:  # those are many, and are counted at the end
+            print(f"Removed {leftover}\n", end="", flush=True)  # one write, as threads print
 
 
 def main() -> int:
     release = os.environ["RAYHELM_RELEASE"]
-    secrets = os.environ.get("RAYHELM_SECRETS", "").split()
-    config_maps = os.environ.get("RAYHELM_CONFIGMAPS", "").split()
+    secrets, config_maps, clusters = (
+        os.environ.get(f"RAYHELM_{each}", "").split()
+        for each in ("SECRETS", "CONFIGMAPS", "CLUSTERS")
+    )
     try:
-        Cleanup(Kube.connect(), release, secrets, config_maps).run()
+        Cleanup(Kube.connect(), release, secrets, config_maps, clusters).run()
     except UserError as error:
         print(f"error: {error} Finish with `rayhelm cleanup`.")
         return 1

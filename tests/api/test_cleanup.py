@@ -26,6 +26,7 @@ from support.objects import (
     create,
     create_cluster,
     create_member,
+    create_run,
     create_service,
     grant,
     hook_rules,
@@ -36,7 +37,8 @@ from support.objects import (
 )
 from support.shell import wait_until
 
-PLURALS = ("pods", "services", "secrets", "jobs", "leases", "rayclusters", "poddisruptionbudgets")
+PLURALS = ("pods", "services", "secrets", "jobs", "leases", "poddisruptionbudgets")
+PLURALS += ("rayclusters", "rayruns")
 
 
 def everything(namespace):
@@ -86,7 +88,7 @@ def hook(namespace, tmp_path, capsys):
     kube = Kube.connect(kubeconfig=account(namespace, tmp_path, hook_rules("cleanup")))
 
     def run():
-        Cleanup(kube, "demo", ["demo-ray-token"]).run()
+        Cleanup(kube, "demo", ["demo-ray-token"], clusters=["demo"]).run()
         return capsys.readouterr().out
 
     return run
@@ -154,11 +156,50 @@ def test_the_hook_spares_a_live_cluster_and_its_operators_lease(namespace, hook)
 def test_the_hook_removes_a_killed_operators_lease(namespace, hook):
     operator_lease(namespace, "demo", 1)
     operator_lease(namespace, "demo", 1, labels.SERVICES_LEASE)
+    operator_lease(namespace, "demo", 1, labels.RUNS_LEASE)
     assert sorted(hook().splitlines()) == [
         "Removed lease/rayhelm-operator",
+        "Removed lease/rayhelm-runs",
         "Removed lease/rayhelm-services",
     ]
     assert everything(namespace) == set()
+
+
+def test_the_hook_removes_the_records_of_its_release_but_not_of_a_live_cluster(namespace, hook):
+    create_cluster(namespace, "live", "demo")
+    create_run(namespace, "of-a-live-cluster", "live", "demo")
+    create_run(namespace, "of-another-release", "demo", "other")
+    create_run(namespace, "of-another-cluster", "other")
+    spared = everything(namespace)
+    create_run(namespace, "finished", "demo", "demo", {"state": "Failed"})
+    create_run(namespace, "running", "demo")
+    create_run(namespace, "of-an-earlier-entry", "gone", "demo")
+
+    assert hook().splitlines() == [
+        "Kept cluster live: its RayCluster still exists.",
+        "Removed 2 record(s) of runs on demo",
+        "Removed 1 record(s) of runs on gone",
+    ]
+    assert everything(namespace) == spared
+
+
+def test_the_command_spares_records_for_as_long_as_they_are_somebodys_history(namespace, command):
+    create_cluster(namespace, "live", "live")
+    create_service(namespace, "api", "live")
+    create_run(namespace, "of-a-live-cluster", "live")
+    create_run(namespace, "of-a-live-service", "api")
+    create_run(namespace, "of-a-live-release", "earlier", "live")
+    spared = everything(namespace)
+    create_run(namespace, "by-hand", "own")
+    create_run(namespace, "named", "named", "live")
+    create_run(namespace, "uninstalled", "demo", "demo", {"state": "Succeeded"})
+    operator_lease(namespace, "live", 30, labels.RUNS_LEASE)
+
+    assert command("--yes")[1] == "Removed rayrun/uninstalled (Succeeded)\n"
+    assert command("named", "--yes")[1] == "Removed rayrun/named\n"
+    admin().delete(LEASES, namespace.name, labels.RUNS_LEASE)
+    assert command("--yes")[1] == "Removed rayrun/by-hand\n"
+    assert everything(namespace) == spared
 
 
 def add_service_parts(namespace, name, owner=None, suspended=False):

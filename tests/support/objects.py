@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from rayhelm.api import labels
-from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Kube
+from rayhelm.clients.kube import RAYCLUSTERS, RAYRUNS, RAYSERVICES, Kube
 from support.release import CHART
 from support.shell import run, wait_until
 
@@ -46,6 +46,12 @@ def create_member(namespace, service, owner=None, release="demo"):
     return create(namespace, RAYCLUSTERS, f"{service}-0a1b2", tags, metadata, spec={})
 
 
+def create_run(namespace, name, cluster="demo", release=None, status=None):
+    tags = {labels.RELEASE: release} if release else {}
+    made = create(namespace, RAYRUNS, name, tags, spec={"cluster": cluster, "entrypoint": "true"})
+    return admin().set_status(made, status, kind=RAYRUNS) if status else made
+
+
 def pod_spec(**more):
     """Of a pod that stays Pending, because no scheduler has that name."""
     return {"schedulerName": "none", "containers": [{"name": "main", "image": "none"}], **more}
@@ -65,9 +71,10 @@ def rule(resources, verbs, group=""):
 
 
 @functools.cache
-def hook_rules(hook, serve=False):
+def hook_rules(hook, serve=False, jobs=False):
     """The rules of the Role that the chart gives a hook of the release `demo`."""
     values = "--set=operator.image=none" + ",serve.config=any" * serve
+    values += ",jobs.once.entrypoint=true" * jobs
     rendered = run("helm", "template", "demo", CHART, values).stdout
     roles = (doc for doc in yaml.safe_load_all(rendered) if doc and doc["kind"] == "Role")
     return next(role["rules"] for role in roles if role["metadata"]["name"].endswith(hook))

@@ -22,8 +22,10 @@ def find_leftovers(
 ) -> list[Leftover]:
     """`on_skipped` hears of each kind that the user may not list."""
 
-    def listed(kind: Kind, selector: str) -> list[Json]:
+    def listed(kind: Kind, selector: str = "") -> list[Json]:
         try:
+            if kind is kinds.RAYRUNS:
+                return leftovers.list_runs(target.kube, target.namespace)
             return target.kube.list(kind, target.namespace, selector)
         except MissingRight as error:
             on_skipped(kind, error)
@@ -38,10 +40,13 @@ def find_leftovers(
     records = listed(kinds.JOBS, labels.REDIS_KEYS_OF)
     failed = [job for job in listed(kinds.JOBS, labels.RELEASE) if leftovers.has_failed(job)]
     leases = listed(kinds.LEASES, labels.RELEASE)
+    runs = listed(kinds.RAYRUNS)
     owners = Owners.read(target.kube, target.namespace)
     live = live_names(owners, [*services, *secrets, *budgets])
     if name is not None:
         _refuse_if_live(name, owners, live)
+    else:
+        runs = [run for run in runs if not _is_history(run, owners, leases)]
     origins = [
         *((kinds.RAYCLUSTERS, each, origin_of(each, owners)) for each in owners.members.values()),
         *((kinds.PODS, pod, origin_of(pod, owners) or _ray_up_cluster(pod)) for pod in pods),
@@ -51,6 +56,7 @@ def find_leftovers(
         *((kinds.NETWORK_POLICIES, policy, origin_of(policy, owners)) for policy in policies),
         *((kinds.JOBS, record, _deleted_cluster(record, owners)) for record in records),
         *((kinds.JOBS, job, _dead_release(job, owners)) for job in failed),
+        *((kinds.RAYRUNS, run, leftovers.cluster_of_run(run, owners)) for run in runs),
         *((kinds.LEASES, lease, _idle_lease_release(lease, live)) for lease in leases),
     ]
     found = [
@@ -116,8 +122,19 @@ def _deleted_cluster(record: Json, owners: Owners) -> str | None:
 def _dead_release(job: Json, owners: Owners) -> str | None:
     # While a release has a cluster, its failed Job's log is how to learn why an upgrade failed.
     release = leftovers.hook_release(job)
+    return None if _lives_on(release, owners) else release
+
+
+def _is_history(run: Json, owners: Owners, leases: list[Json]) -> bool:
+    """A record is meant to outlive its cluster, for as long as its release or an operator does."""
+    if release := label(run, labels.RELEASE):
+        return _lives_on(release, owners)
+    return any(lease["metadata"]["name"] == labels.RUNS_LEASE for lease in leases)
+
+
+def _lives_on(release: str | None, owners: Owners) -> bool:
     live = [*owners.plain.values(), *owners.members.values(), *(owners.services or {}).values()]
-    return None if any(label(each, labels.RELEASE) == release for each in live) else release
+    return any(label(each, labels.RELEASE) == release for each in live)
 
 
 def _idle_lease_release(lease: Json, live: dict[str, str]) -> str | None:

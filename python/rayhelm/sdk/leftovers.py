@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from rayhelm.api import kueue, labels
-from rayhelm.clients.kube import JOBS, PODS, ApiError, Json, Kind, Kube, label
+from rayhelm.clients.kube import JOBS, PODS, RAYRUNS, ApiError, Json, Kind, Kube, label
 from rayhelm.redis_keys import Record, State, sweep_all
 from rayhelm.sdk.owners import Owners, service_of
 
 PART = "app.kubernetes.io/component"
-OPERATOR_LEASES = (labels.OPERATOR_LEASE, labels.SERVICES_LEASE)
+OPERATOR_LEASES = (labels.OPERATOR_LEASE, labels.SERVICES_LEASE, labels.RUNS_LEASE)
 # Without its cluster a pod has nothing to drain to. Zero would not wait for its processes to end.
 _GRACE_SECONDS = 2
 # A finalizer that stays longer than this has probably lost its controller.
@@ -40,7 +40,8 @@ class Leftover:
             return "Terminating"
         if self.kind is JOBS:
             return "Failed" if has_failed(self.obj) else ""
-        return str(self.obj.get("status", {}).get("phase", ""))
+        status = self.obj.get("status", {})
+        return str(status.get("state" if self.kind is RAYRUNS else "phase") or "")
 
     def __str__(self) -> str:
         name = f"{self.kind.name.lower()}/{self.metadata['name']}"
@@ -88,6 +89,22 @@ def operator_cluster(obj: Json) -> str | None:
     if adopted or label(obj, labels.MANAGED_BY) != labels.MANAGER:
         return None
     return label(obj, labels.CLUSTER) or None
+
+
+def list_runs(kube: Kube, namespace: str) -> list[Json]:
+    """Without their logs, of which a namespace may have more than the hook has memory."""
+    if not kube.has_kind(RAYRUNS, namespace):
+        return []
+    return [
+        run | {"status": {"state": run.get("status", {}).get("state")}}
+        for page in kube.pages(RAYRUNS, namespace)
+        for run in page["items"]
+    ]
+
+
+def cluster_of_run(run: Json, owners: Owners) -> str:
+    name: str = run["spec"]["cluster"]
+    return (name in owners.members and service_of(owners.members[name])) or name
 
 
 def hook_release(obj: Json) -> str | None:

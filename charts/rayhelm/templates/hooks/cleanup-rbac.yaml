@@ -37,7 +37,7 @@ rules:
     verbs: [get, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [rayhelm-operator, rayhelm-services]
+    resourceNames: [rayhelm-operator, rayhelm-services, rayhelm-runs]
     verbs: [get, delete]
   # A cluster whose RayCluster still exists is spared.
   - apiGroups: [cluster.ray.io]
@@ -53,6 +53,12 @@ rules:
     verbs: [delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
+    verbs: [list, delete]
+  {{- end }}
+  {{- if include "rayhelm.servesRuns" . }}
+  # The records of runs have no owner, so that they outlive their cluster.
+  - apiGroups: [cluster.ray.io]
+    resources: [rayruns]
     verbs: [list, delete]
   {{- end }}
 ---

@@ -1,5 +1,6 @@
 {{- if include "rayhelm.hookIsOn" (list . "cleanup") }}
 {{- $env := list
+  (dict "name" "RAYHELM_CLUSTERS" "value" (include "rayhelm.clusters" . | fromJson | keys | sortAlpha | join " "))
   (dict "name" "RAYHELM_SECRETS" "value" (include "rayhelm.ownSecrets" .))
   (dict "name" "RAYHELM_CONFIGMAPS" "value" (include "rayhelm.codeNames" (list . "preflight")))
 }}
