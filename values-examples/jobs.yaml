@@ -21,3 +21,5 @@ jobs:
     timeZone: Europe/Berlin
     retries: 2
     timeoutMinutes: 240
+    # It leaves the queue before the runs that people start by hand.
+    priority: 10

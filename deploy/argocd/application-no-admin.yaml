@@ -22,9 +22,15 @@ spec:
         restricted: true
         podTypes:
           worker: {CPU: 2, memory: 8Gi, maxWorkers: 10}
-  # A Job's pod cannot change. Without this, a new image would fail the sync of a job that has run.
+  # These cannot change. Without this, a new image or chart would fail the sync of a job that has run.
   ignoreDifferences:
-    - {group: batch, kind: Job, jsonPointers: [/spec/template]}
+    - group: batch
+      kind: Job
+      jsonPointers:
+        - /spec/template
+        - /spec/completionMode
+        - /spec/backoffLimitPerIndex
+        - /spec/podFailurePolicy
   syncPolicy:
     automated: {prune: true, selfHeal: true}
     syncOptions: [RespectIgnoreDifferences=true]

@@ -5,8 +5,11 @@ import yaml
 
 from rayhelm.api.status import ClusterStatus
 from support.chart import documents
+from support.objects import create_run
 from support.ray_cluster import RESOURCE
 from support.release import CASES
+
+RUNS = "rayruns.cluster.ray.io"
 
 
 def resource(spec, name="demo"):
@@ -96,3 +99,34 @@ def test_the_status_starts_unobserved_and_fills_the_columns(namespace):
         "COST": "1.5",
         "MESSAGE": "Reachable.",
     }
+
+
+def test_a_runs_status_fills_its_columns(namespace):
+    status = {"state": "Pending", "reason": "Queued", "place": 3, "exitCode": 7, "tries": 2}
+    create_run(namespace, "train", status=status | {"cost": 1.5, "message": "Waits."})
+
+    narrow, wide = (
+        dict(zip(*map(str.split, table.splitlines()), strict=True))
+        for table in (namespace.kubectl("get", RUNS, *x).stdout for x in ([], ["--output=wide"]))
+    )
+
+    assert list(narrow) == ["NAME", "CLUSTER", "STATE", "REASON", "PLACE", "EXIT", "TRIES", "AGE"]
+    del wide["AGE"]
+    assert list(wide.values()) == [
+        *("train", "demo", "Pending", "Queued", "3", "7", "2"),
+        *("1.5", "true", "Waits."),
+    ]
+
+
+def test_a_run_needs_a_cluster_and_an_entrypoint_and_cannot_move(module_namespace):
+    def refusal(**spec):
+        manifest = resource(spec, "train") | {"kind": "RayRun"}
+        return dry_run(
+            module_namespace, manifest, "--server-side", "--force-conflicts", check=False
+        )
+
+    assert "spec.cluster: Required" in refusal(entrypoint="true").stderr
+    assert "spec.entrypoint: Required" in refusal(cluster="demo").stderr
+    create_run(module_namespace, "train")
+    assert "A run cannot move" in refusal(cluster="other", entrypoint="true").stderr
+    assert refusal(cluster="demo", entrypoint="true", priority=1).returncode == 0

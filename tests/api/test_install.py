@@ -4,15 +4,18 @@ import base64
 
 import pytest
 
+from rayhelm_ci import released
+from support.argocd import Application
 from support.chart import HELMS, as_list, remains, render
 from support.namespace import Namespace
-from support.objects import SERVE
+from support.objects import SERVE, grant, rule
 from support.ray_cluster import RESOURCE
-from support.release import Release
+from support.release import CHART, Release
 from support.shell import kubectl, wait_until
 from support.stored_release import grown_chart, large_values, stored_size
 from support.tenant import RESTRICTED, add_tenant, can
 
+RBAC = "rbac.authorization.k8s.io"
 IDLE = {"operator": {"replicas": 0}, "image": None, "podDefaults": None}
 # Each program that pods run brings its own code.
 EVERY_PROGRAM = {
@@ -51,6 +54,52 @@ def test_a_namespace_admin_installs_upgrades_and_uninstalls_rough_values(crd, he
 
         release.uninstall(flags=flags)
         wait_until(lambda: not remains(namespace), "an empty namespace")
+
+
+@pytest.fixture(scope="module")
+def released_chart(tmp_path_factory):
+    return released.unpack("0.2.0", tmp_path_factory.mktemp("tree")) / "charts/rayhelm"
+
+
+@pytest.mark.parametrize("tool", [*HELMS, "argocd"])
+def test_a_released_one_off_keeps_all_that_cannot_change(namespace, released_chart, tool):
+    def deploy(chart, **more):
+        entry = {"entrypoint": "true", "suspend": True, "timeoutMinutes": 5, "reattachSeconds": 9}
+        values = {"operator": {"replicas": 0}, "jobs": {"once": entry | more}}
+        if tool == "argocd":
+            Application(namespace, "demo", values, chart).apply()
+        else:
+            flags = ["--install", "--skip-crds", "--no-hooks"]
+            Release(namespace, "demo", tool, chart).upgrade(values, flags=flags)
+        [job] = namespace.list("jobs")
+        return job["metadata"]["uid"], job["spec"]
+
+    uid, spec = deploy(released_chart)
+    del spec["activeDeadlineSeconds"]
+
+    assert deploy(CHART) == (uid, spec)
+    assert deploy(CHART, priority=1) == (uid, spec)
+
+
+@pytest.mark.parametrize("helm", HELMS)
+def test_whoever_has_no_rights_on_runs_is_told_what_to_do_before_any_change(namespace, helm):
+    everything_else = [
+        {"apiGroups": groups, "resources": resources, "verbs": ["*"]}
+        for groups, resources in (
+            (["cluster.ray.io"], ["rayclusters", "rayclusters/status"]),
+            (["", "apps", "batch", "coordination.k8s.io", "networking.k8s.io"], ["*"]),
+        )
+    ]
+    roles = rule("roles rolebindings", "get create patch delete list watch", RBAC)
+    grant(namespace, [*everything_else, roles])
+    flags = [f"--kube-as-user=system:serviceaccount:{namespace.name}:limited", "--skip-crds"]
+    release = namespace.release(helm=helm)
+
+    refused = release.install(IDLE, EVERY_PROGRAM, flags=flags, check=False)
+
+    assert "kubectl apply --server-side --force-conflicts -f deploy/admin.yaml" in refused.stderr
+    assert namespace.names("rayclusters") == namespace.names("jobs") == []
+    release.upgrade(IDLE, {"operator": {"rayRuns": False}}, flags=[*flags, "--no-hooks"])
 
 
 def test_viewers_only_read_and_editors_cannot_forge_a_status(namespace):

@@ -5,6 +5,7 @@ from lupa import lua51
 
 from support.chart import DEPLOY, as_list, hook_of, render
 from support.pods import name_of
+from support.release import CHART
 from support.shell import wait_until
 
 
@@ -21,8 +22,8 @@ def health(resource):
 
 
 class Application:
-    def __init__(self, namespace, name, values):
-        self.namespace, self.name, self.values = namespace, name, values
+    def __init__(self, namespace, name, values, chart=CHART):
+        self.namespace, self.name, self.values, self.chart = namespace, name, values, chart
 
     def sync(self):
         """Pre-install hooks run on every sync, in the order of their weights."""
@@ -49,10 +50,19 @@ class Application:
         return self._run(sorted(hooks, key=lambda hook: hook["kind"] != "Job"))
 
     def _rendered(self, hook):
-        objects = render(
-            self.values, f"--namespace={self.namespace.name}", name=self.name, carried=True
-        )
-        return [each for each in objects if hook_of(each) == hook]
+        where = f"--namespace={self.namespace.name}"
+        objects = render(self.values, where, name=self.name, chart=self.chart, carried=True)
+        return [self._respecting_ignored(each) for each in objects if hook_of(each) == hook]
+
+    def _respecting_ignored(self, obj):
+        """With RespectIgnoreDifferences, what the example ignores stays as it is."""
+        example = yaml.safe_load((DEPLOY / "argocd/application.yaml").read_text())
+        [ignored] = example["spec"]["ignoreDifferences"]
+        if obj["kind"] == ignored["kind"] and (live := self.namespace.get("jobs", name_of(obj))):
+            keys = [pointer.removeprefix("/spec/") for pointer in ignored["jsonPointers"]]
+            kept = {key: live["spec"][key] for key in keys if key in live["spec"]}
+            obj["spec"] = {key: x for key, x in obj["spec"].items() if key not in keys} | kept
+        return obj
 
     def _run(self, hooks):
         self._kubectl("create", hooks)

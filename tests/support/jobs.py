@@ -4,6 +4,7 @@ import json
 import sys
 import zipfile
 
+from rayhelm.api import run_marks
 from support.images import image
 from support.pods import is_leaving, name_of
 from support.shell import run, wait_until
@@ -98,16 +99,23 @@ class Job:
 
         return wait_until(found, f"{text!r} from {self.name}", interval=1)
 
+    def condition(self):
+        """`Complete` or `Failed`, once it has ended."""
+        conditions = self._namespace.get("jobs", self.name)["status"].get("conditions", [])
+        return next((x["type"] for x in conditions if x["type"] in ("Complete", "Failed")), None)
+
+    def record(self):
+        """Its RayRun, once the operator has made or found one."""
+
+        def name():
+            metadata = self._namespace.get("jobs", self.name)["metadata"]
+            return metadata.get("annotations", {}).get(run_marks.RECORD)
+
+        return self._namespace.get("rayruns", wait_until(name, f"the record of {self.name}"))
+
     def result(self):
         """Waits for the end: the Job's condition, the pod's exit code, state and attempts."""
-
-        def condition():
-            conditions = self._namespace.get("jobs", self.name)["status"].get("conditions", [])
-            return next(
-                (x["type"] for x in conditions if x["type"] in ("Complete", "Failed")), None
-            )
-
-        ended = wait_until(condition, f"the end of {self.name}")
+        ended = wait_until(self.condition, f"the end of {self.name}")
         state = self.pods()[-1]["status"]["containerStatuses"][0]["state"]["terminated"]
         report = json.loads(state["message"])
         return ended, state["exitCode"], report["state"], report["attempts"]

@@ -38,7 +38,7 @@ class Namespace:
         self.history.stop()
         kubectl("delete", "namespace", self.name, "--wait=false", "--ignore-not-found")
         # The namespace controller would let them use the CPU for another half minute.
-        # And it would wait for ever on the pod of a run that goes on: see docs/jobs.md.
+        # And it would wait for ever on the pod of a Job that chart 0.2.0 made.
         self.kubectl("delete", "jobs,pods", "--all", "--now", "--wait=false", check=False)
 
     def kubectl(self, *arguments, **options):

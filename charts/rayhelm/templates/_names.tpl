@@ -43,13 +43,6 @@ app.kubernetes.io/managed-by: {{ $.Release.Service }}
 {{- if include "rayhelm.section" (list . "operator") | fromJson | dig "networkPolicies" true }}true{{ end -}}
 {{- end -}}
 
-{{/* An upgrade must not ask for rights on a kind that no administrator has installed yet. */}}
-{{- define "rayhelm.servesRuns" -}}
-{{- $known := or .Release.IsInstall (.Capabilities.APIVersions.Has "cluster.ray.io/v1/RayRun") -}}
-{{- $usual := or $known (include "rayhelm.clusterWide" .) (include "rayhelm.section" (list . "jobs") | fromJson) -}}
-{{- if include "rayhelm.section" (list . "operator") | fromJson | dig "rayRuns" $usual }}true{{ end -}}
-{{- end -}}
-
 {{- define "rayhelm.operatorNamespace" -}}
 {{- if and (include "rayhelm.clusterWide" .) .Values.operatorNamespace -}}
 {{- .Values.operatorNamespace -}}

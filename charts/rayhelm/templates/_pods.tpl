@@ -20,13 +20,14 @@ tolerations: {{- include "rayhelm.typed" (list $ "[]Toleration" .) | nindent 2 }
 {{/* (list $ ENV): what their containers share. */}}
 {{- define "rayhelm.container" -}}
 {{- $operator := include "rayhelm.section" (list (first .) "operator") | fromJson -}}
-{{- $env := last . -}}
-{{- $env = concat $env ($operator.env | default list) -}}
+{{- $env := concat (last .) ($operator.env | default list) -}}
 image: {{ include "rayhelm.image" (first .) | quote }}
 {{- with $operator.imagePullPolicy }}
 imagePullPolicy: {{ . | quote }}
 {{- end }}
+{{- if $env }}
 env: {{- include "rayhelm.typed" (list (first .) "[]EnvVar" $env) | nindent 2 }}
+{{- end }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   {{- include "rayhelm.restrictedContainer" . | nindent 2 }}

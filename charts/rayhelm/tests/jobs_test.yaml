@@ -10,7 +10,7 @@ tests:
     set:
       image: other/ray:2
       clusters: {demo: {}, more: {}}
-      jobs.train: {cluster: demo, suspend: true, reattachSeconds: 5}
+      jobs.train: {cluster: demo, suspend: true, reattachSeconds: 5, priority: 7}
     asserts:
       - equal: {path: metadata.name, value: demo-ray-job-train-dd5396d1}
   - it: rename a one-off whose definition changes
@@ -26,7 +26,6 @@ tests:
       - contains:
           path: spec.template.spec.volumes
           content: {name: token, secret: {secretName: mine, items: [{key: key, path: token}]}}
-      - notExists: {path: spec.activeDeadlineSeconds}
   - it: mount no token where there is none
     set: {auth.enabled: false}
     documentSelector: {path: kind, value: Job}
@@ -51,7 +50,8 @@ tests:
             concurrencyPolicy: Forbid
             successfulJobsHistoryLimit: 0
             failedJobsHistoryLimit: 0
-      - equal: {path: spec.jobTemplate.spec.activeDeadlineSeconds, value: 630}
+      # Only the operator may end a run.
+      - notExists: {path: spec.jobTemplate.spec.activeDeadlineSeconds}
   - it: shorten a name to what a CronJob and its pod's host may have
     release: {name: a.release-whose-name-is-longer-than-most-would-be}
     set: {clusters: {demo: {}}, jobs.train.schedule: "@daily"}

@@ -25,6 +25,16 @@ tests:
               resources: [leases]
               resourceNames: [rayhelm-operator]
               verbs: [get, update, delete]
+            - apiGroups: [cluster.ray.io]
+              resources: [rayruns]
+              verbs: [get, list, watch, create, patch, delete]
+            - {apiGroups: [cluster.ray.io], resources: [rayruns/status], verbs: [patch]}
+            - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+            - {apiGroups: [""], resources: [secrets], verbs: [delete]}
+            - apiGroups: [coordination.k8s.io]
+              resources: [leases]
+              resourceNames: [rayhelm-runs]
+              verbs: [get, update, delete]
   - it: are named by namespace and release when they are cluster-wide
     set: {namespacedOperator: false}
     asserts:

@@ -83,8 +83,8 @@ class Operator(Model):
     """Serve `RayService`s too, which takes more rights. By default on where a cluster of the
     release has `serve`, or the operator serves all namespaces."""
     ray_runs: bool | None = None
-    """Serve `RayRun`s, which `jobs` and `rayhelm run` need. On by default, except in an upgrade
-    without `jobs` where their CRD is not installed."""
+    """Serve `RayRun`s, which `jobs` and `rayhelm run` need. On by default, except in a release
+    without `jobs` where only an earlier version's CRDs are installed."""
     network_policies: bool = True
     """Ask for the rights on NetworkPolicies, with which it closes a cluster whose Ray is before
     2.52. Turn it off where you may not grant them."""

@@ -21,17 +21,6 @@
 {{- end -}}
 
 {{/*
-(list $ NAME). Helm stops at an unknown kind before the preflight can say what to do. Only an upgrade
-is judged: Argo CD renders every sync as an install, and applies the CRD afterwards.
-*/}}
-{{- define "rayhelm.requireServiceCrd" -}}
-{{- $known := (first .).Capabilities.APIVersions -}}
-{{- if and (first .).Release.IsUpgrade ($known.Has "cluster.ray.io/v1/RayCluster") (not ($known.Has "cluster.ray.io/v1/RayService")) -}}
-  {{- printf "The cluster %s has `serve`, but the RayService CRD is not installed. Have an administrator run: kubectl apply --server-side --force-conflicts -f deploy/admin.yaml" (last .) | fail -}}
-{{- end -}}
-{{- end -}}
-
-{{/*
 (list NAME CLUSTER): the Serve Service as JSON {name, scheme, ports}, empty without `serve`. A config
 of a wrong shape gets the defaults, so that the preflight can run and say so.
 */}}

@@ -6,7 +6,7 @@
 {{- $_ := printf "crds/%ss.yaml" (lower $kind) | $.Files.Get | fromYaml | set $crds $kind }}
 {{- end }}
 {{- $schema := (first (get $crds $kind).spec.versions).schema.openAPIV3Schema.properties.spec }}
-{{- if hasKey $cluster "serve" }}{{ include "rayhelm.requireServiceCrd" (list $ $name) }}{{ end }}
+{{- if hasKey $cluster "serve" }}{{ include "rayhelm.requireCrd" (list $ $kind (printf "The cluster %s has `serve`" $name)) }}{{ end }}
 {{- /* Only a RayService may set this, on its own clusters. */}}
 {{- $_ := unset $cluster "serving" }}
 {{- $types := list }}

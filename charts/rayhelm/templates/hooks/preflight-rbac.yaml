@@ -27,6 +27,22 @@ rules:
     resources: [rayservices]
     verbs: [list, create]
   {{- end }}
+  {{- if include "rayhelm.servesRuns" . }}
+  {{- $hasJobs := include "rayhelm.jobs" . | fromJson }}
+  {{- if $hasJobs }}
+  # Whether their CRD is this chart's.
+  - apiGroups: [cluster.ray.io]
+    resources: [rayruns]
+    verbs: [create]
+  {{- end }}
+  # Grants nothing. Whoever has no rights on RayRuns is stopped here, before any change, and
+  # Kubernetes' refusal quotes this name.
+  - apiGroups: [cluster.ray.io]
+    resources: [rayruns]
+    resourceNames:
+      - {{ print (include "rayhelm.askAdministrator" .) (empty $hasJobs | ternary " (or set operator.rayRuns=false)" "") | quote }}
+    verbs: [get]
+  {{- end }}
 ---
 {{ include "rayhelm.hookAccount" (list . "preflight") }}
 {{- end }}

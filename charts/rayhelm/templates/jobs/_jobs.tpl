@@ -21,8 +21,8 @@
 {{- end -}}
 
 {{/*
-(list $ NAME): what a job's objects are named after. A CronJob's name must fit in 52, a Job's is
-also a host name, and the alert knows a Job by the `-ray-job-` in it.
+(list $ NAME): what a job's objects are named after. A CronJob's name must fit in 52, and a Job's
+is also a host name.
 */}}
 {{- define "rayhelm.jobSeries" -}}
 {{- $release := (first .).Release.Name -}}
@@ -42,32 +42,22 @@ cluster.ray.io/job-cluster: {{ (index . 2).cluster | quote }}
 {{- end -}}
 
 {{/*
-JOB: a Job's spec but for its pod. The pod makes the retries and keeps the timeout, so its end is
-the Job's, unless it was made to leave (python/rayhelm/jobs/pod.py). Only an indexed Job tells a
-pod how many failed before it: those that were ignored may have submitted, the counted ones not.
+A Job's spec but for its pod. The operator makes the retries and
+keeps the timeout, so only a pod that exits with its run's code ends the Job. Any other is replaced.
 */}}
 {{- define "rayhelm.jobPolicy" -}}
-completionMode: Indexed
+completionMode: NonIndexed
 completions: 1
-backoffLimitPerIndex: 100
+backoffLimit: 2147483647
 podFailurePolicy:
   rules:
-    - action: Count
-      onExitCodes: {containerName: job, operator: In, values: [143]}
-    - action: FailJob
-      onExitCodes: {containerName: job, operator: NotIn, values: [137, 143]}
-    - action: Count
-      onPodConditions:
-        - {type: PodScheduled, status: "False"}
-        - {type: Initialized, status: "False"}
-    - action: Ignore
-      onExitCodes: {containerName: job, operator: In, values: [137]}
     - action: Ignore
       onPodConditions: [{type: DisruptionTarget, status: "True"}]
-{{- with .timeoutMinutes }}
-{{- /* For a pod that never starts. It comes late because it deletes the pod with its log. */}}
-activeDeadlineSeconds: {{ mulf . 60 | ceil | int64 | add 600 }}
-{{- end }}
+    {{- /* Killed, told to end, or on a node that rebooted. The pod itself never exits with these. */}}
+    - action: Ignore
+      onExitCodes: {containerName: job, operator: In, values: [137, 143, 255]}
+    - action: FailJob
+      onExitCodes: {containerName: job, operator: NotIn, values: [137, 143, 255]}
 {{- end -}}
 
 {{/* (list $ NAME JOB CLUSTER OBJECT-NAME): the pod. */}}
@@ -76,40 +66,24 @@ activeDeadlineSeconds: {{ mulf . 60 | ceil | int64 | add 600 }}
 {{- $job := index . 2 -}}
 {{- $cluster := index . 3 -}}
 {{- $token := include "rayhelm.tokenSecret" (list $job.cluster $cluster) | fromJson -}}
-{{- $env := list -}}
-{{- range $variable, $field := dict
-  "RAYHELM_JOB" "labels['batch.kubernetes.io/job-name']"
-  "RAYHELM_JOB_UID" "labels['batch.kubernetes.io/controller-uid']"
-  "RAYHELM_PODS_IDLE" "annotations['batch.kubernetes.io/job-index-failure-count']"
-  "RAYHELM_PODS_AT_WORK" "annotations['batch.kubernetes.io/job-index-ignored-failure-count']"
--}}
-  {{- $source := dict "fieldRef" (dict "apiVersion" "v1" "fieldPath" (print "metadata." $field)) -}}
-  {{- $env = append $env (dict "name" $variable "valueFrom" $source) -}}
-{{- end -}}
 {{- $metadata := include "rayhelm.podMetadata" (list $ "job" "hooks") | fromYaml -}}
 {{- $_ := set $metadata.labels "cluster.ray.io/job" (index . 1) -}}
-{{- $default := dict "kubectl.kubernetes.io/default-container" "job" -}}
-{{- $_ := merge ($metadata.annotations | default dict) $default | set $metadata "annotations" -}}
+{{- $_ := set $metadata.labels "cluster.ray.io/job-cluster" $job.cluster -}}
 metadata: {{- toYaml $metadata | nindent 2 }}
 spec:
   restartPolicy: Never
   automountServiceAccountToken: false
   {{- include "rayhelm.podSpec" $ | nindent 2 }}
   {{- $resources := (include "rayhelm.section" (list $ "hooks") | fromJson).resources | default dict }}
-  {{- /* Without it, a pod that ends while it pulls its image looks like one that was killed at work. */}}
-  initContainers:
-    - name: start
-      command: [python, -S, -c, pass]
-      {{- include "rayhelm.container" (list $ list) | nindent 6 }}
-      resources: {{- toYaml $resources | nindent 8 }}
   containers:
     - name: job
       command: {{ include "rayhelm.command" (list $ "rayhelm.jobs") }}
-      {{- include "rayhelm.container" (list $ $env) | nindent 6 }}
+      {{- include "rayhelm.container" (list $ list) | nindent 6 }}
       resources: {{- toYaml $resources | nindent 8 }}
       volumeMounts:
         {{- include "rayhelm.volumeMounts" (list $ "jobs") | nindent 8 }}
         - {name: job, mountPath: /etc/rayhelm/job, readOnly: true}
+        - {name: run, mountPath: /etc/rayhelm/run, readOnly: true}
         {{- if $token }}
         - {name: token, mountPath: /etc/rayhelm/token, readOnly: true}
         {{- end }}
@@ -121,6 +95,12 @@ spec:
     - name: job
       configMap:
         name: {{ last . }}
+    {{- /* The pod has no credentials, so the operator tells it of its run in an annotation. */}}
+    - name: run
+      downwardAPI:
+        items:
+          - path: news.json
+            fieldRef: {apiVersion: v1, fieldPath: "metadata.annotations['cluster.ray.io/run-status']"}
     {{- with $token }}
     - name: token
       secret:

@@ -1,5 +1,6 @@
 {{- $clusters := include "rayhelm.clusters" . | fromJson }}
 {{- range $name, $job := include "rayhelm.jobs" . | fromJson }}
+{{- include "rayhelm.requireCrd" (list $ "RayRun" "The release has `jobs`") }}
 {{- $series := include "rayhelm.jobSeries" (list $ $name) }}
 {{- $definition := pick $job "entrypoint" "cluster" "runtimeEnv" "files" "filesFrom" "entrypointResources" "metadata" "retries" "timeoutMinutes" }}
 {{- $object := $series }}
@@ -9,7 +10,7 @@
   {{- $object = printf "%s-%s" $series $digest }}
   {{- $_ := set $definition "digest" $digest }}
 {{- end }}
-{{- $definition = merge $definition (pick $job "concurrencyPolicy" "reattachSeconds") (dict "series" $series) }}
+{{- $definition = merge $definition (pick $job "concurrencyPolicy" "priority") (dict "series" $series) }}
 {{- /* Helm 4 sends JSON, which the API server reads as YAML. */}}
 {{- $json := toJson $definition | include "rayhelm.escapedForYaml" }}
 {{- $port := (get $clusters $job.cluster | include "rayhelm.servicePorts" | fromJson).dashboard }}
@@ -44,19 +45,21 @@ spec:
     metadata:
       labels: {{- include "rayhelm.jobLabels" $context | nindent 8 }}
     spec:
-      {{- include "rayhelm.jobPolicy" $job | nindent 6 }}
+      {{- include "rayhelm.jobPolicy" $ | nindent 6 }}
       template: {{- toYaml $pod | nindent 8 }}
 {{- else }}
-  {{- /* A Job's pod cannot change, so one that exists keeps its own. Argo CD: see docs/jobs.md. */}}
+  {{- /* A Job's pod and policy cannot change, so one that exists keeps its own. Argo CD: see docs/jobs.md. */}}
   {{- $existing := lookup "batch/v1" "Job" $.Release.Namespace $object }}
   {{- $first := dig "metadata" "annotations" "cluster.ray.io/pod-template" (toJson $pod) $existing }}
+  {{- $kept := pick ($existing.spec | default dict) "completionMode" "backoffLimitPerIndex" "podFailurePolicy" }}
+  {{- $policy := include "rayhelm.jobPolicy" $ | fromYaml }}
   annotations:
     cluster.ray.io/pod-template: {{ toJson $first }}
 spec:
   {{- if $job.suspend }}
   suspend: true
   {{- end }}
-  {{- include "rayhelm.jobPolicy" $job | nindent 2 }}
+  {{- include "rayhelm.pruned" (list (mergeOverwrite $policy $kept) dict) | fromJson | toYaml | nindent 2 }}
   template: {{- fromJson $first | toYaml | nindent 4 }}
 {{- end }}
 {{- end }}
