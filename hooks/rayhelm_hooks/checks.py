@@ -6,13 +6,16 @@ from typing import Any
 
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
-from rayhelm.api.keys import Keys, value_at
+from rayhelm.api.fields import Model
+from rayhelm.api.keys import Keys, entries, value_at
+from rayhelm.api.run import RunSpec
 from rayhelm.api.serve import RayServiceSpec
 from rayhelm.api.values import cluster_specs
 from rayhelm.clients.kube import (
     DEPLOYMENTS,
     PODS,
     RAYCLUSTERS,
+    RAYRUNS,
     RAYSERVICES,
     SECRETS,
     SERVICE_ACCOUNTS,
@@ -38,9 +41,10 @@ _OPERATORS = "app.kubernetes.io/name=rayhelm,app.kubernetes.io/component=operato
 # A policy may refuse pods that have no owner. A dry run does not look the owner up.
 _SOME_UID = "00000000-0000-0000-0000-000000000000"
 _MEND_CRD = (
-    "Have an administrator apply this version's deploy/admin.yaml, or run: "
-    "helm show crds CHART | kubectl apply --server-side --force-conflicts -f -"
+    "Have an administrator run: kubectl apply --server-side --force-conflicts -f deploy/admin.yaml"
 )
+# The variable by which an operator shows that it has a key turned on.
+_SWITCHES = {"rayServices": "RAYHELM_RAY_SERVICES", "rayRuns": "RAYHELM_RAY_RUNS"}
 
 
 class Checks:
@@ -51,22 +55,25 @@ class Checks:
         self._revision = revision
         self._values = values
         self._specs = cluster_specs(values, release)
+        self._has_jobs = any(entries(values, ("jobs",)))
 
     def all(self, valid: list[Cluster]) -> Iterator[tuple[str, Check]]:
         """Each check with its subject. One that cannot be made raises ApiError."""
         yield "clusters that would be removed", self._removals
         if self._values.get("clusterOnly"):
-            yield "the operator", self._operator
+            yield "the operator", self._operators
+        if self._has_jobs:
+            yield "the CRD", self._run_crd
         if not self._specs:  # an operator alone needs the CRD too, to write the status
-            yield "the CRD", partial(self._crd, RAYCLUSTERS, self._release, {})
+            yield "the CRD", partial(self._cluster_crd, RAYCLUSTERS, self._release, {})
         references: dict[tuple[Kind, str], Keys] = {}
         for cluster in valid:
             name = cluster.name
             spec = self._specs[name]
             if cluster.serve:
-                yield "the CRD", partial(self._crd, RAYSERVICES, name, spec)
+                yield "the CRD", partial(self._cluster_crd, RAYSERVICES, name, spec)
                 spec = member_spec(cluster, _SOME_UID)
-            yield "the CRD", partial(self._crd, RAYCLUSTERS, name, spec)
+            yield "the CRD", partial(self._cluster_crd, RAYCLUSTERS, name, spec)
             for obj in manifests(cluster, self._namespace, self._release, _SOME_UID):
                 if obj["kind"] == SERVICES.name:
                     yield "the Services", partial(self._service, name, obj)
@@ -98,9 +105,14 @@ class Checks:
         for name, spec in self._specs.items():
             yield from self._running.replacement(name, spec, self._keys(name))
 
-    def _operator(self) -> Iterator[Finding]:
+    def _operators(self) -> Iterator[Finding]:
+        """Runs have a Lease of their own, so they may be with another operator than the pods."""
         needs_serve = any("serve" in spec for spec in self._specs.values())
+        yield from self._operator("rayServices" if needs_serve else None, "no pod starts")
+        if self._has_jobs:
+            yield from self._operator("rayRuns", "no job runs")
 
+    def _operator(self, key: str | None, harm: str) -> Iterator[Finding]:
         def others(namespace: str | None) -> list[Json]:
             # This release's own operator is about to be removed.
             return [
@@ -108,12 +120,12 @@ class Checks:
                 for each in self._kube.list(DEPLOYMENTS, namespace, _OPERATORS)
                 if (each["metadata"]["namespace"], label(each, labels.RELEASE))
                 != (self._namespace, self._release)
-                and (_serves_rayservices(each) or not needs_serve)
+                and (key is None or _has_on(each, key))
             ]
 
         if others(self._namespace):
             return
-        which = " with operator.rayServices" if needs_serve else ""
+        which = f" with operator.{key}" if key else ""
         message = f"No operator{which} runs in namespace {self._namespace}"
         try:
             if any(map(_is_cluster_wide, others(None))):
@@ -121,36 +133,50 @@ class Checks:
             message += ", and none serves all namespaces."
         except MissingRight:
             message += ", and this hook has no right to look for a cluster-wide one."
-        fix = "Without one, no pod starts: install one with operatorOnly, or unset clusterOnly."
+        fix = f"Without one, {harm}: install one with operatorOnly, or unset clusterOnly."
         yield warning("no-operator", ("clusterOnly",), message, fix)
 
-    def _crd(self, kind: Kind, name: str, spec: Json) -> Iterator[Finding]:
-        """A dry run shows what the CRD keeps, and needs no right to read CRDs."""
+    def _cluster_crd(self, kind: Kind, name: str, spec: Json) -> Iterator[Finding]:
         # No 1.x CRD has `suspend`, so it is found out even by a spec of 1.x keys alone.
         sent = {"suspend": False, **spec}
+        yield from self._crd(kind, RayServiceSpec, name, sent, f"cluster {name}", self._keys(name))
+
+    def _run_crd(self) -> Iterator[Finding]:
+        every_key = RunSpec(cluster="any", entrypoint="true", runtime_env={}, timeout_minutes=1)
+        sent = every_key.model_dump(mode="json", by_alias=True)
+        yield from self._crd(RAYRUNS, RunSpec, self._release, sent, "a job's run", ("jobs",))
+
+    def _crd(
+        self, kind: Kind, model: type[Model], name: str, sent: Json, what: str, keys: Keys
+    ) -> Iterator[Finding]:
+        """A dry run shows what the CRD keeps, and needs no right to read CRDs."""
         metadata = {"generateName": f"{name}-", "namespace": self._namespace}
         try:
             kept = self._kube.create(kind, kind.manifest(metadata, sent), dry_run=True)
         except ApiError as refusal:
             if refusal.status == 404:
-                message = f"The {kind.name} CRD is not installed yet."
-                fix = f"Argo CD applies it after this hook. If it skips CRDs: {_MEND_CRD}"
-                yield warning("no-crd", (), message, fix)
+                yield self._no_crd(kind)
                 return
             if refusal.status != 422 or '" is invalid: spec' not in refusal.message:
-                yield judge(refusal, kind, self._keys(name), needed_now=False)
+                yield judge(refusal, kind, keys, needed_now=False)
                 return
-            harm = f"refuse cluster {name}: {refusal.message.partition(' is invalid: ')[2]}"
+            harm = f"refuse {what}: {refusal.message.partition(' is invalid: ')[2]}"
         else:
-            model = RayServiceSpec.model_validate(sent)
-            known = model.model_dump(by_alias=True, exclude_unset=True)
-            dropped = [path_text(keys) for keys in _dropped(known, kept.get("spec", {}), ())]
+            known = model.model_validate(sent).model_dump(by_alias=True, exclude_unset=True)
+            dropped = [path_text(each) for each in _dropped(known, kept.get("spec", {}), ())]
             if not dropped:
                 return
-            harm = f"silently drop these fields of cluster {name}: {', '.join(dropped[:8])}"
+            harm = f"silently drop these fields of {what}: {', '.join(dropped[:8])}"
         report = error if self._is_run_by_helm() else warning
         message = f"The installed {kind.name} CRD is not this chart's. It would {harm}."
         yield report("outdated-crd", (), message, _MEND_CRD)
+
+    def _no_crd(self, kind: Kind) -> Finding:
+        message = f"The {kind.name} CRD is not installed yet."
+        if self._is_run_by_helm():
+            return error("no-crd", (), message, _MEND_CRD)
+        fix = f"Argo CD applies it after this hook, unless it skips CRDs. {_MEND_CRD}"
+        return warning("no-crd", (), message, fix)
 
     def _is_run_by_helm(self) -> bool:
         """Helm never upgrades a CRD. Argo CD does, after this hook, so it must get that far."""
@@ -191,9 +217,9 @@ def _is_cluster_wide(deployment: Json) -> bool:
     return "--all-namespaces" in [*container.get("command", []), *container.get("args", [])]
 
 
-def _serves_rayservices(deployment: Json) -> bool:
+def _has_on(deployment: Json, key: str) -> bool:
     container = deployment["spec"]["template"]["spec"]["containers"][0]
-    return {"name": "RAYHELM_RAY_SERVICES", "value": "true"} in container.get("env", [])
+    return {"name": _SWITCHES[key], "value": "true"} in container.get("env", [])
 
 
 def _references(pod_spec: Json) -> Iterator[tuple[Kind, str]]:

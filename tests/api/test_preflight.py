@@ -13,6 +13,7 @@ from rayhelm.clients.kube import (
     DEPLOYMENTS,
     PODS,
     RAYCLUSTERS,
+    RAYRUNS,
     SECRETS,
     SERVICE_ACCOUNTS,
     SERVICES,
@@ -39,13 +40,14 @@ from support.release import CHART
 from support.shell import kubectl, run, wait_until
 
 LIMIT_RANGES = Kind("v1", "LimitRange", "limitranges")
+JOBS = {"jobs": {"once": {"entrypoint": "true"}}}
 QUOTAS = Kind("v1", "ResourceQuota", "resourcequotas")
 
 
 @pytest.fixture
 def hook(namespace, tmp_path, monkeypatch, capsys):
     """Runs the hook for the release `demo`. Returns its exit code and its lines but the last."""
-    limited = account(namespace, tmp_path, hook_rules("preflight"))
+    limited = account(namespace, tmp_path, hook_rules("preflight", jobs=True))
 
     def run(values=None, kubeconfig=limited):
         path = tmp_path / "values.json"
@@ -199,9 +201,10 @@ def test_a_service_in_the_way_is_named(namespace, hook):
 
 
 def test_cluster_only_needs_another_releases_operator(namespace, hook):
-    def add_operator(release):
+    def add_operator(release, *env):
         tags = {"app.kubernetes.io/name": "rayhelm", PART: "operator", labels.RELEASE: release}
         template = {"metadata": {"labels": tags}, "spec": pod_spec()}
+        template["spec"]["containers"][0]["env"] = [{"name": x, "value": "true"} for x in env]
         spec = {"replicas": 0, "selector": {"matchLabels": tags}, "template": template}
         create(namespace, DEPLOYMENTS, release, tags, spec=spec)
 
@@ -212,6 +215,9 @@ def test_cluster_only_needs_another_releases_operator(namespace, hook):
     add_operator("other")
     assert hook({"clusterOnly": True}) == (0, [])
     assert "No operator with operator.rayServices" in hook({"clusterOnly": True} | SERVE)[1][-1]
+    assert "No operator with operator.rayRuns" in hook({"clusterOnly": True} | JOBS)[1][-1]
+    add_operator("third", "RAYHELM_RAY_RUNS")
+    assert hook({"clusterOnly": True} | JOBS) == (0, [])
 
 
 def test_a_hook_with_wider_rights_finds_a_cluster_wide_operator(hook):
@@ -327,18 +333,14 @@ def old_crd(group):
     }
 
 
-def test_a_crd_that_is_absent_or_would_drop_fields(namespace, hook, tmp_path, monkeypatch):
-    # A real CRD under another name stands in, because all tests share the true one.
+@pytest.fixture
+def stand_in_kind(namespace, tmp_path, monkeypatch):
+    """Puts a kind under another name in place of ours, because all tests share the true CRDs.
+
+    Returns the hook's kubeconfig, and a function that installs an old CRD of that kind.
+    """
     group = f"g{secrets.token_hex(3)}.example"
     kind = Kind(f"{group}/v1", "OldCluster", "oldclusters")
-    monkeypatch.setattr(checks, "RAYCLUSTERS", kind)
-    rights = [
-        each | {"apiGroups": [group], "resources": [kind.plural]}
-        for each in hook_rules("preflight")
-        if each["resources"] == [RAYCLUSTERS.plural]
-    ]
-    limited = account(namespace, tmp_path, [*hook_rules("preflight"), *rights], "old")
-    assert codes(hook(kubeconfig=limited)[1]) == ["warning no-crd"]
 
     def served():
         try:
@@ -346,20 +348,52 @@ def test_a_crd_that_is_absent_or_would_drop_fields(namespace, hook, tmp_path, mo
         except ApiError:
             return False
 
-    kubectl("create", "--filename=-", input=json.dumps(old_crd(group)))
-    try:
+    def install():
+        kubectl("create", "--filename=-", input=json.dumps(old_crd(group)))
         wait_until(served, "the old CRD")
-        values = {"podTypes": {"cpu": {"priority": 1, "podConfig": {"spec": {}}}}, "forkKey": 1}
-        code, lines = hook(values, limited)
-        assert (code, codes(lines)[1:]) == (0, ["warning outdated-crd"]), "Argo CD mends it."
-        create(namespace, SECRETS, "sh.helm.release.v1.demo.v1", {"status": "pending-install"})
-        code, (_, line) = hook(values, limited)
-        assert code == 1
-        assert "drop these fields of cluster demo: suspend, podTypes[0].priority. " in line
-        assert "kubectl apply --server-side --force-conflicts" in line
-        _, (line,) = hook({"podTypes": {"cpu": {}}}, limited)
-        assert "It would refuse cluster demo: spec.podTypes[0].podConfig: Required" in line
-        assert "error outdated-crd" in codes(hook({"operatorOnly": True}, limited)[1])
-        assert "serving" in hook(SERVE, limited)[1][-1]
-    finally:
-        kubectl("delete", "crd", kind.resource, "--wait=false")
+
+    def replace(ours):
+        monkeypatch.setattr(checks, ours.plural.upper(), kind)
+        own = hook_rules("preflight", jobs=True)
+        rights = [
+            each | {"apiGroups": [group], "resources": [kind.plural]}
+            for each in own
+            if each["resources"] == [ours.plural]
+        ]
+        return account(namespace, tmp_path, [*own, *rights], "old"), install
+
+    yield replace
+    kubectl("delete", "crd", kind.resource, "--wait=false", "--ignore-not-found")
+
+
+def test_jobs_need_this_charts_crd_of_runs(namespace, hook, stand_in_kind):
+    limited, install_old_crd = stand_in_kind(RAYRUNS)
+    assert codes(hook(JOBS, limited)[1]) == ["warning no-crd"], "Argo CD installs it."
+    create(namespace, SECRETS, "sh.helm.release.v1.demo.v1", {"status": "pending-install"})
+    assert hook(kubeconfig=limited) == (0, [])
+    absent = hook(JOBS, limited)
+    install_old_crd()
+    outdated = hook(JOBS, limited)
+
+    for (code, lines), fault in ((absent, "no-crd"), (outdated, "outdated-crd")):
+        assert (code, codes(lines)) == (1, [f"error {fault}"])
+        assert "kubectl apply --server-side --force-conflicts -f deploy/admin.yaml" in lines[0]
+
+
+def test_a_crd_that_is_absent_or_would_drop_fields(namespace, hook, stand_in_kind):
+    limited, install_old_crd = stand_in_kind(RAYCLUSTERS)
+    assert codes(hook(kubeconfig=limited)[1]) == ["warning no-crd"]
+
+    install_old_crd()
+    values = {"podTypes": {"cpu": {"priority": 1, "podConfig": {"spec": {}}}}, "forkKey": 1}
+    code, lines = hook(values, limited)
+    assert (code, codes(lines)[1:]) == (0, ["warning outdated-crd"]), "Argo CD mends it."
+    create(namespace, SECRETS, "sh.helm.release.v1.demo.v1", {"status": "pending-install"})
+    code, (_, line) = hook(values, limited)
+    assert code == 1
+    assert "drop these fields of cluster demo: suspend, podTypes[0].priority. " in line
+    assert "kubectl apply --server-side --force-conflicts" in line
+    _, (line,) = hook({"podTypes": {"cpu": {}}}, limited)
+    assert "It would refuse cluster demo: spec.podTypes[0].podConfig: Required" in line
+    assert "error outdated-crd" in codes(hook({"operatorOnly": True}, limited)[1])
+    assert "serving" in hook(SERVE, limited)[1][-1]

@@ -88,6 +88,7 @@ ERRORS = [
     ("entrypoint-too-large", f"{ASKS}.GPU", "has any", asks("GPU: 1", "podTypes: {g: {GPU: 1, maxWorkers: 0}}\n")),
     ("entrypoint-too-large", f"{ASKS}.CPU", "has any", asks("CPU: 1", "maxWorkers: 0\n")),
     ("entrypoint-too-large", f"{ASKS}.GPU", "cluster a", job("cluster: a, entrypointResources: {GPU: 1}", TWO)),
+    ("no-operator", "operator.rayRuns", "own `jobs`", job("", "operator: {rayRuns: false}\n")),
     ("memory-unit", f"{ASKS}.memory", "512Mi", asks("memory: 512")),
     ("bad-quantity", f"{ASKS}.memory", "Write 2Gi", asks("memory: 2GB")),
     ("fractional-resource", f"{ASKS}.GPU", "not 1.5", asks("GPU: 1.5")),
@@ -96,12 +97,14 @@ WARNINGS = [
     ("ignored-key", f"{J}.timeZone", "without a schedule", job("timeZone: UTC")),
     ("ignored-key", f"{J}.keepRuns", "without a schedule", job("keepRuns: 0")),
     ("ignored-key", f"{J}.concurrencyPolicy", "without a schedule", job("concurrencyPolicy: Forbid")),
+    ("ignored-key", f"{J}.reattachSeconds", "no effect", job("reattachSeconds: 0")),
     ("never-runs", f"{J}.schedule", "never comes", job("schedule: '0 0 30,31 feb *'")),
     ("unknown-key", f"{J}.backoffLimit", "Use retries", job("backoffLimit: 2")),
     ("unknown-key", "clusters.a.jobs", "top level", "clusters: {a: {jobs: {j: {}}}}"),
 ]  # fmt: skip
 SOUND = [
     "jobs: {j: null}",
+    "{jobs: {j: null}, operator: {rayRuns: false}}",
     job("cluster: demo, suspend: true"),
     job("", "clusters: {a: {}}\n"),
     job("cluster: b, entrypointResources: {GPU: 1}", TWO),

@@ -30,6 +30,9 @@ def check(parsed: Parsed[Values], clusters: Clusters) -> Iterator[Finding]:
             yield from _cluster(keys, job, parsed.model, clusters)
         if "schedule" not in lost:
             yield from _schedule(keys, job, parsed)
+        if job.reattach_seconds is not None:
+            message = "reattachSeconds has no effect: a run does not depend on its pod."
+            yield warning("ignored-key", (*keys, "reattachSeconds"), message, "Remove it.")
         yield from _files(keys, job)
         yield from runtime_env.check((*keys, "runtimeEnv"), job)
         cluster = clusters.get(job.cluster or next(iter(clusters), ""))

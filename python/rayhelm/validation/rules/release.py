@@ -28,6 +28,9 @@ def check(parsed: Parsed[Values]) -> Iterator[Finding]:
         message = "This release's operator would not run the release's own `serve`."
         fix = "Remove this key, unless another operator serves RayServices here."
         yield warning("no-operator", ("operator", "rayServices"), message, fix)
+    if values.jobs and values.operator.ray_runs is False and not values.cluster_only:
+        message = "This release's operator would not run the release's own `jobs`."
+        yield error("no-operator", ("operator", "rayRuns"), message, "Remove this key.")
     if values.operator.image:
         yield from check_reference(("operator", "image"), values.operator.image)
     elif values.operator.base_image:
