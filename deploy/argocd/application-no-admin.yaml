@@ -22,7 +22,7 @@ spec:
         restricted: true
         podTypes:
           worker: {CPU: 2, memory: 8Gi, maxWorkers: 10}
-  # These cannot change. Without this, a new image or chart would fail the sync of a job that has run.
+  # A Job must keep these. Otherwise a new image or chart would fail the sync of one that has run.
   ignoreDifferences:
     - group: batch
       kind: Job
@@ -31,6 +31,7 @@ spec:
         - /spec/completionMode
         - /spec/backoffLimitPerIndex
         - /spec/podFailurePolicy
+        - /spec/activeDeadlineSeconds
   syncPolicy:
     automated: {prune: true, selfHeal: true}
     syncOptions: [RespectIgnoreDifferences=true]

@@ -75,7 +75,6 @@ def test_a_released_one_off_keeps_all_that_cannot_change(namespace, released_cha
         return job["metadata"]["uid"], job["spec"]
 
     uid, spec = deploy(released_chart)
-    del spec["activeDeadlineSeconds"]
 
     assert deploy(CHART) == (uid, spec)
     assert deploy(CHART, priority=1) == (uid, spec)

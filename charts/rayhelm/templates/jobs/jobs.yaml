@@ -51,7 +51,8 @@ spec:
   {{- /* A Job's pod and policy cannot change, so one that exists keeps its own. Argo CD: see docs/jobs.md. */}}
   {{- $existing := lookup "batch/v1" "Job" $.Release.Namespace $object }}
   {{- $first := dig "metadata" "annotations" "cluster.ray.io/pod-template" (toJson $pod) $existing }}
-  {{- $kept := pick ($existing.spec | default dict) "completionMode" "backoffLimitPerIndex" "podFailurePolicy" }}
+  {{- /* One of chart 0.2.0 needs its deadline too, since its pods cannot hear of a timeout. */}}
+  {{- $kept := pick ($existing.spec | default dict) "completionMode" "backoffLimitPerIndex" "podFailurePolicy" "activeDeadlineSeconds" }}
   {{- $policy := include "rayhelm.jobPolicy" $ | fromYaml }}
   annotations:
     cluster.ray.io/pod-template: {{ toJson $first }}
