@@ -3,17 +3,20 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
 from prometheus_client import REGISTRY
 
 from rayhelm.api.bill import Rate
+from rayhelm.api.run import RunStatus
 from rayhelm.api.service_status import ServiceStatus
 from rayhelm.api.status import ClusterStatus, PodTypeStatus
 from rayhelm.manifests import Owner, ray_pod
 from rayhelm.manifests.pod import HeadLink
 from rayhelm.operator.cluster.status import metrics
+from rayhelm.operator.run import metrics as run_metrics
 from rayhelm.operator.runtime import metrics as runtime
 from rayhelm.operator.service import metrics as service_metrics
 from rayhelm.validation.check import check_cluster
@@ -53,12 +56,14 @@ def exported():
     deployment = {"name": "model", "status": "HEALTHY"}
     application = {"name": "greeter", "status": "RUNNING", "deployments": [deployment]}
     service_metrics.STATUSES[OWNER.place] = ServiceStatus(serve={"applications": [application]})
+    failed = RunStatus(state="Failed", started="2026-01-01T00:00:00Z")
+    run_metrics.count(OWNER.place, RunStatus(), failed, "nightly")
+    run_metrics.tell(OWNER.place, SimpleNamespace(runs=[]), 0)
     samples = [sample for family in REGISTRY.collect() for sample in family.samples]
     metrics.forget(OWNER)
     del service_metrics.STATUSES[OWNER.place]
-    own = {sample.name: {*sample.labels, "namespace"} for sample in samples}
-    # As kube-state-metrics documents it.
-    return own | {"kube_job_failed": {"namespace", "job_name", "condition"}}
+    run_metrics.leave(OWNER.place, 0)
+    return {sample.name: {*sample.labels, "namespace"} for sample in samples}
 
 
 def panel_queries(dashboard):
@@ -69,7 +74,7 @@ def test_every_query_names_a_real_metric_and_its_labels(rules, dashboard, export
     variables = [each["query"] for each in dashboard["templating"]["list"][1:]]
     alerts = [rule["expr"] for rule in rules["groups"][0]["rules"]]
     for query in [*panel_queries(dashboard), *variables, *alerts]:
-        names = re.findall(r"(?:rayhelm|kube)_\w+", query)
+        names = re.findall(r"rayhelm_\w+", query)
         matched = re.findall(r'(\w+)(?:=|=~|!=|!~)"', query)
         grouped = re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", query)))
         assert {*matched, *grouped} <= exported[names[0]], query
