@@ -4,16 +4,18 @@ All begin together and meet their faults early, since Kubernetes takes its time 
 """
 
 import json
+import time
 
 import pytest
 
+from rayhelm.clients.kube import RAYRUNS
 from support.chart import remains
 from support.faults import evict
 from support.images import image
 from support.jobs import SMALL_PODS, Job, Recorder, listed, rayhelm, runs
 from support.namespace import Namespace
 from support.pods import name_of
-from support.shell import run, wait_until
+from support.shell import TIMEOUT, kubectl, run, wait_until
 from support.tenant import RESTRICTED, add_tenant
 
 TEXT = "$(HOME) {{ .x }} <no value> 'é\" \\n \x85: #"
@@ -26,6 +28,9 @@ sys.stdout.buffer.write(b"1 not UTF-8: \\xff, and no newline")
 """
 # Nothing inside a container can signal its first process, but the kernel does at this limit.
 SIGKILL = "import resource; resource.prlimit(1, resource.RLIMIT_CPU, (0, 0))"
+
+# The operator needs a second or two. The rest is for a machine that other tests keep busy.
+STOP_SECONDS = 15
 
 
 @pytest.fixture(scope="module")
@@ -59,12 +64,12 @@ def release(project, recorder, as_tenant):
         "evicted": recorder.job("evicted"),
         "killed": recorder.job("killed"),
         "unstarted": recorder.job("unstarted", filesFrom="late"),
-        "deleted": recorder.job("deleted", reattachSeconds=0, entrypointResources={"CPU": 1}),
-        "paused": recorder.job("paused", reattachSeconds=0),
+        "deleted": recorder.job("deleted", entrypointResources={"CPU": 1}),
+        "paused": recorder.job("paused"),
         "cron": recorder.job("cron", schedule="* * * * *"),
         "survivor": recorder.job("survivor", retries=1),
         "victim": recorder.job("victim"),
-        "slow": recorder.job("slow", timeoutMinutes=0.4, retries=1, suspend=True),
+        "slow": recorder.job("slow", timeoutMinutes=0.25, retries=1, suspend=True),
     }
     values = {
         "restricted": True,
@@ -90,16 +95,34 @@ def job(project, release, recorder):
     evict(project, found["evicted"].wait_for("evicted waits"))
     killed = name_of(found["killed"].wait_for("killed waits"))
     project.exec(killed, "python", "-c", SIGKILL, check=False)
-    found["deleted"].wait_for("deleted waits")
-    project.kubectl("delete", "job", found["deleted"].name)
-    found["paused"].wait_for("paused waits")
-    suspend(project, found["paused"], True)
+    wait_until(lambda: project.get("pods", killed)["status"]["phase"] == "Failed", "its end")
     return found
 
 
 def suspend(project, job, value):
     patch = json.dumps({"spec": {"suspend": value}})
     project.kubectl("patch", "job", job.name, "--patch", patch, "--field-manager=helm")
+
+
+def seconds_until_stopped(recorder, name):
+    began = time.monotonic()
+    assert recorder.wait(name, 2) == runs(1)
+    return time.monotonic() - began
+
+
+def outcome(job):
+    status = job.record()["status"]
+    return status["state"], status["exitCode"], status["tries"]
+
+
+def test_deleting_the_job_stops_it_in_ray_and_its_worker_goes(project, release, job, recorder):
+    job["deleted"].wait_for("deleted waits")
+    project.kubectl("delete", "job", job["deleted"].name)
+
+    assert seconds_until_stopped(recorder, "deleted") < STOP_SECONDS
+    job["success"].result()  # which has waited for the only worker
+    release.cluster.wait_workers(0)
+    assert project.get("rayruns", job["deleted"].name)["status"]["state"] == "Stopped"
 
 
 def test_a_job_gets_its_files_and_text_and_a_worker(job):
@@ -115,6 +138,7 @@ def test_the_pod_ends_with_the_jobs_exit_code(job, recorder):
     recorder.end("seven", 7)
 
     assert job["seven"].result() == ("Failed", 7, "Failed", 1)
+    assert outcome(job["seven"]) == ("Failed", 7, 1)
     assert recorder.events("seven") == runs(1)
 
 
@@ -129,8 +153,8 @@ def test_a_failure_is_retried_also_with_the_code_of_a_killed_pod(job, recorder):
 
 
 @pytest.mark.parametrize("name", ["evicted", "killed"])
-def test_the_next_pod_attaches_and_spends_no_retry(job, recorder, name):
-    job[name].wait_for("Attached to attempt 1")
+def test_the_next_pod_shows_the_whole_log_and_spends_no_retry(job, recorder, name):
+    job[name].wait_for(f"{name} waits")
     assert recorder.events(name) == ["began"]
     recorder.end(name)
 
@@ -146,13 +170,11 @@ def test_a_pod_that_goes_before_it_has_started_spends_no_retry(job, recorder):
     assert recorder.events("unstarted") == runs(1)
 
 
-def test_deleting_the_job_stops_it_in_ray_and_its_worker_goes(release, job, recorder):
-    assert recorder.wait("deleted", 2) == runs(1)
-    release.cluster.wait_workers(0)
-
-
 def test_suspending_stops_it_and_resuming_spends_no_retry(project, job, recorder):
-    assert recorder.wait("paused", 2) == runs(1)
+    job["paused"].wait_for("paused waits")
+    suspend(project, job["paused"], True)
+
+    assert seconds_until_stopped(recorder, "paused") < STOP_SECONDS
     suspend(project, job["paused"], False)
     recorder.wait("paused", 3)
     recorder.end("paused")
@@ -175,7 +197,7 @@ def test_runs_of_a_schedule_and_by_hand_do_not_overlap(project, job, recorder):
     first.wait_for("cron waits")
     started = run(*rayhelm(project, "run", "--job=cron", "--detach")).stdout.strip()
     by_hand = Job(project, "cron", started)
-    by_hand.wait_for(f"Waiting for the run {first.name}")
+    by_hand.wait_for(first.name)
 
     def held_back():
         return "JobAlreadyActive" in project.kubectl("events", "--for=cronjob/" + series).stdout
@@ -200,13 +222,19 @@ def test_a_lost_head_costs_one_retry_even_when_the_pod_goes_with_it(
 ):
     job["survivor"].wait_for("survivor waits")
     victim = job["victim"].wait_for("victim waits")
-    project.kubectl("delete", "pod", name_of(release.cluster.head()), name_of(victim))
+    head = name_of(release.cluster.head())
+    project.kubectl("delete", "pod", head, name_of(victim), "--now")
     recorder.wait("survivor", 3)
     recorder.end("survivor")
 
     assert job["survivor"].result() == ("Complete", 0, "Succeeded", 2)
     assert recorder.events("survivor") == runs(2)
+    lost, second = job["survivor"].record()["status"]["attempts"]
+    assert (lost["head"], lost["reason"]) == (head, "HeadLost")
+    assert "head" in lost["message"]
+    assert (second["head"], second["exitCode"]) == (name_of(release.cluster.head()), 0)
     assert job["victim"].result() == ("Failed", 1, "Failed", 1)
+    assert job["victim"].record()["status"]["reason"] == "HeadLost"
     assert recorder.events("victim") == runs(1)
 
 
@@ -223,22 +251,61 @@ def test_only_a_changed_entry_runs_again(project, release, job, recorder, as_ten
     def uids():
         return {name_of(each): each["metadata"]["uid"] for each in project.list("jobs")}
 
+    project.kubectl("delete", "job", job["seven"].name, "--cascade=foreground")
     before = uids()
     changes = {"retry": {"retries": 3}, "deleted": None, "cron": None, "slow": {"suspend": False}}
+    changes["victim"] = {"priority": 1}
     other_image = {"operator": {"image": image("operator")}}
     release.upgrade(other_image, {"jobs": changes}, flags=[as_tenant, "--force-conflicts"])
     recorder.wait("retry", 5)
 
     after = uids()
-    assert [name.rpartition("-")[0] for name in after.keys() - before] == ["demo-ray-job-retry"]
+    new = {name.rpartition("-")[0] for name in after.keys() - before}
+    assert new == {"demo-ray-job-retry", "demo-ray-job-seven"}
     assert job["retry"].name not in after
     assert all(before.get(name, uid) == uid for name, uid in after.items())
+
+
+def test_a_finished_one_off_whose_job_was_deleted_only_shows_its_result(job, recorder):
+    assert job["seven"].result() == ("Failed", 7, "Failed", 1)
+    assert job["seven"].printed() == ["seven waits", "seven is done"]
     assert recorder.events("seven") == runs(1)
 
 
-def test_uninstalling_ends_a_running_job_and_leaves_nothing(project, release, recorder, as_tenant):
+def test_a_rollback_runs_no_finished_one_off_again(project, release, job, recorder, as_tenant):
+    # It was made anew with the other image, and Kubernetes lets nobody change a Job back.
+    project.kubectl("delete", "job", job["seven"].name)
+    release.helm("rollback", "demo", "1", as_tenant, "--force-conflicts")
+
+    assert job["retry"].result() == ("Complete", 0, "Succeeded", 2)
+    assert job["retry"].printed() == ["retry waits", "retry is done"]
+    assert job["deleted"].result() == ("Failed", 130, "Stopped", 1)
+    assert recorder.wait("retry", 6) == runs(3), "The changed entry's run is stopped."
+    assert recorder.events("deleted") == runs(1)
+
+
+def test_uninstalling_ends_a_run_and_leaves_no_record(project, release, recorder, as_tenant):
+    spec = recorder.job("applied", cluster="demo")
+    project.apply(RAYRUNS.manifest({"name": "applied"}, spec))
+    recorder.wait("applied", 1)
+
     release.uninstall(flags=[as_tenant])
 
-    assert recorder.wait("retry", 6) == runs(3)
+    assert project.names("rayruns") == []
+    assert recorder.wait("applied", 2) == runs(1)
     mine = {"pods/recorder", "configmaps/mine", "configmaps/late"}
     wait_until(lambda: set(remains(project)) == mine, "an empty namespace")
+
+
+def test_helm_waits_for_a_job_and_a_namespace_goes_during_another(namespace):
+    values = {"jobs": {"quick": {"entrypoint": "true"}}}
+    release = namespace.install(
+        SMALL_PODS, values, helm="helm3", flags=["--wait", "--wait-for-jobs"]
+    )
+    assert outcome(Job(namespace, "quick")) == ("Succeeded", 0, 1)
+
+    endless = {"entrypoint": "echo endless waits; sleep infinity"}
+    release.upgrade({"jobs": {"endless": endless}}, flags=["--no-hooks"])
+    Job(namespace, "endless").wait_for("\nendless waits")
+
+    kubectl("delete", "namespace", namespace.name, f"--timeout={TIMEOUT}s")
