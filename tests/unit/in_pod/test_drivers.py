@@ -7,7 +7,8 @@ import time
 import pytest
 
 from rayhelm.in_pod.supervisor.drivers import REPORT_FILE
-from rayhelm.in_pod.supervisor.memory import NOT_FOR_MEMORY, Memory
+from rayhelm.in_pod.supervisor.memory import Memory
+from rayhelm.in_pod.supervisor.plan import NOT_FOR_MEMORY
 from rayhelm.operator.shared.faults import end_fault
 
 MIB = 2**20

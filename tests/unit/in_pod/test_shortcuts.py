@@ -106,7 +106,7 @@ def test_a_job_ends_the_agents_pause_and_waits_until_the_agent_listens(pod):
     ],
 )
 def test_the_light_setup_starts_a_worker_as_the_installed_rays_does(tmp_path, context, is_light):
-    show = "import os, sys; print(sys.argv, sys.flags, os.getcwd(), *sorted(os.environ.items()), sep=chr(10))"
+    show = "import os, sys; print(sys.argv, sys.flags, os.getcwd(), sorted(os.environ.items()))"
     words = ["-c", show, "--name=a 'b", "--language=PYTHON"]
     words += [f"--serialized-runtime-env-context={json.dumps(context)}"] if context else []
     (script := tmp_path / "setup_worker.py").write_text(LIGHT_SETUP_WORKER)

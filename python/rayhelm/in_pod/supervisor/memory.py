@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-# The kubelet calls every end OOMKilled once the kernel has killed any process, however long ago.
-NOT_FOR_MEMORY = "Memory was not the cause."
+from rayhelm.in_pod.supervisor.plan import NOT_FOR_MEMORY
+
 _RECENT_SECONDS = 10
 # For each version of cgroups: the limit, the use, its parts, their prefix, and the count of kills.
 _V2 = "memory.max", "memory.current", "memory.stat", "", "memory.events"

@@ -1,8 +1,11 @@
-"""What the operator tells a pod's supervisor."""
+"""What the operator and a pod's supervisor tell each other."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
+
+# The kubelet calls every end OOMKilled once the kernel has killed any process, however long ago.
+NOT_FOR_MEMORY = "Memory was not the cause."
 
 
 class Plan(NamedTuple):

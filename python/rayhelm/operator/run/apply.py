@@ -65,7 +65,9 @@ class Applier:
         )
         for member, job in decision.strays:
             self._stop(watches[member.view.name], job)
-        if decision.queued and seen.entrance and seen.entrance.view.waker:
+        for member, job in decision.inherited:
+            self._seal(watches[member.view.name], job.id)
+        if decision.needs_head and seen.entrance and seen.entrance.view.waker:
             self._in_background("wake", _AGAIN_SECONDS, partial(self._wake, seen.entrance))
         if seen.entrance and (watch := watches.get(seen.entrance.view.name)):
             for name in filter(None, map(package_of, seen.runs)):
@@ -108,11 +110,14 @@ class Applier:
         attempt = each.status.attempts[-1]
         watch, ray = watches[attempt.cluster], seen.members[attempt.cluster].ray
         if Order.SEAL in each.orders:
-            empty = Submission("true", metadata={marks.STOPS: attempt.id})
-            seal = partial(self._ask, watch.dashboard.submit, attempt.id, empty)
-            self._in_background(("seal", attempt.id), 10 * _AGAIN_SECONDS, seal)
+            self._seal(watch, attempt.id)
         if Order.STOP in each.orders and ray:
             self._stop(watch, ray.jobs[attempt.id])
+
+    def _seal(self, watch: JobsWatch, job_id: str) -> None:
+        empty = Submission("true", metadata={marks.STOPS: job_id})
+        seal = partial(self._ask, watch.dashboard.submit, job_id, empty)
+        self._in_background(("seal", job_id), 10 * _AGAIN_SECONDS, seal)
 
     def _stop(self, watch: JobsWatch, job: RayJob) -> None:
         gently = partial(self._ask, watch.dashboard.stop, job.id)
@@ -183,5 +188,5 @@ class Applier:
         self._due = {what: due for what, due in self._due.items() if due > now}
         self.sender.deliveries = {x: y for x, y in self.sender.deliveries.items() if x in uids}
         self.records.keep_only(uids)
-        if sessions := {x.ray.head.session for x in seen.members.values() if x.ray}:
+        if sessions := {ray.head.session for _, ray in seen.readings}:
             self._recorded = {each for each in self._recorded if each[0] in sessions}

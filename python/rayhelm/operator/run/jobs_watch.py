@@ -22,7 +22,7 @@ _IDS_SECONDS, _NODES_SECONDS = 2, 0.5
 # Replies grow with the cluster, so a large one is asked less often.
 _NODES_PER_SECOND, _IDS_PER_SECOND = 1000, 2000
 _MEMORY_SECONDS = 0.25
-_USERS_SECONDS, _NODES_ASKED = 2, 20
+_NEW_NODES_ASKED, _NODES_ASKED = 50, 2
 _LONGEST_MESSAGE = 20_000
 
 
@@ -132,18 +132,21 @@ class JobsWatch(Background):
         return True
 
     async def _keep_users(self) -> None:
-        """Asks a few busy workers at a time, those first that have waited longest."""
+        """Asks a worker soon after it turns busy, and then in turn with the others."""
         while True:
-            await asyncio.sleep(_USERS_SECONDS if self.pause < math.inf else 10)
-            ray = self.reading
-            nodes = ray.state.nodes if ray and ray.unfinished else ()
+            await asyncio.sleep(_NODES_SECONDS if self.expected else _IDS_SECONDS)
+            nodes = self.reading.state.nodes if self.reading and self.expected else ()
             busy = {x.node_id for x in nodes if x.status is RayNodeStatus.RUNNING and not x.is_head}
             self._users = users = {node: x for node, x in self._users.items() if node in busy}
-            for node in [*sorted(busy - users.keys()), *users][:_NODES_ASKED]:
-                users.pop(node, None)
+            new = sorted(busy - users.keys())[:_NEW_NODES_ASKED]
+            for node in new or list(users)[:_NODES_ASKED]:
+                found = None
                 with suppress(GcsError):
                     async with self.gcs.client() as client:
-                        users[node] = await client.jobs_on(node)
+                        found = await client.jobs_on(node)
+                # Between two short tasks nobody works there.
+                last = users.pop(node, {})
+                users[node] = found or last
 
 
 def _brief(job: RayJob) -> RayJob:

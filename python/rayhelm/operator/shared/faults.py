@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rayhelm.api import kueue
 from rayhelm.api.merge import Json
-from rayhelm.in_pod.supervisor.memory import NOT_FOR_MEMORY
+from rayhelm.in_pod.supervisor.plan import NOT_FOR_MEMORY
 
 UNSCHEDULABLE, QUEUED = "Unschedulable", "Queued"
 PARTLY_STARTED, PREEMPTED = "PartlyStarted", "Preempted"

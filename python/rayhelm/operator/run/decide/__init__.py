@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from rayhelm.clients.dashboard.model import RayJob
-from rayhelm.operator.run.decide.adoption import strays
+from rayhelm.operator.run.decide.adoption import inherited, strays
 from rayhelm.operator.run.decide.cost import CostMemory, with_costs
 from rayhelm.operator.run.decide.holdings import blockers
 from rayhelm.operator.run.decide.lifecycle import LifecycleMemory, advance
-from rayhelm.operator.run.decide.progress import Progress, saying
+from rayhelm.operator.run.decide.progress import Order, Progress, saying
 from rayhelm.operator.run.decide.queue import work_queue
 from rayhelm.operator.run.decide.seen import Member, Seen
 
@@ -31,6 +31,11 @@ class Memory:
 class Decision:
     runs: Sequence[Progress] = ()
     strays: Sequence[tuple[Member, RayJob]] = ()
+    inherited: Sequence[tuple[Member, RayJob]] = ()
+
+    @property
+    def needs_head(self) -> bool:
+        return any(each.status.place or Order.WAKE in each.orders for each in self.runs)
 
     @property
     def queued(self) -> list[Progress]:
@@ -42,7 +47,7 @@ def decide(seen: Seen, memory: Memory) -> Decision:
     runs = [advance(run, seen, memory.lifecycle) for run in seen.runs]
     runs = work_queue(runs, seen)
     runs = with_costs(_with_blocks(runs, seen), seen, memory.cost)
-    return Decision(runs, list(strays(seen)))
+    return Decision(runs, list(strays(seen)), list(inherited(seen)))
 
 
 def _with_blocks(runs: Sequence[Progress], seen: Seen) -> list[Progress]:

@@ -1,6 +1,7 @@
 """Jobs in Ray that no record accounts for: some get one, and some are stopped."""
 
 from collections.abc import Iterator, Set
+from itertools import islice
 
 from rayhelm.api import labels
 from rayhelm.api import run_marks as marks
@@ -48,8 +49,8 @@ def _job_of(run: Run, ray: Reading) -> RayJob | None:
 
 def unrecorded(seen: Seen, recorded: Set[tuple[str, str]]) -> Iterator[tuple[Reading, RayJob]]:
     """What others have submitted, as far back as the cluster's history goes."""
-    for member in seen.members.values():
-        if not (ray := member.ray) or not member.cluster:
+    for member, ray in seen.readings:
+        if not member.cluster:
             continue
         history, session = member.cluster.spec.history, ray.head.session
         others = [x for x in ray.jobs.values() if not {marks.RUN_UID, marks.STOPS} & {*x.metadata}]
@@ -60,11 +61,23 @@ def unrecorded(seen: Seen, recorded: Set[tuple[str, str]]) -> Iterator[tuple[Rea
 
 
 def strays(seen: Seen) -> Iterator[tuple[Member, RayJob]]:
-    """Attempts whose record was deleted, and the timers that pods of chart 0.2.0 leave."""
+    """Attempts that no record has as open, and the timers that pods of chart 0.2.0 leave."""
     markers = {run.marker for run in seen.runs if not run.status.is_final}
     markers |= {job.uid for job in seen.jobs.values() if not job.record}
-    for member in seen.members.values():
-        for job in member.ray.unfinished if member.ray else ():
+    closed = {each.key for run in seen.runs for each in run.status.attempts if each.ended}
+    for member, ray in seen.readings:
+        for job in ray.unfinished:
             is_timer = job.id.startswith(f"{job.metadata.get(marks.STOPS)}-timer-")
-            if is_timer or job.metadata.get(marks.RUN_UID) not in {None, *markers}:
+            is_disowned = job.metadata.get(marks.RUN_UID) not in {None, *markers}
+            if is_timer or is_disowned or (ray.head.session, job.id) in closed:
                 yield member, job
+
+
+def inherited(seen: Seen) -> Iterator[tuple[Member, RayJob]]:
+    """For each head that came back through Redis, one job that an earlier head left unfinished.
+
+    Ray shows them all as running until something is submitted, be it an id that is taken.
+    """
+    for member, ray in seen.readings:
+        older = (job for job in ray.unfinished if job.submitted < (ray.head.started or 0))
+        yield from ((member, job) for job in islice(older, 1))

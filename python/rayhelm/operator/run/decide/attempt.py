@@ -21,6 +21,7 @@ from rayhelm.operator.run.decide.progress import (
 from rayhelm.operator.run.decide.seen import Reading, Run, Seen, Why
 
 SENT = Why("Starting", "Ray is starting it.")
+_STOPPING = Why("Stopping", "It is being stopped.")
 _FOR_THE_NEXT_HEAD = Why(HEAD_OUTDATED, "This head is outdated, and can get no worker for it.")
 # After so many in a row, an attempt that Ray could not start costs a retry like any other.
 _MOST_FREE_STARTS = 3
@@ -62,23 +63,24 @@ class Follower:
         )
         if job.is_over:
             return self._over(job, ray)
-        orders = [Order.SEAL] if ray.head.name != attempt.head else []
         if attempt.reason:
-            return self._goes_on(Why("Stopping", "It is being stopped."), *orders, Order.STOP)
+            return self._goes_on(_STOPPING, Order.STOP)
         if job.node:
-            return self._goes_on(self._at_work(), *orders)
+            return self._goes_on(self._at_work())
         if not (wait := self._wait_for_a_worker()):
-            return self._goes_on(SENT, *orders)
+            # Redis has kept it waiting for the node of a head that has gone.
+            is_stranded = ray.head.name != attempt.head and not job.resources
+            return self._goes_on(SENT, *[Order.STOP] * is_stranded)
         # The head would wait for the job to end, and the job for the next head's workers.
-        if self._is_on_an_outdated_head and wait.reason in ("Held", "Infeasible"):
-            orders.append(Order.STOP)
+        is_stranded = self._is_on_an_outdated_head and wait.reason in ("Held", "Infeasible")
         needs = Why("AwaitingWorker", f"The entrypoint needs {wait.demand}: {wait.message}")
-        return self._goes_on(needs, *orders)
+        return self._goes_on(needs, *[Order.STOP] * is_stranded)
 
     def _over(self, job: RayJob, ray: Reading) -> Progress:
         attempt = self._attempt
         why = why_it_ended(job, attempt, ray)
         if has_lost_its_node(job, ray) and not self._has_ended(attempt.pod or attempt.head):
+            self.status = with_attempt(self.status, reason=why.reason, message=why.message)
             waits = Why(why.reason, f"{why.message} That pod has yet to end.")
             return self._goes_on(waits, Order.LIST_PODS)
         before = self.status.attempts[-1 - _MOST_FREE_STARTS : -1]
@@ -97,7 +99,7 @@ class Follower:
         if is_taken:
             return Progress(self.run, without_attempt(self.status))
         if self._attempt.reason:
-            return self._goes_on(Why("Stopping", "It is being stopped."), Order.SEAL)
+            return self._goes_on(_STOPPING, Order.SEAL)
         # The same id again, which starts nothing if the first request has arrived after all.
         is_due = ray.asked > self.seen.delivery_of(self.run).retry_at and not self.seen.refusal
         return self._goes_on(SENT, *[Order.SEND] * is_due)
@@ -110,10 +112,11 @@ class Follower:
             silent = Why("HeadSilent", f"The head {attempt.head} does not answer.")
             return self._goes_on(silent, Order.LIST_PODS)
         why, cluster = why_head_was_lost(attempt, member), member.cluster if member else None
-        is_stored = cluster and cluster.has_redis and not cluster.spec.suspend
+        # Redis keeps its result, and one that has not begun may yet do so.
+        is_stored = cluster and cluster.has_redis and not (cluster.spec.suspend and attempt.started)
         if member and is_stored and not (member.ray or attempt.reason):
             asks = Why("HeadLost", "The head was lost. The next one knows what became of it.")
-            return self._goes_on(asks, Order.LIST_PODS)
+            return self._goes_on(asks, Order.LIST_PODS, Order.WAKE)
         pods = self.seen.pods_beside[attempt.head]
         if not has_successor and any(x.session == attempt.session and not x.ended for x in pods):
             waits = Why(why.reason, f"{why.message} Its workers have yet to end.")

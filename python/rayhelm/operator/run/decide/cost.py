@@ -55,8 +55,6 @@ def _shares(member: Member) -> Iterator[tuple[str, float]]:
         sample = ray.users.get(node.node_id, {}).items()
         users = Counter({job: count for job, count in sample if job in running or not job})
         users.update(job for job, place in running.items() if place == node.node_id)
-        # Until the worker has been asked, any of them may be its user.
-        users = users or Counter(running.keys())
         price = member.view.prices.get(node.type_name, 0)
         yield from ((job, price * count / users.total()) for job, count in users.items())
 

@@ -24,16 +24,14 @@ _MOST_ATTEMPTS = 20
 
 
 class Order(Enum):
-    """What is to be done about a run's open attempt, once its status is stored."""
+    """What is to be done about a run, once its status is stored."""
 
     SEND = auto()
     STOP = auto()
     SEAL = auto()
-    """Submit an empty job of its id. Then a request that is still on its way starts nothing.
-
-    It also makes a head that came back through Redis look whether its jobs still live.
-    """
+    """Submit an empty job of its id. Then a request that is still on its way starts nothing."""
     LIST_PODS = auto()
+    WAKE = auto()
 
 
 @dataclass(frozen=True)

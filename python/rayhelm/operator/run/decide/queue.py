@@ -61,6 +61,9 @@ def _why_aside(each: Progress, seen: Seen, ahead: dict[str | None, Run]) -> Why 
         return why
     if status.attempts and (why := _pause_after(status.attempts[-1], status.tries, seen)):
         return why
+    latest = (ray.latest_by_marker.get(run.marker) for _, ray in seen.readings)
+    if any(each and not each.is_over for each in latest):
+        return Why("Stopping", "Ray still shows its last attempt.")
     series = run.notes.get(marks.SERIES)
     if series and ahead[series] is not run and run.notes.get(marks.CONCURRENCY) != "Allow":
         return Why("Concurrency", f"Waiting for the run {ahead[series].name} to end.")

@@ -203,6 +203,10 @@ class Seen:
         ray = self.members[cluster].ray if cluster in self.members else None
         return ray if ray and ray.head.session == session else None
 
+    @property
+    def readings(self) -> list[tuple[Member, Reading]]:
+        return [(member, member.ray) for member in self.members.values() if member.ray]
+
     @cached_property
     def series(self) -> Mapping[str, Sequence[Run]]:
         """The unfinished runs of each entry of `jobs`."""
