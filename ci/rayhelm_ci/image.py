@@ -86,18 +86,13 @@ def retagged(image: Image) -> Image:
     return replace(image, name=f"{image.name}-next")
 
 
-def redis() -> Image:
-    dockerfile = CI / "images/redis.Dockerfile"
+def server(name: str, version: str, package: str, command: list[str]) -> Image:
+    dockerfile = CI / f"images/{name}.Dockerfile"
     return Image(
-        f"localhost/redis:7.4-{digest(dockerfile, *RECIPES)}",
+        f"localhost/{name}:{version}-{digest(dockerfile, *RECIPES)}",
         [f"--file={dockerfile}"],
-        lambda: [layers.debian(), layers.programs(["redis-server=7.4.7"], SYSTEM)],
-        {
-            "User": "999:999",
-            "Cmd": ["redis-server", "--protected-mode", "no"],
-            "WorkingDir": "/tmp",
-            "Env": [f"PATH={SYSTEM_PATH}"],
-        },
+        lambda: [layers.debian(), layers.programs([f"{package}={version}"], SYSTEM)],
+        {"User": "999:999", "Cmd": command, "WorkingDir": "/tmp", "Env": [f"PATH={SYSTEM_PATH}"]},
     )
 
 
@@ -108,7 +103,10 @@ IMAGES: dict[str, Callable[[Path], Image]] = {
     "ray-next": lambda scratch: retagged(IMAGES["ray"](scratch)),
     "ray-old": lambda _: ray("2.10.0", "3.8", CI / "locks/ray-old.txt"),
     "base-oldest": lambda _: ray("none", "3.11", CI / "locks/base-oldest.txt"),
-    "redis": lambda _: redis(),
+    "redis": lambda _: server(
+        "redis", "7.4.7", "redis-server", ["redis-server", "--protected-mode", "no"]
+    ),
+    "s3": lambda _: server("s3", "4.18", "seaweedfs", ["weed"]),
 }
 
 
