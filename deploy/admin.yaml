@@ -465,6 +465,18 @@ spec:
                   runs:
                     description: The most such records that are kept for this cluster. The oldest go first.
                     x-kubernetes-int-or-string: true
+              storage:
+                description: 'Where whole logs and large working directories are kept: a `claim` or a
+                  `url`.'
+                type: object
+                properties:
+                  claim:
+                    description: A PersistentVolumeClaim that all Ray pods can mount and write at once.
+                    x-kubernetes-preserve-unknown-fields: true
+                  url:
+                    description: '`s3://`, `gs://` or `az://`, a bucket and a folder. The pods use their
+                      own credentials.'
+                    type: string
               headServicePorts:
                 description: Ports of the head Service.
                 type: array
@@ -1383,6 +1395,18 @@ spec:
                   runs:
                     description: The most such records that are kept for this cluster. The oldest go first.
                     x-kubernetes-int-or-string: true
+              storage:
+                description: 'Where whole logs and large working directories are kept: a `claim` or a
+                  `url`.'
+                type: object
+                properties:
+                  claim:
+                    description: A PersistentVolumeClaim that all Ray pods can mount and write at once.
+                    x-kubernetes-preserve-unknown-fields: true
+                  url:
+                    description: '`s3://`, `gs://` or `az://`, a bucket and a folder. The pods use their
+                      own credentials.'
+                    type: string
               headServicePorts:
                 description: Ports of the head Service.
                 type: array
@@ -2277,6 +2301,17 @@ spec:
               log:
                 description: The last 32 KiB that its latest attempt printed, without the values of Secrets.
                 type: string
+              storage:
+                description: Where its whole logs are.
+                type: object
+                properties:
+                  root:
+                    description: The URL, or where the claim is mounted.
+                    type: string
+                  pod:
+                    description: The head's image, identity and references to credentials.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
               conditions:
                 description: 'Once it has ended: `Finished`, and either `Complete` or `Failed`.'
                 type: array

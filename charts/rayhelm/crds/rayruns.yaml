@@ -190,6 +190,17 @@ spec:
               log:
                 description: The last 32 KiB that its latest attempt printed, without the values of Secrets.
                 type: string
+              storage:
+                description: Where its whole logs are.
+                type: object
+                properties:
+                  root:
+                    description: The URL, or where the claim is mounted.
+                    type: string
+                  pod:
+                    description: The head's image, identity and references to credentials.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
               conditions:
                 description: 'Once it has ended: `Finished`, and either `Complete` or `Failed`.'
                 type: array

@@ -329,6 +329,18 @@ spec:
                   runs:
                     description: The most such records that are kept for this cluster. The oldest go first.
                     x-kubernetes-int-or-string: true
+              storage:
+                description: 'Where whole logs and large working directories are kept: a `claim` or a
+                  `url`.'
+                type: object
+                properties:
+                  claim:
+                    description: A PersistentVolumeClaim that all Ray pods can mount and write at once.
+                    x-kubernetes-preserve-unknown-fields: true
+                  url:
+                    description: '`s3://`, `gs://` or `az://`, a bucket and a folder. The pods use their
+                      own credentials.'
+                    type: string
               headServicePorts:
                 description: Ports of the head Service.
                 type: array

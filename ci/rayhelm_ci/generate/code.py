@@ -25,7 +25,7 @@ _XZ = [{"id": lzma.FILTER_LZMA2, "preset": 9 | lzma.PRESET_EXTREME, "dict_size":
 def programs() -> dict[str, dict[str, bytes]]:
     """The files of each program."""
     sources = Sources(_SOURCES)
-    in_ray_pods = ["rayhelm.in_pod.supervisor.main", "rayhelm.in_pod.proxy_hook"]
+    in_ray_pods = [f"rayhelm.in_pod.{x}" for x in ("supervisor.main", "storage.main", "proxy_hook")]
     entry_points = {
         # The command imports a subcommand by its name, and pods are given the others' text.
         "operator": [

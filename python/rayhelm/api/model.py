@@ -192,6 +192,13 @@ class History(Model):
     """The most such records that are kept for this cluster. The oldest go first."""
 
 
+class Storage(Model):
+    claim: Text | None = None
+    """A PersistentVolumeClaim that all Ray pods can mount and write at once."""
+    url: str | None = None
+    """`s3://`, `gs://` or `az://`, a bucket and a folder. The pods use their own credentials."""
+
+
 class ClusterSettings(Model):
     """The cluster keys that a values file and a `RayCluster` write alike."""
 
@@ -238,6 +245,8 @@ class ClusterSettings(Model):
     """The most runs at a time. By default as many as the head has memory for."""
     history: Annotated[History, NOTHING] = Field(default_factory=History)
     """What is kept of finished runs."""
+    storage: Annotated[Storage | None, replaces_head("cluster.spec.storage")] = None
+    """Where whole logs and large working directories are kept: a `claim` or a `url`."""
     head_service_ports: Annotated[list[ServicePort], PATCH] = []
     """Ports of the head Service."""
     head_service: Annotated[HeadService, PATCH] = Field(default_factory=HeadService)

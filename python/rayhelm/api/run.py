@@ -70,6 +70,15 @@ class Attempt(StatusModel):
         return self.session, self.id
 
 
+class StorageAccess(StatusModel):
+    """Enough to read a cluster's `storage` once the cluster has gone."""
+
+    root: str
+    """The URL, or where the claim is mounted."""
+    pod: dict[str, Any]
+    """The head's image, identity and references to credentials."""
+
+
 class RunStatus(StatusModel):
     observed_generation: int = -1
     state: State | None = None
@@ -102,6 +111,8 @@ class RunStatus(StatusModel):
     """By the date in UTC."""
     log: str | None = None
     """The last 32 KiB that its latest attempt printed, without the values of Secrets."""
+    storage: StorageAccess | None = None
+    """Where its whole logs are."""
     conditions: list[Condition] = []
     """Once it has ended: `Finished`, and either `Complete` or `Failed`."""
 

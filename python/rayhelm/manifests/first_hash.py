@@ -14,6 +14,9 @@ from rayhelm.manifests.identity import digest
 
 def first_hashes(cluster: Cluster, pod_type: ResolvedType) -> Iterator[str]:
     """All that a pod can carry which was made from these settings."""
+    if cluster.spec.storage:
+        # No such pod ships its logs, and a new stamp would hide that.
+        return
     redis = cluster.spec.fault_tolerance.redis
     settings = {
         "type": pod_type.name,

@@ -30,6 +30,8 @@ _POD_KEYS = (
 )
 _CONTAINER_KEYS = ("image", "imagePullPolicy", "securityContext", "envFrom")
 _LITTLE = {"cpu": "10m", "memory": "128Mi"}
+# Nobody meets this gate, so a Service that selects the head's labels never leads to such a pod.
+NEVER_READY = {"readinessGates": [{"conditionType": f"{labels.GROUP}/never"}]}
 _FIND_RAY = """command -v ray || bash -ilc 'command -v ray' 2>/dev/null ||
 { echo 'rayhelm: has no `ray` command'; exit 1; }"""
 
@@ -59,12 +61,12 @@ def head_pod(cluster: Cluster, owner: Owner, session: str) -> Json:
 
 def image_check_hash(cluster: Cluster) -> str:
     """Differs between two specs when a running head of one proves nothing about the other."""
-    return digest(_check_spec(cluster))
+    return digest(starting_spec(cluster))
 
 
 def image_check_pod(cluster: Cluster, owner: Owner, *, full_size: bool) -> Json:
     """A pod that ends well if the head's image starts. `full_size` is for a LimitRange's floor."""
-    spec = _check_spec(cluster)
+    spec = starting_spec(cluster)
     head = cluster.head
     # Setup commands and a start of one's own may bring `ray` with them.
     script = "true" if head.setup_commands or head.start_commands else _FIND_RAY
@@ -75,9 +77,7 @@ def image_check_pod(cluster: Cluster, owner: Owner, *, full_size: bool) -> Json:
         "resources": head.container["resources"] if full_size else little,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
-    # Nobody meets this gate, so a Service that selects the head's labels never leads here.
-    spec["readinessGates"] = [{"conditionType": f"{labels.GROUP}/never"}]
-    spec |= {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1}
+    spec |= {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1, **NEVER_READY}
     pod = helper_pod(cluster, owner, labels.IMAGE_CHECK, spec)
     pod["metadata"]["labels"].pop(labels.COMPONENT, None)
     pod["metadata"]["annotations"][labels.TEMPLATE_HASH] = image_check_hash(cluster)
@@ -100,7 +100,8 @@ def head_parts(cluster: Cluster) -> tuple[Json, Json]:
     return spec, next(each for each in spec["containers"] if each.get("command") == START_COMMAND)
 
 
-def _check_spec(cluster: Cluster) -> Json:
+def starting_spec(cluster: Cluster) -> Json:
+    """As much of the head's pod as it takes to start its image."""
     whole, ray = head_parts(cluster)
     container = picked(ray, _CONTAINER_KEYS)
     # The token's Secret is made only when the old head has gone.

@@ -20,6 +20,7 @@ from rayhelm.manifests.serve_proxy import (
     add_proxy,
     grace_seconds,
 )
+from rayhelm.manifests.storage import SPEC_FILE, add_storage
 
 START_COMMAND = ["bash", f"{SCRIPT_FOLDER}/start.sh"]
 # The official image keeps Python in a home that only its own UID and this group can enter.
@@ -52,7 +53,8 @@ def ray_pod(
         spec.setdefault("automountServiceAccountToken", False)
     ray = spec["containers"][0]
     ray["env"] = environment(cluster, pod_type, link.session, link.address, host)
-    _run_start_script(cluster, spec, ray)
+    _run_start_script(cluster, pod_type, spec, ray)
+    add_storage(cluster, owner.namespace, link.session, pod_type.is_head, spec)
     _add_scratch_space(spec, ray)
     _name_ports(cluster, pod_type, spec, ray)
     if spec.get("hostNetwork"):
@@ -104,12 +106,14 @@ def _metadata(cluster: Cluster, pod_type: ResolvedType, owner: Owner, link: Head
     }
 
 
-def _run_start_script(cluster: Cluster, spec: Json, ray: Json) -> None:
+def _run_start_script(cluster: Cluster, pod_type: ResolvedType, spec: Json, ray: Json) -> None:
     # From an annotation, because Kubernetes would expand `$(NAME)` in an argument or a variable.
     fields = {"start.sh": f"annotations['{labels.START_SCRIPT}']"}
     if cluster.spec.serving:
         fields[f"{HOOK_MODULE}.py"] = f"annotations['{labels.PROXY_HOOK}']"
         fields[SERVES_FILE] = f"labels['{labels.SERVES}']"
+    if cluster.spec.storage and pod_type.is_head:
+        fields[SPEC_FILE] = f"annotations['{labels.HEAD_SPEC}']"
     items = [
         {"path": path, "fieldRef": {"fieldPath": f"metadata.{field}"}}
         for path, field in fields.items()

@@ -16,11 +16,12 @@ from rayhelm.in_pod.supervisor.plan import Plan
 from rayhelm.manifests.host_network import host_network_flags
 from rayhelm.manifests.ipv6 import for_ipv6
 from rayhelm.manifests.serve_proxy import HOOK_MODULE, SCRIPT_FOLDER, grace_seconds
+from rayhelm.manifests.storage import storage_program
 
 _SUPERVISOR = "rayhelm.in_pod.supervisor"
 # A pod loads them in this order, so each may import only those before it.
 _MODULES = (
-    *("plan", "processes", "dashboard", "node", "shortcuts", "commands", "leaving"),
+    *("plan", "processes", "dashboard", "shipping", "node", "shortcuts", "commands", "leaving"),
     *("memory", "drivers", "main"),
 )
 _COMMENT = re.compile(r"^ *#.*", re.MULTILINE)
@@ -82,6 +83,7 @@ def supervisor_plan(cluster: Cluster, pod_type: ResolvedType) -> Plan:
         started_file=STARTED_FILE,
         busy_file=_BUSY_FILE,
         hook_path=f"{SCRIPT_FOLDER}/{HOOK_MODULE}.py" if cluster.spec.serving else None,
+        storage_program=storage_program() if cluster.spec.storage else None,
     )
 
 

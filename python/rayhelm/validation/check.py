@@ -26,6 +26,7 @@ from rayhelm.validation.rules import (
     sizes,
     start_commands,
     start_flags,
+    storage,
     volumes,
 )
 from rayhelm.validation.rules.subject import Subject
@@ -45,6 +46,7 @@ _TOPICS = (
     start_commands,
     autopilot,
     serve,
+    storage,
 )
 _POD_TOPICS = (api_fields, volumes, start_flags)
 

@@ -29,7 +29,9 @@ def main(plan: Plan, login: str) -> NoReturn:
             _report_started(plan, init, node)
         _watch(plan, init, node)
     except PodDeleted:
+        node.shipping.warn_of_end()
         leave(plan, init, node)
+        node.shipping.finish()
         _end(0)
 
 
@@ -46,6 +48,8 @@ def _start_ray(plan: Plan, init: Init, node: Node, commands: Commands) -> None:
     commands.start()
     raylet = _await_raylet(init, node, commands)
     threading.Thread(target=Shortcuts(raylet).take, args=[plan], daemon=True).start()
+    if plan.storage_program:
+        node.shipping.start(plan.storage_program, init, raylet, node.logs)
     if not plan.blocks:
         while _are_running(commands):
             init.pause(0.05)
@@ -89,6 +93,7 @@ def _watch(plan: Plan, init: Init, node: Node) -> NoReturn:
         node.dashboard.keep_running(init)
         drivers.look(node.logs)
         init.pause(0.25)
+    node.shipping.finish()
     if node.search_log("raylet", "The node is drained"):
         _end(0, "rayhelm: Ray has drained this node.")
     cause = f"rayhelm: Ray's {ended[0].replace('_', ' ')} has ended.{memory.acquittal()}"

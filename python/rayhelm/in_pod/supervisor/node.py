@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rayhelm.in_pod.supervisor.dashboard import Dashboard
 from rayhelm.in_pod.supervisor.processes import Process, processes
+from rayhelm.in_pod.supervisor.shipping import Shipping
 
 HEAD = os.environ.get("RAY_HEAD_IP", "")
 IS_IPV6 = ":" in HEAD
@@ -21,6 +22,7 @@ class Node:
         self.vital: dict[str, Process] = {}
         """The pod ends when one of these does."""
         self.dashboard = Dashboard()
+        self.shipping = Shipping()
         self.logs = "/tmp/ray/session_latest/logs"
 
     def find_raylet(self) -> Process | None:

@@ -29,3 +29,4 @@ class Plan(NamedTuple):
     busy_file: str
     hook_path: str | None
     """In a RayService's pod, the module for Serve's proxy."""
+    storage_program: str | None

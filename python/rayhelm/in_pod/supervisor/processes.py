@@ -31,6 +31,10 @@ class Process:
     def flag(self, start: str) -> str:
         return next((word[len(start) :] for word in self.words if word.startswith(start)), "")
 
+    def worker_python(self) -> str:
+        """Of a raylet."""
+        return self.flag("--python_worker_command=").partition(" ")[0]
+
     def runs(self, script: str) -> bool:
         return any(word.startswith("/") and word.endswith(script) for word in self.words)
 

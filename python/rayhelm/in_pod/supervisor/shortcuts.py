@@ -94,7 +94,7 @@ class Shortcuts:
             say(f"Ray starts the plain way, since rayhelm's shortcuts {self._obstacle}.")
 
     def ray_command(self) -> list[str]:
-        python = self._raylet.flag("--python_worker_command=").partition(" ")[0]
+        python = self._raylet.worker_python()
         if "hide_other_commands" in self._allowed:
             return [python, "-c", HIDE_OTHER_COMMANDS, f"{self._package}/scripts/scripts.py"]
         return [python, "-m", "ray.scripts.scripts"]

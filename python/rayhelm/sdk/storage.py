@@ -1,0 +1,143 @@
+"""Whole logs and large folders in a cluster's `storage`."""
+
+import io
+import json
+import shutil
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
+
+from rayhelm.api.run import Attempt, RunStatus, StorageAccess
+from rayhelm.api.times import seconds_of
+from rayhelm.clients.kube import PODS, Json
+from rayhelm.errors import UserError
+from rayhelm.in_pod.storage.layout import SHIP_SECONDS, job_folder, part_name, workers_folder
+from rayhelm.jobs.package import MIB
+from rayhelm.manifests.head import noted_cluster
+from rayhelm.manifests.storage_reader import storage_access
+from rayhelm.sdk.head import Head
+from rayhelm.sdk.storage_link import NoAnswer, PodLink, reader_pod, root_in
+from rayhelm.sdk.target import Target, status_of
+
+
+class StoredLogs(ExitStack):
+    """A run's logs: through its cluster's head while that is up, and else through a new pod.
+
+    It wakes nothing.
+    """
+
+    def __init__(self, target: Target, run: Json, patience_seconds: float) -> None:
+        super().__init__()
+        self._target, self._patience_seconds = target, patience_seconds
+        self._cluster: str = run["spec"]["cluster"]
+        self._status = RunStatus.model_validate(run["status"])
+        self._links = self._ways_in()
+        self._link: PodLink | None = None
+
+    def log(self, attempt: Attempt) -> Iterator[bytes]:
+        """All that the entrypoint wrote, and then its workers' last words."""
+        _await_last_round(attempt)
+        folder = job_folder(attempt.cluster, attempt.session, attempt.id)
+        names = self._names(folder)
+        parts = [name for name in names if name.endswith(".log")]
+        # `ray job delete` frees an id, and the next job of that id may run on another pod.
+        parts = [name for name in parts if name.startswith(f"{attempt.pod}.")] or parts
+        if not parts:
+            raise UserError(
+                "The storage has no log of this attempt: it has expired, or could not be written."
+            )
+        if parts[0] != part_name(parts[0].rsplit(".", 2)[0], 0):
+            yield b"rayhelm: The beginning of this log has expired.\n"
+        last = b"\n"
+        for name in parts:
+            yield (last := self._get("file", f"{folder}/{name}"))
+        for driver in (x.removesuffix(".driver") for x in names if x.endswith(".driver")):
+            workers = workers_folder(attempt.cluster, attempt.session, driver)
+            for name in self._names(workers):
+                line_end = b"" if last.endswith(b"\n") else b"\n"
+                yield (last := line_end + self._get("file", f"{workers}/{name}"))
+
+    def _names(self, folder: str) -> list[str]:
+        return sorted(json.loads(self._get("names", folder)))
+
+    def _get(self, route: str, key: str) -> bytes:
+        self._link = self._link or next(self._links)
+        try:
+            return self._link.get(route, key)
+        except NoAnswer:
+            # The head may fall asleep at any time.
+            if (link := next(self._links, None)) is None:
+                raise
+            self._link = link
+            return self._get(route, key)
+
+    def _ways_in(self) -> Iterator[PodLink]:
+        access, through_head = self._status.storage, None
+        assert access
+        # The cluster may be gone, or its head, or the right to its token.
+        with suppress(UserError):
+            cluster = self._target.cluster(self._cluster)
+            access = _current_access(cluster, access)
+            if (head := status_of(cluster).head).ready and head.pod:
+                looker = Head(self._target, self._cluster, 0, brings_work=False)
+                looker.pod = head.pod
+                through_head = _link_to(self._target, looker, only_to=access.root)
+        if through_head:
+            yield self.enter_context(closing(through_head))
+        yield self.enter_context(reader_pod(self._target, access, self._patience_seconds))
+
+
+def _current_access(cluster: Json, recorded: StorageAccess) -> StorageAccess:
+    """Today's credentials, if the cluster still has that storage."""
+    resolved = noted_cluster(cluster["metadata"]["name"], json.dumps(cluster.get("spec", {})))
+    current = resolved and storage_access(resolved, for_a_record=False)
+    return current if current and current.root == recorded.root else recorded
+
+
+def _await_last_round(attempt: Attempt) -> None:
+    """Workers ship on their own clocks. A record's times are in whole seconds."""
+    if ended := seconds_of(attempt.ended):
+        left = ended + SHIP_SECONDS + 2 - time.time()
+        time.sleep(min(max(left, 0), SHIP_SECONDS + 2))
+
+
+def put_folder(
+    target: Target, head: Head, archive: bytes, on_sent: Callable[[int], object]
+) -> str | None:
+    """Stores a `Package`'s archive through the head, and returns the URL for `working_dir`.
+
+    None where the head has no storage.
+    """
+    head.dial("dashboard").close()
+    if (link := _link_to(target, head)) is None:
+        return None
+    stored = _in_one_folder(archive)
+
+    def pieces() -> Iterator[bytes]:
+        for start in range(0, len(stored), MIB):
+            yield stored[start : start + MIB]
+            on_sent(min(start + MIB, len(stored)) * len(archive) // len(stored))
+
+    with closing(link):
+        link.wait_until_it_listens()
+        return link.put_folder(pieces(), len(stored))
+
+
+def _link_to(target: Target, head: Head, only_to: str | None = None) -> PodLink | None:
+    pod = target.kube.get(PODS, target.namespace, head.pod)
+    if not (root := pod and root_in(pod)) or only_to not in (None, root):
+        return None
+    return PodLink(target, head.pod, head.token(), root)
+
+
+def _in_one_folder(archive: bytes) -> bytes:
+    """Ray takes the top folder off an archive that it gets from a URL."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(archive)) as old, zipfile.ZipFile(packed, "w") as new:
+        for entry in old.infolist():
+            moved = zipfile.ZipInfo(f"folder/{entry.filename}")
+            moved.compress_type, moved.external_attr = entry.compress_type, entry.external_attr
+            with old.open(entry) as reader, new.open(moved, "w", force_zip64=True) as writer:
+                shutil.copyfileobj(reader, writer)
+    return packed.getvalue()
