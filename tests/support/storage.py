@@ -49,7 +49,8 @@ def claim(namespace):
     volume = {**ours, "capacity": {"storage": "1Gi"}, "hostPath": folder}
     wish = {**ours, "volumeName": name, "resources": {"requests": {"storage": "1Gi"}}}
     namespace.apply(
-        _manifest("PersistentVolume", name, volume), _manifest("PersistentVolumeClaim", "logs", wish)
+        _manifest("PersistentVolume", name, volume),
+        _manifest("PersistentVolumeClaim", "logs", wish),
     )
     try:
         # The kubelet makes the folder for root alone.

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import time
 import zipfile
@@ -19,6 +20,9 @@ from rayhelm.manifests.storage_reader import storage_access
 from rayhelm.sdk.head import Head
 from rayhelm.sdk.storage_link import NoAnswer, PodLink, reader_pod, root_in
 from rayhelm.sdk.target import Target, status_of
+
+# Where a record's text may differ from the log: a mask, or a byte that was no UTF-8.
+_ALTERED = re.compile(r"[\]\ufffd]")
 
 
 class StoredLogs(ExitStack):
@@ -40,23 +44,38 @@ class StoredLogs(ExitStack):
         _await_last_round(attempt)
         folder = job_folder(attempt.cluster, attempt.session, attempt.id)
         names = self._names(folder)
+        is_latest = attempt == self._status.attempts[-1]
+        recorded = self._status.log if is_latest and attempt.ended else None
+        last = b"\n"
+        for last in self._parts(folder, names, attempt.pod, recorded or ""):
+            yield last
+        for driver in (x.removesuffix(".driver") for x in names if x.endswith(".driver")):
+            workers = workers_folder(attempt.cluster, attempt.session, driver)
+            for name in self._names(workers):
+                yield (last := _line_end(last) + self._get("file", f"{workers}/{name}"))
+
+    def _parts(
+        self, folder: str, names: list[str], pod: str | None, recorded: str
+    ) -> Iterator[bytes]:
+        """Says so where the beginning is missing, or the end that the record has."""
         parts = [name for name in names if name.endswith(".log")]
         # `ray job delete` frees an id, and the next job of that id may run on another pod.
-        parts = [name for name in parts if name.startswith(f"{attempt.pod}.")] or parts
+        parts = [name for name in parts if name.startswith(f"{pod}.")] or parts
         if not parts:
             raise UserError(
                 "The storage has no log of this attempt: it has expired, or could not be written."
             )
         if parts[0] != part_name(parts[0].rsplit(".", 2)[0], 0):
             yield b"rayhelm: The beginning of this log has expired.\n"
-        last = b"\n"
+        end, part = _ALTERED.split(recorded)[-1][-200:].encode(), b""
+        has_end = False
         for name in parts:
-            yield (last := self._get("file", f"{folder}/{name}"))
-        for driver in (x.removesuffix(".driver") for x in names if x.endswith(".driver")):
-            workers = workers_folder(attempt.cluster, attempt.session, driver)
-            for name in self._names(workers):
-                line_end = b"" if last.endswith(b"\n") else b"\n"
-                yield (last := line_end + self._get("file", f"{workers}/{name}"))
+            before, part = part, self._get("file", f"{folder}/{name}")
+            has_end = has_end or end in before + part
+            yield part
+        if not has_end:
+            note = "rayhelm: The storage lacks the end of this log. The run's record has this:\n"
+            yield _line_end(part) + (note + recorded).encode()
 
     def _names(self, folder: str) -> list[str]:
         return sorted(json.loads(self._get("names", folder)))
@@ -93,6 +112,10 @@ def _current_access(cluster: Json, recorded: StorageAccess) -> StorageAccess:
     resolved = noted_cluster(cluster["metadata"]["name"], json.dumps(cluster.get("spec", {})))
     current = resolved and storage_access(resolved, for_a_record=False)
     return current if current and current.root == recorded.root else recorded
+
+
+def _line_end(text: bytes) -> bytes:
+    return b"" if text.endswith(b"\n") else b"\n"
 
 
 def _await_last_round(attempt: Attempt) -> None:

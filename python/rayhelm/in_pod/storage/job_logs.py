@@ -17,7 +17,7 @@ _DRIVER = re.compile(r"python-core-driver-(\w{8})f+_(\d+)\.log")
 
 
 class JobLogs:
-    """One thread calls `look` and `warn`, so that a slow storage holds up only `unsent`."""
+    """`look` and `warn` have a thread of their own, which a slow storage does not hold up."""
 
     def __init__(self, settings: Settings, pod: str, logs: Path) -> None:
         self._settings, self._pod, self._logs = settings, pod, logs
