@@ -2302,7 +2302,7 @@ spec:
                 description: The last 32 KiB that its latest attempt printed, without the values of Secrets.
                 type: string
               storage:
-                description: Where its whole logs are.
+                description: Where the whole log of its latest attempt is.
                 type: object
                 properties:
                   root:

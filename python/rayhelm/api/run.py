@@ -112,7 +112,7 @@ class RunStatus(StatusModel):
     log: str | None = None
     """The last 32 KiB that its latest attempt printed, without the values of Secrets."""
     storage: StorageAccess | None = None
-    """Where its whole logs are."""
+    """Where the whole log of its latest attempt is."""
     conditions: list[Condition] = []
     """Once it has ended: `Finished`, and either `Complete` or `Failed`."""
 

@@ -21,8 +21,8 @@ from rayhelm.sdk.head import Head
 from rayhelm.sdk.storage_link import NoAnswer, PodLink, reader_pod, root_in
 from rayhelm.sdk.target import Target, status_of
 
-# Where a record's text may differ from the log: a mask, or a byte that was no UTF-8.
-_ALTERED = re.compile(r"[\]\ufffd]")
+# Where a record's text may differ from the log: a mask, no UTF-8, or a part that is withheld.
+_ALTERED = re.compile(r"\]|\ufffd|The rest is withheld.*")
 
 
 class StoredLogs(ExitStack):

@@ -38,7 +38,8 @@ def test_another_storage_takes_new_pods_and_another_history_does_not():
 
 
 def test_a_released_charts_pod_is_not_taken_for_one_that_ships():
-    assert not list(first_hashes(cluster := cluster_of(storage=URL), cluster.head))
+    cluster = cluster_of(storage=URL)
+    assert not list(first_hashes(cluster, cluster.head))
 
 
 @pytest.mark.parametrize("own", [[], ["data"]])

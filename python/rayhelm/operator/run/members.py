@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from rayhelm.api.cluster import Cluster
+from rayhelm.api.run import StorageAccess
 from rayhelm.clients.kube import PODS, RAYCLUSTERS
 from rayhelm.manifests.head import noted_cluster
+from rayhelm.manifests.storage_reader import storage_access
 from rayhelm.operator.run.decide.seen import ClusterView, Member
 from rayhelm.operator.run.jobs_watch import JobsWatch
 from rayhelm.operator.runtime.controller import LoopContext
@@ -27,6 +29,7 @@ class MemberLink:
     _spec: Spec = field(default_factory=Spec)
     _running: Cluster | None = None
     """The spec that the head was made from, whose ports and token it has."""
+    _storage: StorageAccess | None = None
     _looked: tuple[object, float] = None, 0
 
     @property
@@ -61,7 +64,7 @@ class MemberLink:
             self.watch = JobsWatch(self.context, head, HeadGcs(connect, token), dashboard)
 
     def member(self, view: ClusterView) -> Member:
-        return Member(view, self.cluster, self.watch.reading if self.watch else None)
+        return Member(view, self.cluster, self.watch.reading if self.watch else None, self._storage)
 
     def close(self) -> None:
         if self.watch:
@@ -78,4 +81,5 @@ class MemberLink:
         if not (head and head.came_up and head.ip and head.is_live and head.owner_uid == view.uid):
             return None
         self._running = noted_cluster(view.name, head.head_spec) or self._spec.last_good
+        self._storage = storage_access(self._running) if self._running else None
         return head

@@ -32,7 +32,7 @@ def with_adopted(run: Run, status: RunStatus, seen: Seen) -> RunStatus:
                 id=job.id, cluster=name, head=head.name, session=head.session, sent=sent
             )
             queued = min(sent, status.queued or sent)
-            status = changed(with_new_attempt(status, attempt), queued=queued)
+            status = changed(with_new_attempt(status, attempt, member), queued=queued)
             number = job.metadata.get(marks.ATTEMPT, "")
             return changed(
                 status, tries=max(status.tries, int(number) if number.isdecimal() else 0)

@@ -7,7 +7,7 @@ from typing import Any
 from rayhelm.api.run import SUSPENDED, Attempt, RunStatus, State
 from rayhelm.api.status import LONGEST_MESSAGE, Condition
 from rayhelm.api.times import timestamp
-from rayhelm.operator.run.decide.seen import Run, Why
+from rayhelm.operator.run.decide.seen import Member, Run, Why
 
 SUCCEEDED, DEADLINE, NOT_STARTED = "Succeeded", "DeadlineExceeded", "NotStarted"
 HEAD_OUTDATED = "HeadOutdated"
@@ -57,7 +57,8 @@ def saying(status: RunStatus, state: State, why: Why, place: int | None = None) 
     return changed(status, state=state, reason=why.reason, message=message, place=place)
 
 
-def with_new_attempt(status: RunStatus, attempt: Attempt) -> RunStatus:
+def with_new_attempt(status: RunStatus, attempt: Attempt, member: Member) -> RunStatus:
+    status = changed(status, storage=member.storage)
     attempts = [*status.attempts, attempt][-_MOST_ATTEMPTS:]
     earlier = status.last_number + 1 - len(attempts) or None
     tries = status.tries + 1

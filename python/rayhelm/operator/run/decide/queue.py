@@ -114,7 +114,7 @@ def _serve(line: Sequence[Progress], going: Sequence[Progress], seen: Seen) -> I
         attempt = Attempt(
             id=job_id, cluster=member.view.name, head=head.name, session=head.session, sent=now
         )
-        status = saying(with_new_attempt(each.status, attempt), "Pending", SENT)
+        status = saying(with_new_attempt(each.status, attempt, member), "Pending", SENT)
         yield Progress(each.run, status, (Order.SEND,))
 
 

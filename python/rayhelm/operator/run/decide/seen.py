@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rayhelm.api import run_marks as marks
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.quantity import parse_quantity
-from rayhelm.api.run import RunSpec, RunStatus
+from rayhelm.api.run import RunSpec, RunStatus, StorageAccess
 from rayhelm.api.status import Failure, Waiting
 from rayhelm.clients.dashboard.model import RayJob
 from rayhelm.clients.gcs.state import RayNode, RayState
@@ -155,6 +155,8 @@ class Member:
     view: ClusterView
     cluster: Cluster | None
     ray: Reading | None
+    storage: StorageAccess | None = None
+    """That of its running head."""
 
 
 @dataclass(frozen=True)
