@@ -47,9 +47,12 @@ class Bucket:
         return f"{self._scheme}://{self._bucket}/{self._prefix}/{key}"
 
     def write(self, key: str, data: bytes) -> None:
-        in_one_call = {"multipart_upload": False} if self._scheme == "s3" else {}
-        with self._open(key, "wb", **in_one_call) as file:
-            file.write(data)
+        if self._scheme == "s3":
+            # smart_open would make three requests, or need a right on the whole bucket.
+            self._client.put_object(Bucket=self._bucket, Key=f"{self._prefix}/{key}", Body=data)
+        else:
+            with self._open(key, "wb") as file:
+                file.write(data)
 
     def read(self, key: str) -> bytes:
         with self._open(key, "rb") as file:
@@ -69,11 +72,10 @@ class Bucket:
             keys = [blob.name for blob in container.list_blobs(name_starts_with=prefix)]
         return [key[len(prefix) :] for key in keys]
 
-    def _open(self, key: str, mode: str, **options: Any) -> Any:
+    def _open(self, key: str, mode: str) -> Any:
         import smart_open
 
-        options["client"] = self._client
-        return smart_open.open(self.url(key), mode, transport_params=options)
+        return smart_open.open(self.url(key), mode, transport_params={"client": self._client})
 
     @cached_property
     def _client(self) -> Any:

@@ -38,5 +38,5 @@ def _check_account(subject: Subject) -> Iterator[Finding]:
         if _ACCOUNT not in names and not pod_type.container.get("envFrom"):
             message = f"An az:// URL names no account, and the pods have no {_ACCOUNT}."
             yield warning(
-                "bad-storage", ("storage", "url"), message, "Set it in `podDefaults.env`."
+                "no-storage-account", ("storage", "url"), message, "Set it in `podDefaults.env`."
             )
