@@ -1,7 +1,9 @@
 """With `storage`, whole logs and large folders outlive the head and the cluster."""
 
 import hashlib
+import io
 import random
+import re
 from contextlib import nullcontext
 
 import pytest
@@ -10,9 +12,10 @@ from rayhelm.api import labels
 from rayhelm.api.run import RunStatus
 from rayhelm.clients.kube import Kube
 from rayhelm.errors import UserError
+from rayhelm.jobs.output import Output
 from rayhelm.jobs.package import Package
 from rayhelm.sdk.head import Head
-from rayhelm.sdk.storage import StoredLogs, put_folder
+from rayhelm.sdk.storage import put_folder, show_log
 from rayhelm.sdk.target import Target
 from support import storage
 from support.faults import patch_spec, send_signal
@@ -57,11 +60,11 @@ def status_of(namespace, name="train"):
     return RunStatus.model_validate(namespace.get("rayruns", name).get("status", {}))
 
 
-def stored_logs(namespace, name="train"):
-    run = namespace.get("rayruns", name)
-    with StoredLogs(target_of(namespace), run, 120) as logs:
-        attempts = RunStatus.model_validate(run["status"]).attempts
-        return [b"".join(logs.log(each)).decode() for each in attempts]
+def logs_of(namespace, name="train"):
+    """With the notes between."""
+    shown = io.BytesIO()
+    show_log(target_of(namespace), namespace.get("rayruns", name), Output(shown, shown))
+    return shown.getvalue().decode()
 
 
 @pytest.mark.parametrize(
@@ -82,7 +85,7 @@ def test_logs_and_a_large_folder_outlive_the_head_and_the_cluster(namespace, kin
         start_run(namespace, "python app/main.py", retries=1, runtimeEnv={"working_dir": folder})
         printed = f"{LINES}data {hashlib.sha256(DATA).hexdigest()}\n"
         wait_until(lambda: "data " in (status_of(namespace).log or ""), "the first attempt's log")
-        assert printed in stored_logs(namespace)[0]
+        assert printed in logs_of(namespace)
 
         # The shipper first, so that it has no last round.
         head = cluster.head()
@@ -93,15 +96,15 @@ def test_logs_and_a_large_folder_outlive_the_head_and_the_cluster(namespace, kin
         patch_spec(cluster, sleepAfterMinutes=0.02, idleTimeoutMinutes=0)
         wait_until(lambda: not cluster.pods(labels.HEAD), "the cluster to sleep")
 
-        first, second = logs = stored_logs(namespace)
-        assert first.endswith(printed)
+        first, _, second = (logs := logs_of(namespace)).partition("Attempt 2 is Ray job")
+        assert printed in first and "from the run's record" not in logs
         entrypoints, _, workers = second.partition("the end\n")
         assert printed in entrypoints and "my last words" not in entrypoints
         assert "my last words" in workers and "Segmentation fault" in workers
         assert len(namespace.history.created(role="head")) == 2, "Reading wakes nothing."
 
         namespace.kubectl("delete", "rayclusters.cluster.ray.io/demo")
-        assert stored_logs(namespace) == logs
+        assert logs_of(namespace) == logs
         assert namespace.names("jobs") == []
         wait_until(lambda: not namespace.list("pods", "job-name"), "the readers to go")
 
@@ -127,7 +130,7 @@ ray.get(work.remote())"""
 
     namespace.kubectl("delete", "pod", worker)
 
-    (log,) = stored_logs(namespace, *namespace.names("rayruns"))
+    log = logs_of(namespace, *namespace.names("rayruns"))
     note = f"of pod {worker} was at work when its pod was ending. Its last output:\nstill working\n"
     assert "on a worker" in log and note in log
 
@@ -144,8 +147,7 @@ def test_wrong_credentials_are_told_once_and_end_nothing(namespace):
     for log in (status_of(namespace).log, namespace.logs(head)):
         (line,) = [x for x in log.splitlines() if "cannot be written to the storage" in x]
         assert "s3://team/rayhelm" in line and "SignatureDoesNotMatch" in line
-    with pytest.raises(UserError, match="SignatureDoesNotMatch"):
-        stored_logs(namespace)
+    assert re.search("The storage cannot be read.*SignatureDoesNotMatch", logs_of(namespace))
     with pytest.raises(UserError, match="SignatureDoesNotMatch"):
         put_folder(target, Head(target, "demo", 0), Package.of({"a": DATA}).archive, lambda _: None)
     assert name_of(release.cluster.head()) == head

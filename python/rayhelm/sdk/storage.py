@@ -14,6 +14,7 @@ from rayhelm.api.times import seconds_of
 from rayhelm.clients.kube import PODS, Json
 from rayhelm.errors import UserError
 from rayhelm.in_pod.storage.layout import SHIP_SECONDS, job_folder, part_name, workers_folder
+from rayhelm.jobs.output import Output
 from rayhelm.jobs.package import MIB
 from rayhelm.manifests.head import noted_cluster
 from rayhelm.manifests.storage_reader import storage_access
@@ -21,61 +22,78 @@ from rayhelm.sdk.head import Head
 from rayhelm.sdk.storage_link import NoAnswer, PodLink, reader_pod, root_in
 from rayhelm.sdk.target import Target, status_of
 
+# Time for a node to come and to pull the image.
+_READER_SECONDS = 600
 # Where a record's text may differ from the log: a mask, no UTF-8, or a part that is withheld.
 _ALTERED = re.compile(r"\]|\ufffd|The rest is withheld.*")
 
 
-class StoredLogs(ExitStack):
-    """A run's logs: through its cluster's head while that is up, and else through a new pod.
+def show_log(target: Target, run: Json, output: Output, only_last_words: bool = False) -> bool:
+    """Each attempt's whole log, and then its workers' last words. It wakes nothing.
 
-    It wakes nothing.
+    False, with the reason said and nothing written, if the storage cannot be read.
     """
+    with _StoredLogs(target, run, output) as stored:
+        begun = [each for each in stored.status.attempts if each.started]
+        try:
+            if begun:
+                _await_last_round(begun[-1])
+            files = [stored.files_of(each) for each in begun]
+        except UserError as error:
+            output.say(f"The storage cannot be read. {error}")
+            return False
+        for attempt, names in zip(begun, files, strict=True):
+            if not only_last_words:
+                stored.show_parts(attempt, names)
+            stored.show_last_words(attempt, names)
+    return bool(begun)
 
-    def __init__(self, target: Target, run: Json, patience_seconds: float) -> None:
+
+class _StoredLogs(ExitStack):
+    """Reads through the cluster's head while that is up, and else through a new pod."""
+
+    def __init__(self, target: Target, run: Json, output: Output) -> None:
         super().__init__()
-        self._target, self._patience_seconds = target, patience_seconds
+        self._target, self._output = target, output
         self._cluster: str = run["spec"]["cluster"]
-        self._status = RunStatus.model_validate(run["status"])
+        self.status = RunStatus.model_validate(run["status"])
         self._links = self._ways_in()
         self._link: PodLink | None = None
 
-    def log(self, attempt: Attempt) -> Iterator[bytes]:
-        """All that the entrypoint wrote, and then its workers' last words."""
-        _await_last_round(attempt)
-        folder = job_folder(attempt.cluster, attempt.session, attempt.id)
-        names = self._names(folder)
-        is_latest = attempt == self._status.attempts[-1]
-        recorded = self._status.log if is_latest and attempt.ended else None
-        last = b"\n"
-        for last in self._parts(folder, names, attempt.pod, recorded or ""):
-            yield last
+    def files_of(self, attempt: Attempt) -> list[str]:
+        return self._names(_folder_of(attempt))
+
+    def show_parts(self, attempt: Attempt, names: list[str]) -> None:
+        """Says so where the beginning is missing, or the end that the record has."""
+        say, status = self._output.say, self.status
+        later = len(status.attempts) - 1 - status.attempts.index(attempt)
+        if status.last_number > 1:
+            say(f"Attempt {status.last_number - later} is Ray job {attempt.id}.")
+        parts = [name for name in names if name.endswith(".log")]
+        # `ray job delete` frees an id, and the next job of that id may run on another pod.
+        parts = [name for name in parts if name.startswith(f"{attempt.pod}.")] or parts
+        if not parts:
+            say("The storage lacks this log: it has expired, or has not been written.")
+        elif parts[0] != part_name(parts[0].rsplit(".", 2)[0], 0):
+            say("The beginning of this log has expired.")
+        recorded = (status.log or "") if attempt.ended and not later else ""
+        end, part = _ALTERED.split(recorded)[-1][-200:].encode(), b""
+        has_end = not recorded
+        for name in parts:
+            before, part = part, self._get("file", f"{_folder_of(attempt)}/{name}")
+            has_end = has_end or end in before + part
+            self._output.write(part)
+        if not has_end:
+            say("The end of the log is from the run's record. It may repeat or leave out lines.")
+            self._output.write(recorded.encode())
+        if later and attempt.message:
+            say(f"That attempt has ended. {attempt.message}")
+
+    def show_last_words(self, attempt: Attempt, names: list[str]) -> None:
         for driver in (x.removesuffix(".driver") for x in names if x.endswith(".driver")):
             workers = workers_folder(attempt.cluster, attempt.session, driver)
             for name in self._names(workers):
-                yield (last := _line_end(last) + self._get("file", f"{workers}/{name}"))
-
-    def _parts(
-        self, folder: str, names: list[str], pod: str | None, recorded: str
-    ) -> Iterator[bytes]:
-        """Says so where the beginning is missing, or the end that the record has."""
-        parts = [name for name in names if name.endswith(".log")]
-        # `ray job delete` frees an id, and the next job of that id may run on another pod.
-        parts = [name for name in parts if name.startswith(f"{pod}.")] or parts
-        if not parts:
-            raise UserError(
-                "The storage has no log of this attempt: it has expired, or could not be written."
-            )
-        if parts[0] != part_name(parts[0].rsplit(".", 2)[0], 0):
-            yield b"rayhelm: The beginning of this log has expired.\n"
-        end, part = _ALTERED.split(recorded)[-1][-200:].encode(), b""
-        has_end = False
-        for name in parts:
-            before, part = part, self._get("file", f"{folder}/{name}")
-            has_end = has_end or end in before + part
-            yield part
-        if not has_end:
-            note = "rayhelm: The storage lacks the end of this log. The run's record has this:\n"
-            yield _line_end(part) + (note + recorded).encode()
+                self._output.write(b"\n" + self._get("file", f"{workers}/{name}"))
 
     def _names(self, folder: str) -> list[str]:
         return sorted(json.loads(self._get("names", folder)))
@@ -92,7 +110,7 @@ class StoredLogs(ExitStack):
             return self._get(route, key)
 
     def _ways_in(self) -> Iterator[PodLink]:
-        access, through_head = self._status.storage, None
+        access, through_head = self.status.storage, None
         assert access
         # The cluster may be gone, or its head, or the right to its token.
         with suppress(UserError):
@@ -104,7 +122,8 @@ class StoredLogs(ExitStack):
                 through_head = _link_to(self._target, looker, only_to=access.root)
         if through_head:
             yield self.enter_context(closing(through_head))
-        yield self.enter_context(reader_pod(self._target, access, self._patience_seconds))
+        self._output.say("No head can read the storage now, so a pod is started for that.")
+        yield self.enter_context(reader_pod(self._target, access, _READER_SECONDS))
 
 
 def _current_access(cluster: Json, recorded: StorageAccess) -> StorageAccess:
@@ -114,8 +133,8 @@ def _current_access(cluster: Json, recorded: StorageAccess) -> StorageAccess:
     return current if current and current.root == recorded.root else recorded
 
 
-def _line_end(text: bytes) -> bytes:
-    return b"" if text.endswith(b"\n") else b"\n"
+def _folder_of(attempt: Attempt) -> str:
+    return job_folder(attempt.cluster, attempt.session, attempt.id)
 
 
 def _await_last_round(attempt: Attempt) -> None:

@@ -40,6 +40,9 @@ OF_A_CLUSTER = {
     "auth": {"enabled": False},
     "upgrade": {"deadlineMinutes": 4},
     "fault_tolerance": {"redis": {"address": "redis:6379"}},
+    "max_concurrent_runs": 4,
+    "history": {"days": 4},
+    "storage": {"claim": "logs"},
     "serving": {"service": "api"},
 }
 

@@ -17,6 +17,7 @@ import zipfile
 import zlib
 from contextlib import closing
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -26,6 +27,7 @@ from rayhelm.in_pod.storage.layout import PART_BYTES, Settings, job_folder
 from rayhelm.in_pod.storage.main import Shipper
 from rayhelm.in_pod.storage.server import Server
 from rayhelm.in_pod.supervisor.processes import Process
+from rayhelm.jobs.output import Output
 from rayhelm.jobs.package import Package
 from rayhelm.sdk import storage, storage_link
 
@@ -72,12 +74,16 @@ class Head:
         )
 
     def read(self, job="train", recorded=None):
-        ended = "2020-01-01T00:00:00Z"
-        attempt = Attempt(id=job, cluster="demo", head="head", session="s1", sent="", ended=ended)
+        times = dict.fromkeys(("sent", "started", "ended"), "2020-01-01T00:00:00Z")
+        attempt = Attempt(id=job, cluster="demo", head="head", session="s1", **times)
         run = {"spec": {"cluster": "demo"}, "status": {"attempts": [attempt], "log": recorded}}
-        with self.link() as link, storage.StoredLogs(None, run, 0) as logs:
-            logs._links = iter([link])
-            return b"".join(logs.log(attempt))
+        shown = io.BytesIO()
+        with (
+            self.link() as link,
+            patch.object(storage._StoredLogs, "_ways_in", lambda _: iter([link])),
+        ):
+            assert storage.show_log(None, run, Output(shown, shown))
+        return shown.getvalue()
 
 
 def started(title="cat", **environment):
@@ -146,12 +152,11 @@ def test_a_fault_is_said_once_in_the_pods_log_and_once_in_the_jobs(head, capfd):
 
 
 def test_a_reader_is_told_what_the_storage_lacks(head):
-    with pytest.raises(UserError, match="has no log of this attempt"):
-        head.read()
+    assert b"The storage lacks this log" in head.read()
     head.print(b"x" * PART_BYTES + b"key=hush, one\n")
     head.shipper.ship()
     assert head.read(recorded="key=[secret], one\n").endswith(b"hush, one\n")
-    assert head.read(recorded="one\ntwo\n").endswith(b"The run's record has this:\none\ntwo\n")
+    assert head.read(recorded="one\ntwo\n").endswith(b"leave out lines.\none\ntwo\n")
     (head.stored / job_folder("demo", "s1", "train") / "head.000000.log").unlink()
     assert head.read() == b"rayhelm: The beginning of this log has expired.\nkey=hush, one\n"
 
