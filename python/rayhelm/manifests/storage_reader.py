@@ -9,7 +9,7 @@ from rayhelm.api.merge import Json
 from rayhelm.api.run import StorageAccess
 from rayhelm.api.template import literal_env
 from rayhelm.in_pod.storage.layout import Settings
-from rayhelm.in_pod.supervisor.shipping import CODE_VARIABLE, LAUNCHER
+from rayhelm.in_pod.supervisor.plan import CODE_VARIABLE, LAUNCHER
 from rayhelm.manifests.head import NEVER_READY, starting_spec
 from rayhelm.manifests.parts import picked
 from rayhelm.manifests.storage import mount_claim, root_of, settings_variable, storage_program

@@ -119,7 +119,7 @@ def _running_pod(target: Target, job: str, patience_seconds: float) -> str:
                 x for each in status.get("containerStatuses", []) for x in each["state"].values()
             )
             unscheduled = (x for x in status.get("conditions", []) if x["type"] == "PodScheduled")
-            last = next((x for x in (*states, *unscheduled) if x.get("reason")), {})
+            last: Json = next((x for x in (*states, *unscheduled) if x.get("reason")), {})
             why = last.get("message") or last.get("reason") or "It is pending."
             if status.get("phase") == "Failed" or last.get("reason") in _HOPELESS:
                 deadline = 0

@@ -9,11 +9,9 @@ import threading
 import time
 from contextlib import suppress
 
+from rayhelm.in_pod.supervisor.plan import CODE_VARIABLE, LAUNCHER
 from rayhelm.in_pod.supervisor.processes import Init, Process, say
 
-# The code travels in the environment, so that `ps` stays readable.
-CODE_VARIABLE = "RAYHELM_STORAGE_CODE"
-LAUNCHER = f"import os; exec(os.environ.pop({CODE_VARIABLE!r}))"
 _RESTART_SECONDS = 5
 _LAST_ROUND_SECONDS = 10
 
