@@ -11,6 +11,7 @@ from pathlib import Path
 from rayhelm.clients.kube import Kube
 from rayhelm_ci import common, image
 from rayhelm_ci.bench.inside import is_inside, run_inside
+from rayhelm_ci.bench.jobs import history
 from rayhelm_ci.bench.jobs.kuberay import MODES, KubeRay
 from rayhelm_ci.bench.jobs.ours import Rayhelm
 from rayhelm_ci.bench.jobs.runner import KEPT, SCALED, Runner
@@ -20,6 +21,7 @@ from rayhelm_ci.bench.operator.lab import Lab, Sizes, in_turn
 from rayhelm_ci.common import TOOLS, ScriptError, step
 
 OWN_CLUSTER, FROM_ZERO, WORKER_UP = "own-cluster", "from-zero", "worker-up"
+_HISTORY = "history"
 BURST = 50
 # KubeRay sends Ray all jobs at once, so its head must hold them all.
 _ROOMY_HEAD = {"requests": {"cpu": "50m", "memory": "1Gi"}, "limits": {"memory": "12Gi"}}
@@ -30,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     peer.add_arguments(parser)
     add("--peer-modes", nargs="+", choices=MODES, default=MODES, help="default: all")
     add("--repeats", type=int, default=Sizes.repeats, metavar="N", help="default: %(default)s")
-    add("--only", choices=list(_CASES), help="only jobs with this kind of cluster")
+    add("--only", choices=[*_CASES, _HISTORY], help="only these cases")
     add("--samples", type=Path, metavar="FILE", help="add to this file (default: a new one)")
 
 
@@ -52,11 +54,11 @@ def run(args: argparse.Namespace) -> int:
 def report(samples: figures.Samples) -> Iterator[str]:
     """Each of our ways is held against the peer's best, whichever that is."""
     medians = {key: statistics.median(values) for key, values in samples.items()}
-    yield "Apply to finished: median (lowest to highest, samples)"
+    yield "Seconds from apply to result, unless named: median (lowest to highest, samples)"
     for (figure, who), values in sorted(samples.items()):
         median = medians[figure, who]
-        spread = f"{min(values):.1f} to {max(values):.1f}, {len(values)}"
-        line = f"{figure:12} {who:30} {median:5.1f} s ({spread})"
+        spread = f"{min(values):.2f} to {max(values):.2f}, {len(values)}"
+        line = f"{figure:20} {who:30} {median:6.2f} ({spread})"
         theirs = [n for (f, way), n in medians.items() if f == figure and figures.PEER in way]
         if theirs and figures.OURS in who:
             ratio = median / min(theirs)
@@ -67,6 +69,15 @@ def report(samples: figures.Samples) -> Iterator[str]:
 def _measure(lab: Lab, args: argparse.Namespace) -> None:
     common.run("kubectl", "apply", "--server-side", "--force-conflicts", "-f", CHART / "crds")
     common.run("kubectl", "wait", "--for=condition=Established", "-f", CHART / "crds")
+    if args.only != _HISTORY:
+        _race(lab, args)
+    # Last, since Kubernetes takes long to remove its records.
+    if args.only in (None, _HISTORY):
+        step("What finished records cost")
+        history.measure(lab)
+
+
+def _race(lab: Lab, args: argparse.Namespace) -> None:
     runners: list[Runner] = [Rayhelm(lab)]
     with contextlib.ExitStack() as stack:
         if lab.peer:
