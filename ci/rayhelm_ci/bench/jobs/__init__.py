@@ -122,6 +122,8 @@ def _running_clusters(lab: Lab, runners: list[Runner]) -> None:
                 with _timed(lab, figure, way):
                     runner.run(way, pool)
                 runner.await_rest()
+        if isinstance(ours := runners[0], Rayhelm):
+            lab.record("stop", ours.name, ours.seconds_to_stop())
     for runner in runners:
         runner.remove_cluster()
 

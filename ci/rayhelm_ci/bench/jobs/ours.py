@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 import tempfile
+import time
 
 from rayhelm.api import run_marks as marks
 from rayhelm.clients.kube import JOBS, RAYRUNS, Json
@@ -59,6 +60,17 @@ class Rayhelm(Runner):
 
     def run_burst(self, way: str, count: int) -> None:
         self._run_manifests(KEPT, count)
+
+    def seconds_to_stop(self) -> float:
+        """From a suspension until the record shows its end, for a driver that ignores SIGTERM."""
+        name, kube = next(self._names), self.lab.kube
+        spec = {"cluster": CLUSTER, "entrypoint": "trap '' TERM; echo began; sleep 300"}
+        self._apply_all(RAYRUNS, {name: spec})
+        self._await_all(RAYRUNS, [name], lambda _, status: bool(status.get("log")))
+        began = time.monotonic()
+        kube.patch(RAYRUNS, self.namespace, name, {"spec": {"suspend": True}})
+        self._await_all(RAYRUNS, [name], lambda _, status: status["state"] == "Suspended")
+        return time.monotonic() - began
 
     def _run_manifests(self, pool: str, count: int) -> None:
         spec = {"cluster": CLUSTER, "entrypoint": shlex.join(entrypoint(pool))}
