@@ -23,7 +23,8 @@ class _Answers(BaseHTTPRequestHandler):
         head.before_answer()
         if head.is_down:
             return
-        is_known = self.headers["Authorization"] == f"Bearer {head.token}"
+        is_public = url.path.endswith("healthz")
+        is_known = is_public or self.headers["Authorization"] == f"Bearer {head.token}"
         status, answer = head.route(self.command, url, body) if is_known else (403, b"Forbidden")
         self.send_response(status)
         self.end_headers()
@@ -70,6 +71,8 @@ class StandInHead(ThreadingHTTPServer):
             case "GET", ["v0", "actors"]:
                 found = [each for each in self.actors if each["state"] == query["filter_values"]]
                 return 200, {"data": {"result": {"result": found[: int(query.get("limit", 100))]}}}
+            case "GET", ["gcs_healthz"]:
+                return 200, b"success"
             case "GET", ["version"]:
                 return 200, {"session_name": "one"}
         return 404, b"Not found"

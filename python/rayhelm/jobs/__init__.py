@@ -1,4 +1,4 @@
-"""Submits a job to Ray, follows it and retries it: for a Job's pod and for `rayhelm run`.
+"""What a Job's pod and the command share: following a run, and packing its files.
 
-A *run* is one Kubernetes Job or one `rayhelm run`. Each of its *attempts* is one job in Ray.
+A *run* is one RayRun. Each of its *attempts* is one job in Ray.
 """

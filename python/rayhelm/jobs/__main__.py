@@ -1,31 +1,32 @@
 """The program of a Job's pod. templates/jobs/ provides its files and its environment."""
 
+import json
 import os
 import signal
 import sys
 from pathlib import Path
 
 _FOLDER = Path("/etc/rayhelm")
+_NEWS = _FOLDER / "run/news.json"
 
 
 def main() -> int:
     # First of all, because a container's first process never hears of a signal it does not handle.
-    signals: list[int] = []
-    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
+    signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
 
-    from rayhelm.clients.dashboard import Dashboard
-    from rayhelm.jobs.attempts import Pod
-    from rayhelm.jobs.definition import Definition
+    from rayhelm.jobs import pod
     from rayhelm.jobs.output import Output
-    from rayhelm.jobs.pod import PodRun
+    from rayhelm.jobs.ray_news import news_from_ray
 
-    idle, at_work = (int(os.environ[f"RAYHELM_PODS_{each}"] or 0) for each in ("IDLE", "AT_WORK"))
-    pod = Pod(os.environ["RAYHELM_JOB"], os.environ["RAYHELM_JOB_UID"], idle + at_work, at_work)
-    definition = Definition.read((_FOLDER / "job/job.json").read_text("utf-8"), _FOLDER / "files")
-    dashboard = Dashboard((_FOLDER / "job/address").read_text(), _token)
+    dashboards = pod.when_awake((_FOLDER / "job/address").read_text(), _token)
+    if _NEWS.exists():
+        source = pod.news_in(_NEWS)
+    else:
+        retries = int(json.loads((_FOLDER / "job/job.json").read_bytes()).get("retries", 0))
+        name, uid = os.environ["RAYHELM_JOB"], os.environ["RAYHELM_JOB_UID"]
+        source = news_from_ray(dashboards, name, uid, retries)
     output = Output(sys.stdout.buffer, sys.stdout.buffer)
-    run = PodRun(dashboard, definition, pod, output, lambda: bool(signals))
-    return run.run(Path("/dev/termination-log"))
+    return pod.follow(source, dashboards, output, Path("/dev/termination-log"))
 
 
 def _token() -> str | None:

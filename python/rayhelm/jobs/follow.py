@@ -1,86 +1,135 @@
-"""Follows one job in Ray to its end."""
+"""Follows a run: says what it waits for, copies each attempt's log once, and says how it ended."""
 
-import re
-import time
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable
 
-from rayhelm.clients.dashboard import DashboardError, RayJob
-from rayhelm.jobs.link import Link
-from rayhelm.jobs.log import LogCopy
-from rayhelm.jobs.stoppers import was_stopped
+from rayhelm.errors import UserError
+from rayhelm.jobs.log import Dashboards, LogCopy
+from rayhelm.jobs.news import Attempt, News
+from rayhelm.jobs.output import Output
 
-State = Literal["Succeeded", "Failed", "Stopped", "TimedOut"]
-_CHORE_SECONDS = 2.0
-# Of Ray's own code. The cause, such as pip's output, follows it.
-_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(  .*\n)+")
+_ENDINGS = {"Succeeded": "succeeded", "Stopped": "was stopped", "TimedOut": "timed out"}
+# A record keeps 32 KiB, less the part of a line. A shorter log has lost nothing.
+_SURELY_WHOLE_BYTES = 24 * 2**10
 
 
-@dataclass(frozen=True)
-class Outcome:
-    state: State
-    exit_code: int
-    reason: str
-    """Completes a sentence about the job."""
-    vanished: bool = False
-    """Its node or its head was lost, so nobody has seen its processes end."""
+class Follower:
+    """The status says what happens. Ray is asked only for logs, so the result never needs it."""
+
+    def __init__(self, dashboards: Dashboards, output: Output) -> None:
+        self._dashboards = dashboards
+        self._output = output
+        self._log: LogCopy | None = None
+        """That of the latest attempt."""
+        self._why_not_from_ray = ""
+        self._copied = 0
+        """The number of the last attempt that has ended and been dealt with."""
+        self._told = ""
+
+    def follow(self, source: Iterable[News]) -> News:
+        """Returns the last news. `source` waits for each change, and may repeat itself."""
+        try:
+            for news in source:
+                if running := self._copy_ended(news):
+                    running.stream()
+                if not news.is_final:
+                    self._tell(news.message)
+                elif news.has_last_log or not self._why_not_from_ray:
+                    break
+        finally:
+            if self._log:
+                self._log.close()
+        self._copy_from_record(news)
+        self._output.say(ending(news))
+        return news
+
+    def catch_up(self, news: News) -> None:
+        """Copies what Ray has by now."""
+        if running := self._copy_ended(news):
+            self._copy_from_ray(running)
+
+    def show(self, news: News) -> None:
+        """All that can be had by now, with no wait."""
+        self.catch_up(news)
+        self._copy_from_record(news)
+        if not any(each.started for each in news.attempts) and not news.status.get("log"):
+            self._output.say(f"{news.name} has no log. {news.message}".strip())
+
+    def _copy_ended(self, news: News) -> LogCopy | None:
+        """Returns the log of the attempt that goes on, if one does."""
+        attempts = [each for each in news.attempts if each.number > self._copied]
+        if attempts and attempts[0].number > self._copied + 1:
+            self._copied = attempts[0].number - 1
+            self._output.say(f"The record no longer lists the attempts up to {self._copied}.")
+        for attempt in attempts:
+            log = self._log_of(attempt, news)
+            if not (attempt.ended or news.is_final):
+                return log
+            self._copy_from_ray(log)
+            self._copied = attempt.number
+            if attempt != attempts[-1] or not news.is_final:
+                self._tell(f"Attempt {attempt.number} has ended. {attempt.message or ''}".strip())
+        if self._log:
+            # Its attempt may have been withdrawn, and then the cluster may sleep.
+            self._log.close()
+        return None
+
+    def _log_of(self, attempt: Attempt, news: News) -> LogCopy:
+        last = self._log
+        if last and (last.attempt.number, last.attempt.id) == (attempt.number, attempt.id):
+            last.attempt = attempt
+            return last
+        if last:
+            last.close()
+            self._say_what_is_missing(last)
+        if (attempt.number, attempt.id) != (1, news.name):
+            self._output.say(f"Attempt {attempt.number} is Ray job {attempt.id}.")
+        self._log = LogCopy(self._dashboards, attempt, self._output.write)
+        return self._log
+
+    def _copy_from_ray(self, log: LogCopy) -> None:
+        self._why_not_from_ray = ""
+        try:
+            if log.attempt.started or log.written:
+                log.catch_up()
+        except UserError as error:
+            self._why_not_from_ray = str(error)
+        log.close()
+
+    def _copy_from_record(self, news: News) -> None:
+        log, kept = self._log, (news.status.get("log") or "").encode()
+        has_some = bool(log and log.written)
+        if log and not kept:
+            self._say_what_is_missing(log)
+        if has_some and not self._why_not_from_ray:
+            return
+        if not (rest := log.unseen(kept) if log else kept):
+            return
+        part = "rest of the log" if has_some else "log"
+        self._output.say(f"The {part} is from the run's record. {self._why_not_from_ray}".strip())
+        if has_some and rest == kept:
+            self._output.say("It may repeat lines above, or leave some out.")
+        self._output.write(rest)
+        # Last, where the reader of a long log sees it.
+        if rest == kept and len(kept) > _SURELY_WHOLE_BYTES:
+            self._output.say(
+                "A record keeps only the last 32 KiB, so earlier lines may be missing."
+            )
+        if not news.is_final:
+            self._output.say("The record is not always up to date, so later lines may be missing.")
+
+    def _say_what_is_missing(self, log: LogCopy) -> None:
+        if why := self._why_not_from_ray:
+            what = "may lack its end" if log.written else "is missing"
+            self._output.say(f"The log of attempt {log.attempt.number} {what}. {why}")
+            self._why_not_from_ray = ""
+
+    def _tell(self, message: str) -> None:
+        if message and message != self._told:
+            self._output.say(message)
+        self._told = message
 
 
-LOST = Outcome("Failed", 1, "was lost with the head", vanished=True)
-STOPPED = Outcome("Stopped", 130, "was stopped")
-
-
-def follow(
-    link: Link,
-    job: RayJob,
-    log: LogCopy,
-    chore: Callable[[RayJob], object] = lambda _: None,
-) -> RayJob | None:
-    """Copies the log and returns the job's last record, or None if the head has forgotten it.
-
-    `chore` runs every few seconds until then.
-    """
-    began = next_chore = time.monotonic()
-    outages, streaming = link.outages, False
-    with closing(log):
-        while not job.is_over:
-            if link.outages != outages:
-                link.remind(job)
-                outages, streaming = link.outages, False
-            if job.node and not streaming:
-                log.stream(job)
-                streaming = True
-            if time.monotonic() >= next_chore:
-                chore(job)
-                next_chore = time.monotonic() + _CHORE_SECONDS
-            link.pause(0.2 if time.monotonic() - began < 60 else 1)
-            latest = link.job(job.id)
-            # A new head may have given the id to another job.
-            if latest is None or latest.submitted != job.submitted:
-                return None
-            job = latest
-        finish_log(link, job, log)
-    return job
-
-
-def finish_log(link: Link, job: RayJob | None, log: LogCopy) -> None:
-    try:
-        if job and job.node:
-            log.finish(job)
-    except DashboardError as error:
-        link.say(f"The log may lack its end. {error}")
-
-
-def outcome_of(link: Link, job: RayJob | None) -> Outcome:
-    if job is None:
-        return LOST
-    if job.status == "SUCCEEDED":
-        return Outcome("Succeeded", 0, "succeeded")
-    if was_stopped(link, job):
-        return STOPPED
-    if code := job.shell_code:
-        return Outcome("Failed", code, f"failed with exit code {code}")
-    cause = _TRACEBACK.sub("", job.message).rstrip(". \n")
-    return Outcome("Failed", 1, f"failed: {cause}", vanished=bool(job.node))
+def ending(news: News) -> str:
+    state = news.status["state"]
+    why = "" if state == "Succeeded" else news.message
+    return f"{news.name} {_ENDINGS.get(state, 'failed')}. {why}".strip()
