@@ -39,6 +39,8 @@ class Watcher:
     on_event: Callable[[str, Json], object]
     window_seconds: int = 50
     on_health: Callable[[Exception | None], object] = lambda _: None
+    name: str = ""
+    """Of the one object to watch, if not all."""
 
     def __post_init__(self) -> None:
         self.list_version = ""
@@ -76,7 +78,7 @@ class Watcher:
                     self.on_health(error)
 
     def _list(self) -> None:
-        pages = self.kube.pages(self.kind, self.namespace, self.selector)
+        pages = self._pages()
         first = next(pages)
 
         def objects() -> Iterator[Json]:
@@ -88,6 +90,17 @@ class Watcher:
             self.list_version = first["metadata"]["resourceVersion"]
             self.on_list(objects())
             self._version = self.list_version
+
+    def _pages(self) -> Iterator[Json]:
+        if not self.name:
+            return self.kube.pages(self.kind, self.namespace, self.selector)
+        action, transport = Action("list", self.kind.resource, self.namespace), self.kube.transport
+        answer = transport.send(action, self.kind.path(self.namespace), query=self._only_name)
+        return iter([transport.decode(action, answer.data)])
+
+    @property
+    def _only_name(self) -> dict[str, str]:
+        return {"fieldSelector": f"metadata.name={self.name}"} if self.name else {}
 
     def _watch(self) -> None:
         began = time.monotonic()
@@ -121,6 +134,7 @@ class Watcher:
                 "labelSelector": self.selector,
                 "resourceVersion": self._version,
                 "timeoutSeconds": self.window_seconds,
+                **self._only_name,
             },
             timeout=self.window_seconds + min(self.window_seconds, 10),
         )
