@@ -1,5 +1,5 @@
 import sys
 
-from rayhelm.cli.main import main
+from rayhelm.cli.main import program
 
-sys.exit(main())
+sys.exit(program())

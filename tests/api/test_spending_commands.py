@@ -3,12 +3,13 @@
 import io
 import json
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from rayhelm.cli.commands import connect
 from rayhelm.cli.main import main
-from rayhelm.clients.kube import PODS, RAYCLUSTERS
+from rayhelm.clients.kube import PODS, RAYCLUSTERS, RAYRUNS
 from support.argocd import Application
 from support.objects import admin, create, create_cluster, create_member, create_service, pod_spec
 
@@ -24,6 +25,39 @@ def rayhelm(namespace, capsys):
 def billed(price):
     rate = {"podType": "cpu", "pods": 2, "idle": 1, "price": price}
     return {"observedGeneration": 1, "bill": {"since": time.time() - 3600, "rates": [rate]}}
+
+
+def record(namespace, name, cluster, status, tags=None):
+    run = create(namespace, RAYRUNS, name, tags, spec={"cluster": cluster, "entrypoint": "true"})
+    admin().set_status(run, status, kind=RAYRUNS)
+
+
+def test_the_bill_of_some_days_is_shared_out_by_run_user_or_job(namespace, rayhelm):
+    old, new = (str(datetime.now(UTC).date() - timedelta(days)) for days in (3, 2))
+    days = [{"date": x, "podTypes": {"head": [24, 2, 1], "cpu": [5, 10, 3]}} for x in (old, new)]
+    create_cluster(namespace, "demo", status={"bill": {"since": time.time(), "days": days}})
+    record(namespace, "a", "demo", {"by": "ann", "costByDay": {old: 4, new: 1}})
+    record(
+        namespace, "b", "demo", {"by": "ann", "costByDay": {new: 2}}, {"cluster.ray.io/job": "j"}
+    )
+    record(namespace, "c", "elsewhere", {"costByDay": {new: 2}})
+
+    def rows(*flags):
+        shown = json.loads(rayhelm("cost", "demo", "-ojson", *flags)[1])
+        return shown["cost"], [tuple(each.values()) for each in shown.get("rows", [])]
+
+    assert rows("--by=user") == (24, [("ann", 7), ("(other)", 9), ("(idle)", 8)])
+    assert rows("--by=run", f"--since={new}")[1] == [
+        ("b", 2),
+        ("a", 1),
+        ("(other)", 5),
+        ("(idle)", 4),
+    ]
+    assert rows("--by=job", f"--until={old}")[1] == [("(no job)", 4), ("(other)", 4), ("(idle)", 4)]
+    assert rows(f"--since={old}", f"--until={old}") == (12, [])
+    _, shown, notes = rayhelm("cost", "--by=run", "--since=90d")
+    assert [line.split()[1] for line in shown.splitlines()[-4:]] == ["5.00", "2.00", "9.00", "8.00"]
+    assert "A bill keeps 31 days" in notes
 
 
 def test_the_total_counts_a_service_once_and_names_a_cluster_without_a_bill(namespace, rayhelm):
@@ -108,6 +142,12 @@ def test_no_command_here_wakes_a_cluster(namespace, rayhelm, monkeypatch):
     create_cluster(namespace, "a", status=asleep)
     create_cluster(namespace, "b", status=asleep | {"head": {"pod": "gone", "ready": True}})
 
-    assert rayhelm("jobs")[2].count("is asleep") == 2
-    assert [rayhelm(command, "some-run")[0] for command in ("logs", "stop")] == [1, 1]
+    for name in "ab":
+        attempt = {"id": name, "cluster": name, "head": "gone", "sent": "2026-01-02T03:04:05Z"}
+        attempt |= dict.fromkeys(("started", "ended"), attempt["sent"])
+        ended = {"state": "Succeeded", "exitCode": 0, "attempts": [attempt], "log": "kept\n"}
+        record(namespace, name, name, ended)
+        assert rayhelm("logs", name)[:2] == (0, "kept\n")
+        assert rayhelm("stop", name)[:2] == (0, f"{name} had already ended.\n")
+    assert rayhelm("jobs")[1].count("Succeeded") == 2
     assert [rayhelm("suspend", name)[0] for name in "ab"] == [0, 0]

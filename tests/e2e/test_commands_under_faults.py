@@ -1,24 +1,23 @@
 """The commands against a real head that is about to sleep, or refuses the token."""
 
-import time
-
 import pytest
 
-from support.jobs import SMALL_PODS, Job, rayhelm, save_requirements
+from support.jobs import SMALL_PODS, Job, listed, rayhelm, save_requirements
 from support.shell import run, wait_until
 
 pytestmark = pytest.mark.long
 
 REFUSED = "does not accept the token"
 WAITS_FOR_A_GPU = "import ray; ray.get(ray.remote(num_gpus=1)(lambda: 1).remote())"
-WAITS_FOR_A_FILE = "echo began; until test -e /tmp/end; do sleep 0.2; done"
+WAITS_FOR_A_FILE = "echo began; until test -e /tmp/more; do sleep 0.2; done; echo went on; sleep 99"
+QUICK = ["sh", "-c", "sleep 3; echo done"]
 
 
 def command(namespace, *words, **options):
     return run(*rayhelm(namespace, *words), check=False, **options)
 
 
-def test_runs_are_found_until_the_head_sleeps_and_are_not_denied_then(namespace):
+def test_runs_are_found_before_a_sleep_and_during_it(namespace):
     cluster = namespace.install({"sleepAfterMinutes": 0.3}).cluster.wait_ready()
 
     def wait_for_the_notice():
@@ -32,15 +31,17 @@ def test_runs_are_found_until_the_head_sleeps_and_are_not_denied_then(namespace)
     assert head in command(namespace, "run", "--", "hostname").stdout
 
     wait_until(lambda: cluster.status()["phase"] == "Sleeping", "sleep")
-    gone = command(namespace, "logs", first)
-    assert (gone.returncode, "is asleep" in gone.stderr) == (1, True)
+    kept = command(namespace, "logs", first)
+    assert (kept.returncode, "is asleep" in kept.stderr) == (0, True)
+    assert "first" in kept.stdout.splitlines()
+    assert listed(namespace)[first]["state"] == "Succeeded"
     assert cluster.status()["phase"] == "Sleeping"
+    assert "again" in command(namespace, "run", "--", "echo", "again").stdout.splitlines()
 
 
 def test_packages_waits_and_then_a_changed_token(namespace, tmp_path):
     jobs = {
         "early": {"entrypoint": WAITS_FOR_A_FILE},
-        "late": {"entrypoint": "true", "schedule": "@yearly", "suspend": True},
         "pip": {
             "entrypoint": "true",
             "files": {"r.txt": "--no-index\npyyaml\n"},
@@ -64,7 +65,7 @@ def test_packages_waits_and_then_a_changed_token(namespace, tmp_path):
     waiter = command(namespace, "run", "--detach", "--", "python", "-c", WAITS_FOR_A_GPU)
     waiter = waiter.stdout.strip()
     wait_until(lambda: cluster.status().get("waiting"), "its demand")
-    assert "GPU" not in command(namespace, "run", "--", "sleep", "3").stderr
+    assert "GPU" not in command(namespace, "run", "--name=quick", "--", *QUICK).stderr
 
     # Or it would replace the head.
     namespace.kubectl("scale", "deployment", "--all", "--replicas=0")
@@ -72,15 +73,14 @@ def test_packages_waits_and_then_a_changed_token(namespace, tmp_path):
         lambda: not namespace.list("pods", "app.kubernetes.io/component=operator"), "its end"
     )
     namespace.kubectl("patch", "secret", "demo-ray-token", '--patch={"stringData":{"token":"b"}}')
-    for words in ("run -- true", "run --job=late", "jobs", f"logs {waiter}", f"stop {waiter}"):
-        began = time.monotonic()
-        done = command(namespace, *words.split())
-        assert (done.returncode, REFUSED in done.stderr) == (1, True), done.stderr
-        assert time.monotonic() - began < 30
-    assert not Job.all_of(namespace, "late")
+    kept = command(namespace, "logs", "quick")
+    assert (kept.returncode, REFUSED in kept.stderr, "done" in kept.stdout) == (0, True, True)
+    assert listed(namespace)[waiter]["state"] == "Running"
+    late = command(namespace, "run", "--timeout=2", "--", "true")
+    assert (late.returncode, "It had not begun" in late.stderr) == (1, True), late.stderr
 
     pod = early.pods()[0]["metadata"]["name"]
     namespace.kubectl("annotate", "pod", pod, "sync=now")
     wait_until(lambda: namespace.exec(pod, "cat", "/etc/rayhelm/token/token").stdout == "b", "sync")
-    namespace.exec(cluster.status()["head"]["pod"], "touch", "/tmp/end")
-    assert early.result() == ("Complete", 0, "Succeeded", 1)
+    namespace.exec(cluster.status()["head"]["pod"], "touch", "/tmp/more")
+    early.wait_for("went on")

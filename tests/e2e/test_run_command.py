@@ -1,6 +1,8 @@
 """`rayhelm run` from outside, against Ray 2.10 with no token, and on a cluster of its own."""
 
+import json
 import os
+import random
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -10,14 +12,16 @@ import yaml
 
 from support.images import image
 from support.jobs import SMALL_PODS, Job, Recorder, listed, rayhelm, runs, save_requirements
+from support.objects import account, rule
 from support.pods import name_of
 from support.release import small_values
 from support.shell import TIMEOUT, kubectl_json, run, wait_until
 from support.tcp_relay import TcpRelay
 
 SHOW = """
-import os, sys
+import os, sys, time
 print(sorted(os.listdir()), sys.argv[1:], os.environ["GREETING"], os.environ["RAY_NODE_TYPE_NAME"])
+time.sleep(3)  # The operator takes samples of who uses a worker.
 sys.exit(7)
 """
 # Twice what the kubelet keeps.
@@ -37,7 +41,7 @@ def namespace(module_namespace):
         "auth": {"enabled": False},
         "podTypes": {**NO_TASKS, "cpu": {"maxWorkers": 1}},
         "jobs": {
-            "three": {"entrypoint": "echo 0 first; echo 1 second; exit 3"},
+            "three": {"entrypoint": "echo 0 first; echo 1 second$MORE; exit 3"},
             "flood": {
                 "entrypoint": "python flood.py; until test -e /tmp/end; do sleep 1; done",
                 "files": {"flood.py": FLOOD},
@@ -77,37 +81,71 @@ def test_it_uploads_a_folder_waits_for_a_worker_and_gives_the_exit_code(namespac
     command = rayhelm(namespace, "run", "demo", *flags, "--", "python", "show.py", "$A b", "--")
     done = run(*command, check=False)
 
-    assert done.returncode == 7, done.stderr
+    assert (done.returncode, "Started demo-" in done.stderr) == (7, True), done.stderr
     assert done.stdout == "['.gitignore', 'show.py'] ['$A b', '--'] a=b cpu\n"
-    assert "Uploaded 100%" in done.stderr
     [shown] = [each for each in listed(namespace).values() if each["exitCode"] == 7]
     me = kubectl_json("auth", "whoami")["status"]["userInfo"]["username"]
     assert (shown["state"], shown["attempts"], shown["by"]) == ("Failed", 1, me)
+    assert shown["command"] == "python show.py '$A b' --"
     assert run(*rayhelm(namespace, "logs", shown["id"])).stdout == done.stdout
+    assert "GREETING" not in json.dumps(namespace.get("rayruns", shown["id"]))
+
+    bill = json.loads(run(*rayhelm(namespace, "cost", "demo", "--by=run", "-ojson")).stdout)
+    rows = {each["name"]: each["cost"] for each in bill["rows"]}
+    assert rows[shown["id"]] > 0
+    assert sum(rows.values()) == pytest.approx(bill["cost"], abs=1e-9)
+
+
+def test_a_name_runs_once_and_brings_a_folder_too_large_for_a_secret(namespace, tmp_path):
+    (tmp_path / "data").write_bytes(random.Random(0).randbytes(2**21))
+    script = "echo $(wc -c < data) $(cat /proc/sys/kernel/random/uuid)"
+    command = rayhelm(namespace, "run", "--name=once", f"--working-dir={tmp_path}", "--")
+
+    first, second = (run(*command, "sh", "-c", script) for _ in range(2))
+    other = run(*command, "false")
+
+    assert first.stdout.split()[0] == str(2**21)
+    assert first.stdout == second.stdout == other.stdout
+    assert ("Uploaded 100%" in first.stderr, "cannot survive" in first.stderr) == (True, True)
+    assert ("differs" in second.stderr, "differs" in other.stderr) == (False, True)
+
+
+def test_a_job_of_ray_job_submit_is_known_by_rays_id(namespace):
+    submit = ["ray", "job", "submit", "--no-wait", "--submission-id=By_Hand", "--"]
+    script = ["sh", "-c", "echo a; echo b; sleep 99"]
+    namespace.exec(name_of(namespace.cluster("demo").head()), *submit, *script)
+
+    with started(rayhelm(namespace, "logs", "--follow", "By_Hand")) as following:
+        read_until(following, "\nb\n")
+        assert run(*rayhelm(namespace, "stop", "By_Hand")).stdout == "Stopped By_Hand.\n"
+        assert following.wait(TIMEOUT) == 130
+    assert run(*rayhelm(namespace, "logs", "--tail=1", "By_Hand")).stdout == "b\n"
+    assert listed(namespace)["By_Hand"]["state"] == "Stopped"
 
 
 def test_a_job_of_the_values_runs_by_itself_and_again_by_hand(namespace):
     assert Job(namespace, "three").result() == ("Failed", 3, "Failed", 1)
 
-    done = run(*rayhelm(namespace, "run", "--job=three"), check=False)
+    done = run(*rayhelm(namespace, "run", "--job=three", "--env=MORE= time"), check=False)
 
     assert done.returncode == 3, done.stderr
-    assert done.stdout.count("\n0 first\n1 second\n") == 1
+    assert done.stdout.count("\n0 first\n1 second time\n") == 1
     assert len(Job.all_of(namespace, "three")) == 2
 
 
 def test_it_installs_a_requirements_file_and_keeps_an_empty_folder(namespace, tmp_path):
     save_requirements(tmp_path, "hello")
     (tmp_path / "out/empty").mkdir(parents=True)
-    flags = ["--working-dir=.", "--pip=requirements.txt"]
+    (tmp_path / "env.yaml").write_text("working_dir: .\nenv_vars: {MODULE: greeting}")
+    flags = ["--runtime-env=env.yaml", "--requirements=requirements.txt"]
 
-    script = "touch out/empty/file && python -m greeting"
+    script = "touch out/empty/file && python -m $MODULE"
     done = run(*rayhelm(namespace, "run", *flags, "--", "sh", "-c", script), cwd=tmp_path)
 
     assert "hello" in done.stdout.splitlines()
 
 
-def test_logs_gives_all_of_a_log_that_the_kubelet_has_cut(namespace):
+def test_logs_gives_all_of_a_log_that_the_kubelet_has_cut(namespace, tmp_path):
     flood = Job(namespace, "flood")
     wait_until(lambda: "This pod follows" not in flood.log(), "a rotation", interval=2)
     namespace.exec(name_of(namespace.cluster("demo").head()), "touch", "/tmp/end")
@@ -117,7 +155,9 @@ def test_logs_gives_all_of_a_log_that_the_kubelet_has_cut(namespace):
 
     assert lines[:-3] == [str(n) for n in range(400_000)]
     assert [len(line) for line in lines[-3:]] == [12_000_000, len("after"), 6_000_000]
-    assert "is missing" in run(*rayhelm(namespace, "logs", "--follow", flood.name)).stderr
+    rights = [rule("pods pods/log", "get list"), rule("rayruns", "get", "cluster.ray.io")]
+    no_head = f"--kubeconfig={account(namespace, tmp_path, rights)}"
+    assert "is missing" in run(*rayhelm(namespace, "logs", no_head, flood.name)).stderr
 
 
 def test_it_rides_out_a_dropped_connection_and_ctrl_c_stops_the_job(namespace, recorder, tmp_path):
@@ -142,40 +182,74 @@ def test_it_rides_out_a_dropped_connection_and_ctrl_c_stops_the_job(namespace, r
     assert recorder.wait("second", 2) == runs(1)
 
 
-def test_a_detached_job_that_finds_no_node_says_why_and_can_be_stopped(namespace):
-    cluster = namespace.cluster("demo")
-    detached = run(*rayhelm(namespace, "run", "--detach", "--resource=GPU=1", "--", "true"))
-    run_id = detached.stdout.strip()
-    assert listed(namespace)[run_id]["state"] == "Pending"
+def test_detached_runs_that_find_no_node_say_why_and_can_be_stopped(namespace):
+    refused = run(*rayhelm(namespace, "run", "--resource=GPU=1", "--", "true"), check=False)
+    assert (refused.returncode, "no pod that may start has any" in refused.stderr) == (1, True)
+    # Only a node can tell whether it has this.
+    command = rayhelm(namespace, "run", "--detach", "--resource=TPU=1", "--", "true")
+    ids = [run(*command).stdout.strip() for _ in range(2)]
+    assert listed(namespace)[ids[0]]["state"] == "Pending"
 
-    with started(rayhelm(namespace, "logs", "--follow", run_id)) as following:
+    with started(rayhelm(namespace, "logs", "--follow", ids[0])) as following:
         read_until(following, "no type gives Ray any")
-        run(*rayhelm(namespace, "stop", run_id))
+        run(*rayhelm(namespace, "stop", *ids))
 
         assert following.wait(TIMEOUT) == 130
-    assert listed(namespace)[run_id]["state"] == "Stopped"
-    wait_until(lambda: not cluster.status().get("waiting"), "its demand to go")
+    assert [listed(namespace)[each]["state"] for each in ids] == ["Stopped"] * 2
+    wait_until(lambda: not namespace.cluster("demo").status().get("waiting"), "its demand to go")
 
 
-def test_a_cluster_of_its_own_goes_even_when_the_command_is_killed(namespace, recorder, tmp_path):
-    values = tmp_path / "values.yaml"
+@pytest.fixture
+def own_values(tmp_path):
     closed = {"networkPolicy": {"enabled": True, "clients": []}}
-    values.write_text(yaml.safe_dump(small_values() | {"podTypes": NO_TASKS} | closed))
-    flags = [f"--values={values}", "--linger=15"]
+    path = tmp_path / "values.yaml"
+    path.write_text(yaml.safe_dump(small_values() | {"podTypes": NO_TASKS} | closed))
+    return f"--values={path}"
 
-    def renewed():
-        [owner] = [x for x in namespace.list("jobs") if x["metadata"]["name"].startswith("run-")]
-        return owner["spec"]["activeDeadlineSeconds"] > 30
 
-    command = rayhelm(namespace, "run", *flags, "--", "bash", "-c", recorder.script("own"))
-    with started(command) as process:
-        read_until(process, "\nown waits")
-        wait_until(renewed, "the cluster to outlast its first deadline")
-        [_, own] = namespace.names("rayclusters")
-        assert namespace.names("networkpolicies") == [f"{own}-ray"]
+def wait_for_the_own_cluster_to_go(namespace):
+    wait_until(lambda: namespace.names("rayclusters") == ["demo"], "its cluster to go")
+    wait_until(lambda: not namespace.names("networkpolicies"), "its policy to go")
+
+
+def test_a_cluster_of_its_own_goes_with_the_run_whose_record_stays(namespace, recorder, own_values):
+    script = ["--", "bash", "-c", recorder.script("own")]
+    run_id = run(*rayhelm(namespace, "run", own_values, "--detach", *script)).stdout.strip()
+    [_, own] = namespace.names("rayclusters")
+    assert namespace.names("networkpolicies") == [f"{own}-ray"]
+
+    recorder.wait("own", 1)
+    recorder.end("own", 5)
+    wait_for_the_own_cluster_to_go(namespace)
+
+    shown = listed(namespace)[run_id]
+    assert (shown["cluster"], shown["state"], shown["exitCode"]) == (own, "Failed", 5)
+    logs = run(*rayhelm(namespace, "logs", "--follow", run_id), check=False)
+    assert (logs.returncode, "own waits\nown is done\n" in logs.stdout) == (5, True)
+    assert "from the run's record" in logs.stderr
+
+
+def test_a_run_that_gets_no_head_in_time_never_runs(namespace, own_values):
+    flags = [own_values, "--name=late", "--timeout=0"]
+    done = run(*rayhelm(namespace, "run", *flags, "--", "true"), check=False)
+
+    assert (done.returncode, "It had not begun" in done.stderr) == (1, True), done.stderr
+    wait_for_the_own_cluster_to_go(namespace)
+    wait_until(lambda: listed(namespace)["late"]["state"] == "Stopped", "its end")
+    assert listed(namespace)["late"]["attempts"] == 0
+
+
+@pytest.mark.long
+def test_with_linger_a_killed_command_ends_its_run(namespace, recorder, own_values, tmp_path):
+    (tmp_path / "data").write_bytes(random.Random(0).randbytes(2**21))
+    flags = [own_values, "--linger=10", "--name=tied", f"--working-dir={tmp_path}"]
+    script = f"test -s data && {recorder.script('tied')}"
+    with started(rayhelm(namespace, "run", *flags, "--", "bash", "-c", script)) as process:
+        read_until(process, "\ntied waits")
+        wait_until(lambda: listed(namespace)["tied"]["seconds"] > 15, "a renewal", interval=2)
+        assert recorder.events("tied") == ["began"]
         process.kill()
 
-    assert recorder.wait("own", 2) == runs(1)
-    assert namespace.names("rayclusters") == ["demo"]
-    assert not [name for name in namespace.names("jobs") if name.startswith("run-")]
-    wait_until(lambda: not namespace.names("networkpolicies"), "its policy to go")
+    assert recorder.wait("tied", 2) == runs(1)
+    wait_for_the_own_cluster_to_go(namespace)
+    assert listed(namespace)["tied"]["reason"] == "Abandoned"

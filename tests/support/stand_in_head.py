@@ -17,20 +17,16 @@ READY = {"phase": "Running", "head": {"pod": "head", "ready": True}}
 
 
 class _Answers(BaseHTTPRequestHandler):
-    def answer(self):
+    def do_GET(self):
         head, url = self.server, urlsplit(self.path)
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        head.before_answer()
         if head.is_down:
             return
         is_public = url.path.endswith("healthz")
         is_known = is_public or self.headers["Authorization"] == f"Bearer {head.token}"
-        status, answer = head.route(self.command, url, body) if is_known else (403, b"Forbidden")
+        status, answer = head.route(url) if is_known else (403, b"Forbidden")
         self.send_response(status)
         self.end_headers()
         self.wfile.write(answer if isinstance(answer, bytes) else json.dumps(answer).encode())
-
-    do_GET = do_POST = answer
 
     def log_message(self, *_):
         pass
@@ -41,8 +37,11 @@ class StandInHead(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Answers)
         self.token, self.is_down = "first", False
         self.jobs, self.logs, self.actors = {}, {}, []
-        self.before_answer = lambda: None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
 
     def add(self, job_id, /, status="RUNNING", log=None, **details):
         record = {"type": "SUBMISSION", "submission_id": job_id, "entrypoint": "work"}
@@ -51,29 +50,22 @@ class StandInHead(ThreadingHTTPServer):
             self.jobs[job_id]["driver_node_id"] = "node"
             self.logs[f"job-driver-{job_id}.log"] = log
 
-    def route(self, method, url, body):
+    def route(self, url):
         query = {key: values[0] for key, values in parse_qs(url.query).items()}
-        match method, url.path.strip("/").split("/")[1:]:
-            case "GET", ["jobs"]:
+        match url.path.strip("/").split("/")[1:]:
+            case ["jobs"]:
                 return 200, list(self.jobs.values())
-            case "POST", ["jobs"]:
-                if (job_id := json.loads(body)["submission_id"]) not in self.jobs:
-                    self.add(job_id)
-                return 200, {}
-            case "GET", ["jobs", job_id] if job_id in self.jobs:
+            case ["jobs", job_id] if job_id in self.jobs:
                 return 200, self.jobs[job_id]
-            case "POST", ["jobs", job_id, "stop"]:
-                self.jobs[job_id]["status"] = "STOPPED"
-                return 200, {}
-            case "GET", ["v0", "logs", _]:
+            case ["v0", "logs", _]:
                 log = self.logs.get(query["filename"])
                 return (500, b"Node is dead") if log is None else (200, log)
-            case "GET", ["v0", "actors"]:
+            case ["v0", "actors"]:
                 found = [each for each in self.actors if each["state"] == query["filter_values"]]
                 return 200, {"data": {"result": {"result": found[: int(query.get("limit", 100))]}}}
-            case "GET", ["gcs_healthz"]:
+            case ["gcs_healthz"]:
                 return 200, b"success"
-            case "GET", ["version"]:
+            case ["version"]:
                 return 200, {"session_name": "one"}
         return 404, b"Not found"
 
@@ -110,17 +102,20 @@ class StandInApi:
     def set_token(self, token):
         self.put("Secret", "token", data={"token": base64.b64encode(token.encode()).decode()})
 
-    def add_job(self, name, log, ended=False):
-        """A Job of the chart with one pod, whose log has these lines, a second apart."""
-        tags = {"cluster.ray.io/job": "train", "cluster.ray.io/job-cluster": "demo"}
-        end = {"type": "Complete", "status": "True", "lastTransitionTime": "2026-01-02T04:00:00Z"}
-        status = {"conditions": [end] * ended}
-        self.put("Job", name, tags, {"ownerReferences": [{}]}, spec={}, status=status)
-        tags["batch.kubernetes.io/job-name"] = name
-        tags["batch.kubernetes.io/controller-uid"] = f"uid-{name}"
-        container = {"name": "job", "state": {"terminated" if ended else "running": {}}}
-        self.put("Pod", f"{name}-0", tags, status={"containerStatuses": [container]})
-        self.pod_logs[f"{name}-0"] = [(f"2026-01-02T03:04:{n:02}", x) for n, x in enumerate(log)]
+    def add_run(self, name, *attempts, pod_log=None, notes=(), **status):
+        """A finished RayRun. With `pod_log` it is a Job's, whose pod has these lines."""
+        times = dict.fromkeys(("started", "ended"), "2026-01-02T03:04:05Z")
+        ended = [{"id": each, "cluster": "demo", **times} for each in attempts]
+        status = {"state": "Succeeded", "exitCode": 0, "attempts": ended, **times, **status}
+        notes = dict(notes) | ({} if pod_log is None else {"cluster.ray.io/of-job": f"uid-{name}"})
+        spec = {"cluster": "demo", "entrypoint": "work"}
+        self.put("RayRun", name, metadata={"annotations": notes}, spec=spec, status=status)
+        if pod_log is not None:
+            tags = {"batch.kubernetes.io/controller-uid": f"uid-{name}"}
+            container = {"name": "job", "state": {"terminated": {}}}
+            self.put("Pod", f"{name}-0", tags, status={"containerStatuses": [container]})
+            stamped = [(f"2026-01-02T03:04:{n:02}", x) for n, x in enumerate(pod_log)]
+            self.pod_logs[f"{name}-0"] = stamped
 
     def get(self, kind, namespace, name):
         self._check_right("get", kind)
@@ -132,9 +127,6 @@ class StandInApi:
         found = (each for (of, _), each in self.objects.items() if of == kind.name)
         labelled = ((each, each["metadata"]["labels"].get(key)) for each in found)
         return [each for each, has in labelled if not key or (has and value in ("", has))]
-
-    def delete(self, kind, namespace, name, *_):
-        del self.objects[kind.name, name]
 
     def send(self, action, path, query=(), **_):
         if action.resource == "pods/log":

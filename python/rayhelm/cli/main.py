@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from rayhelm.errors import UserError
@@ -19,10 +20,10 @@ COMMANDS = {
     "status": "Show a cluster's pod types, its demand, and why anything waits.",
     "connect": "Forward a cluster's ports, and run a command against it.",
     "run": "Run a command as a job on a cluster, or start a job of the values.",
-    "jobs": "List runs, with their state, duration and attempts.",
+    "jobs": "List runs, with their command, their state and its reason.",
     "logs": "Show the log of a run.",
-    "stop": "Stop a run.",
-    "cost": "Show what clusters have spent, by day and pod type.",
+    "stop": "Stop runs.",
+    "cost": "Show what clusters have spent, by day and pod type, or by run, user or job.",
     "suspend": "Remove all of a cluster's pods until it is resumed.",
     "resume": "Start a suspended cluster again.",
     "cleanup": "List what deleted clusters left behind, and remove it with --yes.",
@@ -39,9 +40,23 @@ class _ShowVersion(argparse.Action):
         parser.exit()
 
 
+def program() -> int:
+    """`main`, for a process that ends with it. Python would first take all its modules apart."""
+    statuses: list[int] = []
+
+    @atexit.register  # First, so that it runs after all others.
+    def leave() -> None:
+        if statuses:
+            with suppress(OSError):
+                sys.stderr.flush()
+                sys.stdout.flush()
+            os._exit(statuses[0])
+
+    statuses.append(main())
+    return statuses[0]
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    # Python would otherwise search all that it imported for garbage as it exits.
-    atexit.register(gc.freeze)
     try:
         status = _run(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()
@@ -66,7 +81,9 @@ def _run(argv: Sequence[str]) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name in argv[:1]:
+            gc.disable()  # Imports make no garbage, and the search for it would slow them.
             module = importlib.import_module(f"rayhelm.cli.commands.{name}")
+            gc.enable()
             module.add_arguments(command)
     # After an optional NAME, argparse would take the first word behind `--` for it.
     end = argv.index("--") if argv[:1] == ["run"] and "--" in argv else len(argv)

@@ -32,7 +32,7 @@ class Follower:
                 if running := self._copy_ended(news):
                     running.stream()
                 if not news.is_final:
-                    self._tell(news.message)
+                    self._tell("" if news.status.get("reason") == "Running" else news.message)
                 elif news.has_last_log or not self._why_not_from_ray:
                     break
         finally:
@@ -67,7 +67,7 @@ class Follower:
             self._copy_from_ray(log)
             self._copied = attempt.number
             if attempt != attempts[-1] or not news.is_final:
-                self._tell(f"Attempt {attempt.number} has ended. {attempt.message or ''}".strip())
+                self._tell(_about(f"Attempt {attempt.number}", "has ended", attempt.message or ""))
         if self._log:
             # Its attempt may have been withdrawn, and then the cluster may sleep.
             self._log.close()
@@ -130,6 +130,11 @@ class Follower:
 
 
 def ending(news: News) -> str:
-    state = news.status["state"]
-    why = "" if state == "Succeeded" else news.message
-    return f"{news.name} {_ENDINGS.get(state, 'failed')}. {why}".strip()
+    return _about(news.name, _ENDINGS.get(news.state or "", "failed"), news.message)
+
+
+def _about(subject: str, ended: str, message: str) -> str:
+    """Most messages say how "it" ended, and then need only the name."""
+    if message.startswith(("It failed", "It succeeded", "It was")):
+        return subject + message.removeprefix("It")
+    return f"{subject} {ended}. {message}".strip()

@@ -14,7 +14,7 @@ from rayhelm.jobs.news import Attempt
 # Gives the dashboard of a cluster's head, or raises with the reason why it has none to ask.
 Dashboards = Callable[[str], Dashboard]
 
-_LOOK_SECONDS = 0.25
+_LOOK_SECONDS = 0.15
 _RECONNECT_SECONDS = 2.0
 # A short job can end before the dashboard knows its new node.
 _SETTLING_SECONDS = 10
@@ -83,10 +83,12 @@ class LogCopy:
     def _keep_reading(self, reader: object) -> None:
         # An output that has closed fails `catch_up` too, where the caller hears of it.
         with suppress(OSError):
+            pause = _LOOK_SECONDS
             while self._reader is reader:
                 with suppress(UserError):
                     self._read(reader, follow=True)
-                time.sleep(_RECONNECT_SECONDS if self.written else _LOOK_SECONDS)
+                time.sleep(pause)
+                pause = min(pause * 1.25, _RECONNECT_SECONDS)
 
     def _find(self) -> tuple[Dashboard, RayJob]:
         attempt = self.attempt
@@ -107,6 +109,8 @@ class LogCopy:
                     self._write(new)
                     self.written += len(new)
                     self._last_bytes = (self._last_bytes + new)[-_REMEMBERED_BYTES:]
+            if follow and not position:
+                dashboard.session()  # Opens a second connection, which the last read finds ready.
             position += len(chunk)
 
 

@@ -30,6 +30,11 @@ class News:
     """The log in the status will not change again."""
 
     @property
+    def state(self) -> str | None:
+        """None until an operator has seen the run."""
+        return self.status.get("state")
+
+    @property
     def exit_code(self) -> int | None:
         """Every final state has one, and no other."""
         return self.status.get("exitCode")

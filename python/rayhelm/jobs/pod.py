@@ -31,7 +31,7 @@ def follow(source: Iterable[News], dashboards: Dashboards, output: Output, repor
     output.say(f"{OPENING} of its Job.")
     news = Follower(dashboards, output).follow(source)
     result = {
-        "state": news.status["state"],
+        "state": news.state,
         "exitCode": news.exit_code,
         "attempts": news.status.get("tries", 0),
         "reason": news.message[:_REASON_CHARACTERS],

@@ -1,89 +1,71 @@
-"""Starts and stops the Kubernetes Job of an entry in `jobs`."""
+"""Starts an entry of the values' `jobs` now, as a Kubernetes Job."""
 
 import json
-import secrets
+import os
 
-from rayhelm.api import labels
-from rayhelm.clients.dashboard import Dashboard
-from rayhelm.clients.kube import JOBS, Json, Kind, label
+from rayhelm.api import labels, run_marks
+from rayhelm.clients.kube import JOBS, RAYRUNS, SECRETS, Json, Kind, label
 from rayhelm.errors import UserError
-from rayhelm.jobs import names
-from rayhelm.jobs.output import Output
-from rayhelm.jobs.stoppers import stop_and_wait
-from rayhelm.sdk import runs
-from rayhelm.sdk.survey import Survey
+from rayhelm.sdk import records, rights
+from rayhelm.sdk.creation import create, create_or_get
+from rayhelm.sdk.inputs import Inputs, secret_name
 from rayhelm.sdk.target import Target
 
 CRON_JOBS = Kind("batch/v1", "CronJob", "cronjobs")
-_POLICY = ("completionMode", "completions", "backoffLimitPerIndex", "podFailurePolicy")
+# What Kubernetes adds to a Job's spec for that Job alone, and what would keep a copy from running.
+_NOT_COPIED = ("selector", "manualSelector", "suspend")
 
 
-def start(target: Target, entry: str, cluster: str | None, user: str) -> Json:
-    """Makes a Job like the entry's own, which goes when that goes."""
+def start(
+    target: Target, entry: str, cluster: str | None, name: str | None, inputs: Inputs
+) -> Json:
+    """Makes a Job like the entry's own, which goes when that goes. One of that name is reused."""
     source = _source(target, entry, cluster)
-    name = source["metadata"]["name"]
+    stem = source["metadata"]["name"]
     if source["kind"] == CRON_JOBS.name:
         spec = source["spec"]["jobTemplate"]["spec"]
         owner = CRON_JOBS.reference(source) | {"controller": True}  # so that keepRuns counts it
     else:
-        owner = JOBS.reference(source)
-        name = name.rpartition("-")[0]
-        kept = (*_POLICY, "activeDeadlineSeconds")
-        spec = {key: value for key, value in source["spec"].items() if key in kept}
-        spec["template"] = json.loads(source["metadata"]["annotations"][names.POD_TEMPLATE])
+        owner, stem = JOBS.reference(source), stem.rpartition("-")[0]
+        spec = {key: value for key, value in source["spec"].items() if key not in _NOT_COPIED}
+        spec["template"] = json.loads(source["metadata"]["annotations"][run_marks.POD_TEMPLATE])
+    name = name or f"{stem}-{os.urandom(3).hex()}"
+    notes = {run_marks.STARTED_BY: target.user()}
+    rights.require(target, "watch", RAYRUNS)
+    records.require_kind(target)
+    if inputs:
+        rights.require(target, "create", SECRETS)
+        notes[run_marks.INPUT] = secret_name(name)
     metadata = {
-        "name": f"{name}-{secrets.token_hex(3)}",
+        "name": name,
         "namespace": target.namespace,
         "labels": source["metadata"]["labels"],
-        "annotations": {names.STARTED_BY: user},
+        "annotations": notes,
         "ownerReferences": [owner],
     }
-    return target.kube.create(JOBS, JOBS.manifest(metadata, spec))
+    job = create_or_get(target, JOBS, JOBS.manifest(metadata, spec))
+    if label(job, run_marks.JOB) != entry:
+        raise UserError(f"The Job {name} exists, and is no run of {entry}. Give another --name.")
+    secret = records.annotation(job, run_marks.INPUT)
+    if inputs and secret and not job.get("status", {}).get("conditions"):
+        create(target, SECRETS, inputs.secret(secret, target.namespace, JOBS.reference(job)))
+    return job
 
 
 def _source(target: Target, entry: str, cluster: str | None) -> Json:
     sources = [
         each
         for kind in (CRON_JOBS, JOBS)
-        for each in target.kube.list(kind, target.namespace, names.JOB_LABEL)
+        for each in target.kube.list(kind, target.namespace, run_marks.JOB)
         if not each["metadata"].get("ownerReferences")
-        and cluster in (None, label(each, names.CLUSTER_LABEL))
+        and cluster in (None, label(each, run_marks.CLUSTER))
     ]
-    found = [each for each in sources if label(each, names.JOB_LABEL) == entry]
+    found = [each for each in sources if label(each, run_marks.JOB) == entry]
     if not found:
-        known = ", ".join(sorted({label(each, names.JOB_LABEL) for each in sources}))
+        known = ", ".join(sorted({label(each, run_marks.JOB) for each in sources}))
         fix = f"It has: {known}." if known else "Add it under `jobs`, or name another with -n."
         raise UserError(f"Namespace {target.namespace} has no job {entry}. {fix}")
     if len({label(each, labels.RELEASE) for each in found}) > 1:
-        clusters = ", ".join(label(each, names.CLUSTER_LABEL) for each in found)
+        clusters = ", ".join(label(each, run_marks.CLUSTER) for each in found)
         raise UserError(f"Several releases have a job {entry}. Give its cluster: {clusters}.")
-    return max(found, key=lambda each: each["metadata"]["creationTimestamp"])
-
-
-def stop(target: Target, job: Json, output: Output, patience_seconds: float) -> None:
-    """Stops its attempt in Ray, which its pod does not retry. Without one, the Job must go."""
-    name = job["metadata"]["name"]
-    survey = Survey(target, label(job, names.CLUSTER_LABEL), output, patience_seconds)
-    for _, link, found in survey.ask(Dashboard.jobs):
-        for attempt in runs.attempts_of(job, found):
-            if not attempt.is_over:
-                stop_and_wait(link, attempt.id, patience_seconds)
-                return
-    done = withdraw(target, job)
-    if survey.doubts:
-        raise UserError(
-            f"{name} may still run in Ray. {survey.doubts[0].why}\nThe Job is {done}, so its pod "
-            "leaves a timer that stops the attempt, if it can reach the head. Check `rayhelm jobs`."
-        )
-    output.say(f"No attempt of {name} runs in Ray, so the Job is {done}.")
-
-
-def withdraw(target: Target, job: Json) -> str:
-    """Keeps the Job from beginning an attempt, and says how."""
-    name = job["metadata"]["name"]
-    if job["metadata"].get("ownerReferences"):
-        target.kube.delete(JOBS, target.namespace, name, job["metadata"]["uid"])
-        return "deleted"
-    # The next upgrade would make a deleted one again.
-    target.kube.patch(JOBS, target.namespace, name, {"spec": {"suspend": True}})
-    return "suspended"
+    return max(found, key=records.created)

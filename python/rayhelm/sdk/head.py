@@ -53,7 +53,7 @@ class Head:
             if status.phase == "Suspended":
                 raise UserError(f"Cluster {self.cluster} is suspended. Run `rayhelm resume`.")
             if self.stays_away(status):
-                raise UserError(f"Cluster {self.cluster} has gone to sleep, and runs nothing.")
+                raise UserError(f"Cluster {self.cluster} is asleep.")
             if tunnel := self._tunnel(status, port):
                 return tunnel
             if self.brings_work:

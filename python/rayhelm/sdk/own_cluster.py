@@ -1,39 +1,34 @@
-"""A cluster for one run, which Kubernetes removes even if this process is killed.
+"""A cluster for one run. The run's Secret owns it, and the operator deletes that after the run."""
 
-Its owner is a Job without pods. We keep moving that Job's deadline. Once we stop, it fails, its
-time to live of zero deletes it, and the cluster goes with its owner.
-"""
-
-import secrets
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from rayhelm.clients.kube import JOBS, NETWORK_POLICIES, RAYCLUSTERS, Json
+from rayhelm.api.cluster import Cluster
+from rayhelm.api.release import ClusterValues
+from rayhelm.api.values import cluster_values
+from rayhelm.clients.kube import NETWORK_POLICIES, RAYCLUSTERS, Json, Kind
 from rayhelm.errors import UserError
-from rayhelm.jobs import names
-from rayhelm.sdk.target import Target
+from rayhelm.manifests.network_policy import policy_from_values
+from rayhelm.sdk.files import DEFAULT_RELEASE, load
+from rayhelm.validation.parsing import parse
 
 
 @dataclass(frozen=True)
 class OwnSpec:
     cluster: Json
     """The RayCluster's spec."""
+    resolved: Cluster
     policy: Callable[[Json], Json] | None
     """With `networkPolicy`, makes that from the RayCluster's metadata."""
 
+    def manifests(self, metadata: Json) -> dict[Kind, Json]:
+        """The policy comes first, so that no pod is ever open."""
+        first = {NETWORK_POLICIES: self.policy(metadata)} if self.policy else {}
+        return first | {RAYCLUSTERS: RAYCLUSTERS.manifest(metadata, self.cluster)}
+
 
 def spec_from(paths: Sequence[str], wanted: str | None, say: Callable[[str], object]) -> OwnSpec:
-    # Only here, because the rules would slow the start of every run.
-    from rayhelm.api.release import ClusterValues
-    from rayhelm.api.values import cluster_values
-    from rayhelm.manifests.network_policy import policy_from_values
-    from rayhelm.sdk.files import DEFAULT_RELEASE, load
-    from rayhelm.validation.parsing import parse
-
     checked = load(paths)
     if errors := [str(finding) for finding in checked.findings if finding.is_error]:
         raise UserError("\n".join(["The values have errors.", *errors]))
@@ -48,59 +43,6 @@ def spec_from(paths: Sequence[str], wanted: str | None, say: Callable[[str], obj
     settings = parse(ClusterValues, values).model.network_policy
     return OwnSpec(
         spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude={"serve"}),
+        clusters[0],
         partial(policy_from_values, spec, settings) if settings.enabled else None,
     )
-
-
-@contextmanager
-def own_cluster(target: Target, spec: OwnSpec, user: str, linger_seconds: int) -> Iterator[str]:
-    """Gives its name."""
-    name = f"run-{secrets.token_hex(4)}"
-    metadata = {
-        "name": name,
-        "namespace": target.namespace,
-        "annotations": {names.STARTED_BY: user},
-    }
-    began = time.time()
-    done = threading.Event()
-
-    def keep() -> None:
-        while not done.wait(min(linger_seconds / 4, 15)):
-            deadline = int(time.time() - began) + linger_seconds
-            with suppress(UserError):
-                patch = {"spec": {"activeDeadlineSeconds": deadline}}
-                target.kube.patch(JOBS, target.namespace, name, patch)
-
-    owner = target.kube.create(JOBS, _owner(metadata, linger_seconds))
-    try:
-        threading.Thread(target=keep, daemon=True).start()
-        owned = {**metadata, "ownerReferences": [JOBS.reference(owner)]}
-        if spec.policy:
-            # First, so that no pod is ever open.
-            target.kube.create(NETWORK_POLICIES, spec.policy(owned))
-        target.kube.create(RAYCLUSTERS, RAYCLUSTERS.manifest(owned, spec.cluster))
-        yield name
-    finally:
-        done.set()
-        # Should this fail, the deadline does the same, and the job's result matters more.
-        with suppress(UserError):
-            target.kube.delete(JOBS, target.namespace, name)
-
-
-def _owner(metadata: Json, linger_seconds: int) -> Json:
-    # No pod is ever made of this, but Pod Security would warn of it.
-    security = {
-        "runAsNonRoot": True,
-        "allowPrivilegeEscalation": False,
-        "capabilities": {"drop": ["ALL"]},
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
-    container = {"name": "none", "image": "never.invalid/pulled:0", "securityContext": security}
-    spec = {
-        "parallelism": 0,
-        "completions": 1,
-        "activeDeadlineSeconds": linger_seconds,
-        "ttlSecondsAfterFinished": 0,
-        "template": {"spec": {"restartPolicy": "Never", "containers": [container]}},
-    }
-    return JOBS.manifest(metadata, spec)

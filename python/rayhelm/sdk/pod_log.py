@@ -3,11 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from rayhelm.api import run_marks
 from rayhelm.clients.kube import PODS, Json
 from rayhelm.clients.kube.errors import Action
-from rayhelm.jobs import names
 from rayhelm.jobs.pod import OPENING
-from rayhelm.sdk import runs
 from rayhelm.sdk.target import Target
 
 # Such as 2026-01-02T03:04:05.123456789+01:00.
@@ -39,10 +38,10 @@ class PodLog:
 
     def read(self, pod: Json, once: bool = False) -> Excerpt:
         """What is new. A line that has not ended is kept for the next call, if one will come."""
-        state = runs.container_state(pod)
+        state = container_state(pod)
         if self._is_complete or not ({"running", "terminated"} & state.keys()):
             return Excerpt()
-        query = {"container": names.CONTAINER, "timestamps": "true"}
+        query = {"container": run_marks.CONTAINER, "timestamps": "true"}
         if self._second:
             query["sinceTime"] = self._second
         namespace = self._target.namespace
@@ -80,6 +79,11 @@ class PodLog:
         if _BEGINNING.match(text):
             return ""
         return f"{_ROTATION}, so what pod {self._pod} wrote before {begins} is missing."
+
+
+def container_state(pod: Json) -> Json:
+    statuses = pod["status"].get("containerStatuses", [])
+    return next((each["state"] for each in statuses if each["name"] == run_marks.CONTAINER), {})
 
 
 def _second_of(stamp: re.Match[bytes]) -> str:

@@ -1,16 +1,13 @@
 """Why a cluster cannot be used yet: what its status tells, and what no status can."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 
 from rayhelm.api import kueue, labels
 from rayhelm.api.service_status import ServiceStatus
 from rayhelm.api.status import ClusterStatus
-from rayhelm.clients.kube import JOBS, LEASES, PODS, MissingRight
+from rayhelm.clients.kube import JOBS, PODS, MissingRight
 from rayhelm.sdk.target import Target
 
-# Many times a lease's duration, because this compares two machines' clocks.
-_SILENT_OPERATOR = timedelta(minutes=2)
 _OF_THE_CHART = f"{kueue.QUEUE},{labels.RELEASE},app.kubernetes.io/name=rayhelm"
 
 
@@ -36,17 +33,6 @@ def why_no_head(status: ClusterStatus) -> str:
     if not why and (status.phase == "Sleeping" or waker_of(status)):
         why = "The cluster is waking."
     return " ".join((why or "No operator has reported it ready.").split())
-
-
-def is_unserved(target: Target, kind: str) -> bool:
-    """Whether no operator holds the Lease for that kind. False for a user who may not look."""
-    name = labels.SERVICES_LEASE if kind == labels.SERVICE_KIND else labels.OPERATOR_LEASE
-    try:
-        lease = target.kube.get(LEASES, target.namespace, name)
-    except MissingRight:
-        return False
-    renewed = (lease or {}).get("spec", {}).get("renewTime")
-    return not renewed or datetime.now(UTC) - datetime.fromisoformat(renewed) > _SILENT_OPERATOR
 
 
 def queued_notes(target: Target) -> Iterator[str]:

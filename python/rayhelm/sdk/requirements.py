@@ -22,12 +22,12 @@ _PATH = re.compile(r"(?P<path>.*?)(?P<rest>\[.*|\s*;.*|\s+--.*|)")
 _NOT_LOCAL = re.compile(r"[:$]|@\s")
 
 
-def pip_lines(arguments: Sequence[str], folder: Folder | None) -> list[str]:
+def pip_lines(arguments: Sequence[str], folder: Folder | None, place: str = "--pip") -> list[str]:
     """Requirements files are read here. Other local paths must go up with the working directory."""
     reader = _Reader(folder)
     bases = [Path(), *([folder.root] if folder else [])]
     lines = (f"-r {each}" if _names_a_file(each) else each.strip() for each in arguments)
-    return [each for line in lines for each in reader.resolve(line, "--pip", bases)]
+    return [each for line in lines for each in reader.resolve(line, place, bases)]
 
 
 class _Reader:

@@ -1,28 +1,22 @@
 """Starts a run and follows it to its end: a command, or an entry of the values' `jobs`."""
 
 import math
-import secrets
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from rayhelm.clients.dashboard import DashboardError, Submission
-from rayhelm.clients.kube import ApiError
+from rayhelm.api import run_marks
+from rayhelm.clients.kube import JOBS, label
 from rayhelm.errors import UserError
-from rayhelm.jobs.follow import LOST, STOPPED, finish_log, follow, outcome_of
-from rayhelm.jobs.link import Link
-from rayhelm.jobs.log import LogCopy
 from rayhelm.jobs.output import Output
-from rayhelm.jobs.package import MIB, Package
-from rayhelm.jobs.stoppers import stop_and_wait
-from rayhelm.sdk import chart_jobs
-from rayhelm.sdk.head import Head
-from rayhelm.sdk.job_logs import Follower, NeverBegan
-from rayhelm.sdk.reach import DashboardLink, reach
+from rayhelm.sdk import chart_jobs, records
+from rayhelm.sdk.inputs import Inputs
+from rayhelm.sdk.new_run import NewRun, Request, heartbeat, remove_own_cluster, withdraw
+from rayhelm.sdk.record_watch import Deleted, NotBegun, RecordWatch
 from rayhelm.sdk.target import Target
-from rayhelm.sdk.waiting import WaitingNotes
 
 FIRST_HEAD_SECONDS = 600
+_STOPPED = 130
 
 
 @dataclass(frozen=True)
@@ -34,87 +28,88 @@ class Submitter:
     patience_seconds: float
     detach: bool
 
-    def run_command(
-        self, cluster: str, submission: Submission, package: Package | None, is_own_cluster: bool
-    ) -> int:
-        first = FIRST_HEAD_SECONDS if self.patience_seconds == math.inf else self.patience_seconds
-        with reach(Head(self.target, cluster, first), self.output, first) as link:
-            if package:
-                submission = _upload(link, package, submission)
-            run_id, outages = f"{cluster}-{secrets.token_hex(4)}", link.outages
-            try:
-                return self._submit(link, run_id, submission)
-            except UserError as error:
-                # At the first try, a refusal is of the submission itself.
-                is_refused = isinstance(error, DashboardError) and link.outages == outages
-                if is_refused or is_own_cluster:
-                    raise
-                raise _left_behind(run_id, error) from error
-
-    def run_entry(self, entry: str, cluster: str | None) -> int:
+    def run_command(self, request: Request) -> int:
         target, output, patience = self.target, self.output, self.patience_seconds
-        job = chart_jobs.start(target, entry, cluster, target.user())
-        run_id = job["metadata"]["name"]
+        first = FIRST_HEAD_SECONDS if patience == math.inf else patience
+        new = NewRun(target, request, output, first, self.detach)
         try:
-            self._announce(run_id)
-            return 0 if self.detach else Follower(target, job, output).follow(patience)
+            record = new.make()
         except KeyboardInterrupt:
-            return self._interrupted(run_id, lambda: chart_jobs.stop(target, job, output, patience))
-        except NeverBegan as error:
+            if not (found := new.name and records.get(target, new.name)):
+                raise
+            withdraw(target, found)
+            output.say(f"{new.name} was stopped.")
+            return _STOPPED
+        watch = RecordWatch(target, record["metadata"]["name"], output, patience, first, record)
+        with heartbeat(target, record):
+            code = self._see_through(watch, partial(withdraw, target, record))
+        # A log that the record still lacks must first be fetched from there.
+        news = watch.news
+        if news.is_final and ("log" in news.status or not news.attempts):
+            remove_own_cluster(target, record)
+        return code
+
+    def run_entry(self, entry: str, cluster: str | None, name: str | None, inputs: Inputs) -> int:
+        target, output = self.target, self.output
+        if record := records.get(target, name) if name else None:
+            if label(record, run_marks.JOB) != entry:
+                raise UserError(f"{name} exists, and is no run of {entry}. Give another --name.")
+            if (news := records.news_of(record)).attempts or news.is_final:
+                watch = RecordWatch(target, str(name), output, self.patience_seconds, record=record)
+                return self._see_through(watch, partial(withdraw, target, record))
+        job = chart_jobs.start(target, entry, cluster, name, inputs)
+        name, uid = job["metadata"]["name"], job["metadata"]["uid"]
+        watch = RecordWatch(target, str(name), output, self.patience_seconds, record=record)
+        delete = partial(target.kube.delete, JOBS, target.namespace, str(name), uid)
+        return self._see_through(watch, delete, uid)
+
+    def _see_through(
+        self, watch: RecordWatch, take_back: Callable[[], object], job_uid: str | None = None
+    ) -> int:
+        name = watch.name
+        try:
+            if self.detach:
+                # A first status shows that an operator has taken the run on.
+                next(news for news in watch if news.state)
+                self.output.write(f"{name}\n".encode())
+                return 0
+            return self._follow(watch, take_back, job_uid)
+        except NotBegun as error:
             # Or it would run later, beside the run with which the caller repeats this one.
             try:
-                done = chart_jobs.withdraw(target, job)
-            except ApiError as refusal:
-                raise UserError(f"{error}\n{run_id} may still run later: {refusal}") from refusal
-            raise UserError(f"{error}\nIt had not begun, and its Job is {done}.") from error
+                take_back()
+            except UserError as refusal:
+                raise UserError(f"{error}\n{name} may still run later: {refusal}") from refusal
+            raise UserError(f"{error}\nIt had not begun, and now never will.") from error
+        except Deleted:
+            raise
         except UserError as error:
-            raise _left_behind(run_id, error) from error
+            later = f"How {name} ends is not known. Try `rayhelm logs -f {name}`."
+            raise UserError(f"{error}\n{later}") from error
 
-    def _submit(self, link: DashboardLink, run_id: str, submission: Submission) -> int:
-        log = LogCopy(link.dashboard, self.output.write)
+    def _follow(
+        self, watch: RecordWatch, take_back: Callable[[], object], job_uid: str | None
+    ) -> int:
+        # Only here, so that it loads while Ray starts the job.
+        from rayhelm.sdk import run_logs
 
-        def stop() -> None:
-            stop_and_wait(link, run_id, self.patience_seconds)
-            finish_log(link, link.job(run_id), log)
-
+        name, output = watch.name, self.output
+        if watch.news.is_final:
+            output.say(f"{name} has already run.")
+            return run_logs.follower_for(watch, output)()
+        follow = run_logs.follower_for(watch, output, job_uid)
         try:
-            link.submit(run_id, submission)
-            self._announce(run_id)
-            if self.detach:
-                return 0
-            link.head.brings_work, link.patience_seconds = False, self.patience_seconds
-            waiting = WaitingNotes(self.target, link.head.cluster, self.output)
-            job = link.job(run_id)
-            outcome = outcome_of(link, follow(link, job, log, waiting.tell)) if job else LOST
+            verb = "Attached to" if watch.news.state else "Started"
+            output.say(f"{verb} {name}. Ctrl-C stops it.")
+            return follow()
         except KeyboardInterrupt:
-            return self._interrupted(run_id, stop)
-        self.output.say(f"{run_id} {outcome.reason}.")
-        return outcome.exit_code
-
-    def _announce(self, run_id: str) -> None:
-        if self.detach:
-            self.output.write(f"{run_id}\n".encode())
-        else:
-            self.output.say(f"Started {run_id}. Ctrl-C stops it.")
-
-    def _interrupted(self, run_id: str, stop: Callable[[], None]) -> int:
-        self.output.say(f"Stopping {run_id}. A second Ctrl-C leaves without waiting for that.")
-        stop()
-        self.output.say(f"{run_id} {STOPPED.reason}.")
-        return STOPPED.exit_code
-
-
-def _upload(link: Link, package: Package, submission: Submission) -> Submission:
-    size, last_note = len(package.archive), time.monotonic()
-
-    def on_sent(sent: int) -> None:
-        nonlocal last_note
-        if sent == size or time.monotonic() - last_note >= 2:
-            last_note = time.monotonic()
-            link.say(f"Uploaded {100 * sent // size}% of {size / MIB:.1f} MiB.")
-
-    return link.call(lambda dashboard: package.send(dashboard, submission, on_sent))
-
-
-def _left_behind(run_id: str, error: UserError) -> UserError:
-    return UserError(f"{error}\nHow {run_id} ends is not known. Try `rayhelm logs -f {run_id}`.")
+            output.say(f"Stopping {name}. A second Ctrl-C leaves without waiting for that.")
+        try:
+            records.ask_to_stop(self.target, name, self.target.user())
+        except UserError:
+            if not job_uid:
+                raise
+            # Its record may be still to come, or this user's rights may be on Jobs alone.
+            take_back()
+            return _STOPPED
+        return follow()

@@ -1,16 +1,27 @@
 """A namespace, and the clusters in it."""
 
 import getpass
+import time
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
-
-from rayhelm.api.service_status import ServiceStatus
-from rayhelm.api.status import ClusterStatus
-from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Json, Kube, MissingRight
+from rayhelm.api import labels
+from rayhelm.api.times import seconds_of
+from rayhelm.clients.kube import LEASES, RAYCLUSTERS, RAYSERVICES, Json, Kube, MissingRight
 from rayhelm.clients.kube.errors import Action
 from rayhelm.errors import UserError
 from rayhelm.sdk.owners import list_if_installed, service_of
+
+if TYPE_CHECKING:
+    from rayhelm.api.status import ClusterStatus
+
+# Many times a lease's duration, because this compares two machines' clocks.
+_SILENT_OPERATOR_SECONDS = 120
+_LEASES = {
+    labels.KIND: labels.OPERATOR_LEASE,
+    labels.SERVICE_KIND: labels.SERVICES_LEASE,
+    labels.RUN_KIND: labels.RUNS_LEASE,
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,15 @@ class Target:
             return getpass.getuser()
         return str(transport.decode(action, response.data)["status"]["userInfo"]["username"])
 
+    def is_unserved(self, kind: str) -> bool:
+        """Whether no operator holds the Lease for that kind. False for a user who may not look."""
+        try:
+            lease = self.kube.get(LEASES, self.namespace, _LEASES[kind])
+        except MissingRight:
+            return False
+        renewed = seconds_of((lease or {}).get("spec", {}).get("renewTime"))
+        return renewed is None or time.time() - renewed > _SILENT_OPERATOR_SECONDS
+
     def _services(self) -> list[Json] | None:
         """None without the right to list them. Only users of `serve` need that, or their CRD."""
         try:
@@ -74,7 +94,13 @@ class Target:
         )
 
 
-def status_of(cluster: Json) -> ClusterStatus:
+def status_of(cluster: Json) -> "ClusterStatus":
+    # Only here, because the models would slow the start of every run.
+    from pydantic import ValidationError
+
+    from rayhelm.api.service_status import ServiceStatus
+    from rayhelm.api.status import ClusterStatus
+
     model = ServiceStatus if cluster["kind"] == RAYSERVICES.name else ClusterStatus
     try:
         return model.model_validate(cluster.get("status") or {})

@@ -1,7 +1,7 @@
 """Picks the files of a folder that a job gets."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -23,6 +23,8 @@ class Folder:
     root: Path
     entries: dict[str, Path] = field(default_factory=dict)
     """By their names in the package. That of an empty folder ends in a slash."""
+    excludes: GitIgnoreSpec = field(default_factory=lambda: GitIgnoreSpec([]))
+    """A runtime environment's, which no file's rule undoes."""
     left_out: list[str] = field(default_factory=list)
     """What no rule ignores and yet cannot go up, each with the reason."""
 
@@ -41,12 +43,15 @@ class Folder:
             return Package.of(self.entries)
 
 
-def scan(path: Path) -> Folder:
+def scan(path: Path, excludes: Sequence[str] = ()) -> Folder:
     """Without what git would ignore, by the rules of the folder and of its repository above it."""
     root = path.resolve()
     top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
     above = [each for each in reversed(root.parents) if each.is_relative_to(top)]
-    folder = Folder(root)
+    try:
+        folder = Folder(root, excludes=GitIgnoreSpec.from_lines(excludes))
+    except ValueError as error:
+        raise UserError(f"excludes: {error}. Correct that entry.") from error
     with _reading():
         rules = [(root, _USUALLY_LEFT_OUT), *(rule for each in above for rule in _rules_in(each))]
         _walk(folder, root, rules, {root})
@@ -70,7 +75,7 @@ def _reading() -> Iterator[None]:
 def _walk(folder: Folder, here: Path, inherited: Rules, entered: set[Path]) -> None:
     rules = [*inherited, *_rules_in(here)]
     for path in sorted(here.iterdir()):
-        if _is_ignored(path, rules):
+        if _is_ignored(path, [*rules, (folder.root, folder.excludes)]):
             continue
         name = path.relative_to(folder.root).as_posix()
         if why := _why_left_out(path, name, entered):

@@ -3,20 +3,22 @@
 import io
 import os
 import random
+import sys
 import zipfile
-from types import SimpleNamespace
 
 import pytest
 
 from rayhelm.cli.commands import run
 from rayhelm.cli.main import main
-from rayhelm.clients.dashboard import DashboardError, RayJob
 from rayhelm.errors import UserError
-from rayhelm.jobs import log, package
-from rayhelm.jobs.follow import outcome_of
+from rayhelm.jobs import package
+from rayhelm.jobs.output import Output, terminal
+from rayhelm.sdk.inputs import Inputs
+from rayhelm.sdk.new_run import Request
 from rayhelm.sdk.own_cluster import spec_from
 from rayhelm.sdk.pod_log import PodLog
 from rayhelm.sdk.working_dir import scan
+from support import shell
 
 
 def write(folder, files):
@@ -25,26 +27,39 @@ def write(folder, files):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def test_flags_become_rays_request_and_the_command_keeps_its_words(monkeypatch):
+def test_flags_become_the_request_and_the_command_keeps_its_words(monkeypatch):
     parsed = []
     monkeypatch.setattr(run, "run", lambda args: parsed.append(args) or 0)
     monkeypatch.setenv("HERE", "mine")
     flags = ["--pip=a>=1", "--pip=b", "--env=HERE", "--env=EMPTY="]
     flags += ["--resource=memory=1Gi", "--resource=CPU=500m", "--resource=disk=2"]
+    flags += ["--name=mine", "--retries=2", "--deadline=1h90s", "--priority", "-5"]
 
     main(["run", *flags, "--", "python", "x y.py", "--pip", "--"])
 
-    assert parsed[0].name is None
-    assert run.submission_of(parsed[0], "me", parsed[0].pip).body("id") == {
-        "submission_id": "id",
+    settings = {
         "entrypoint": "python 'x y.py' --pip --",
-        "runtime_env": {"pip": ["a>=1", "b"], "env_vars": {"HERE": "mine", "EMPTY": ""}},
-        "metadata": {"rayhelm/user": "me", "rayhelm/needs": "CPU=0.5, disk=2, memory=1Gi"},
-        "entrypoint_num_cpus": 0.5,
-        "entrypoint_num_gpus": None,
-        "entrypoint_memory": 2**30,
-        "entrypoint_resources": {"disk": 2},
+        "entrypointResources": {"memory": "1Gi", "CPU": "500m", "disk": "2"},
+        "retries": 2,
+        "timeoutMinutes": 61.5,
+        "priority": -5,
     }
+    inputs = Inputs({"HERE": "mine", "EMPTY": ""}, {"pip": ["a>=1", "b"]})
+    assert run.request_of(parsed[0], terminal()) == Request(settings, inputs, "mine")
+
+
+def test_nothing_slow_is_loaded_before_the_run_exists(tmp_path):
+    (tmp_path / "config").write_text(
+        "{current-context: a, contexts: [{name: a, context: {cluster: a}}],"
+        " clusters: [{name: a, cluster: {server: 'not a URL'}}]}"
+    )
+    code = "import sys; from rayhelm.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    words = ["run", f"--kubeconfig={tmp_path}/config", "--env=A=b", "--", "true"]
+
+    loaded = set(shell.run(sys.executable, "-c", code, *words).stdout.split())
+
+    assert "rayhelm.clients.kube.kubeconfig" in loaded
+    assert not loaded & {"kubernetes", "pydantic", "pydantic_core", "websocket", "pathspec"}
 
 
 @pytest.mark.parametrize(
@@ -52,7 +67,14 @@ def test_flags_become_rays_request_and_the_command_keeps_its_words(monkeypatch):
     [
         ("demo", "give a command after --"),
         ("--job a -- true", "--job takes its command"),
-        ("--values v --detach -- true", "cannot --detach"),
+        ("--job a --retries 0", "--job takes its command"),
+        ("--values v --linger 10 --detach -- true", "cannot --detach"),
+        ("--name Not_A_Name -- true", "cannot name a run"),
+        (f"--name {'a' * 64} -- true", "cannot name a run"),
+        ("--deadline 30 -- true", "such as 90s, 30m, 2h or 1d"),
+        ("--deadline 0m -- true", "such as 90s, 30m, 2h or 1d"),
+        ("--retries -1 -- true", "not a whole number"),
+        ("--priority high -- true", "not a whole number"),
         ("--values v --linger 0 -- true", "at least 10"),
         ("--resource CPU -- true", "not like CPU=2"),
         ("--resource GPU=-1 -- true", "not like CPU=2"),
@@ -71,6 +93,9 @@ def test_bad_values_and_folders_are_refused_before_any_cluster_is_asked(tmp_path
         f"--values={tmp_path}/bad": "bad:1: error: maxWorkers",
         f"--values={tmp_path}/two": "They have: a, b.",
         f"--working-dir={tmp_path}/none": "none: No such file",
+        f"--requirements={tmp_path}/none": "--requirements: there is no file",
+        f"--runtime-env={tmp_path}/none": "none: Cannot read the file",
+        f"--env=LARGE={'x' * 2**20}": "past the 1 MiB that a Secret holds",
     }.items():
         assert main(["run", flag, f"--kubeconfig={tmp_path}/absent", "--", "true"]) == 1
         assert complaint in capsys.readouterr().err
@@ -129,27 +154,17 @@ def test_the_limit_is_on_the_archive_and_its_refusal_names_the_largest_part(tmp_
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_rays_log_is_copied_once_however_it_is_cut(seed, monkeypatch):
-    monkeypatch.setattr(log, "_RECONNECT_SECONDS", 0)
-    rng = random.Random(seed)
-    whole, copied = rng.randbytes(500), bytearray()
+def test_the_tail_is_the_same_however_the_log_is_cut(seed):
+    rng, shown = random.Random(seed), io.BytesIO()
+    whole, count = bytes(rng.choices(b"ab\r\xff\n", k=200)), rng.randrange(8)
+    output, source = Output(shown, io.BytesIO(), tail=count), io.BytesIO(whole)
+    while piece := source.read(rng.randint(1, 30)):
+        output.write(piece)
+    output.release()
+    output.write(b"later")
 
-    def serve(_, follow):
-        position, end = 0, rng.randrange(500) if follow else 500
-        while position < end:
-            size = rng.randint(1, 40)
-            yield whole[position : position + size]
-            position += size
-        if follow:
-            raise DashboardError(0, "Cut.")
-
-    copy, job = log.LogCopy(SimpleNamespace(log=serve), copied.extend), RayJob("id", "RUNNING")
-    while len(copied) < 100:
-        copy.stream(job)
-
-    copy.finish(job)
-    copy.close()
-    assert copied == whole
+    lines = io.BytesIO(whole).readlines()
+    assert shown.getvalue() == b"".join(lines[len(lines) - count :]) + b"later"
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -176,13 +191,6 @@ def test_a_pods_log_is_copied_once_and_each_gap_is_told(seed):
 
 def test_the_last_line_of_a_killed_pod_needs_no_end():
     assert PodLog(None, "pod").take(b"2026-01-02T03:04:05.1Z half a li", True).text == b"half a li"
-
-
-def test_a_failed_setup_is_told_without_rays_traceback():
-    frames = 'Traceback (most recent call last):\n  File "pip.py", line 1\n    await run()\n'
-    job = RayJob("id", "FAILED", message=f"Setup failed.\n{frames}Error: No such package")
-    link = SimpleNamespace(job=lambda _: None)
-    assert outcome_of(link, job).reason == "failed: Setup failed.\nError: No such package"
 
 
 def test_a_cluster_for_one_run_leaves_out_serve_and_says_so(tmp_path):

@@ -32,7 +32,6 @@ LONG_AGO = "2026-01-02T03:04:05Z"
 def head():
     with StandInHead() as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -75,7 +74,7 @@ def test_it_tells_the_waits_and_copies_each_attempts_log_once(head, a_pod):
         yield news(attempt(1, ended=False))
         wait_until(lambda: "one" in a_pod.lines(), "its first line", interval=0.01)
         head.add("s-1", "FAILED", b"one\nhalf", **marks(1))
-        yield from [news(attempt(1, message="It exited with 2."))] * 2
+        yield from [news(attempt(1, message="It failed with 2."))] * 2
         head.add("s-2", "FAILED", b"two\n", **marks(2))
         yield failed(attempt(1), attempt(2), log="two\n")
 
@@ -88,7 +87,7 @@ def test_it_tells_the_waits_and_copies_each_attempts_log_once(head, a_pod):
         "rayhelm: Attempt 1 is Ray job s-1.",
         "one",
         "half",
-        "rayhelm: Attempt 1 has ended. It exited with 2.",
+        "rayhelm: Attempt 1 failed with 2.",
         "rayhelm: Attempt 2 is Ray job s-2.",
         "two",
         "rayhelm: job failed. Why.",
@@ -225,7 +224,9 @@ def test_rays_log_is_copied_once_however_it_is_cut(seed, monkeypatch):
         if follow:
             raise DashboardError(0, "Cut.")
 
-    dashboard = SimpleNamespace(log=serve, job=lambda _: RayJob("id", "RUNNING", node="head"))
+    dashboard = SimpleNamespace(
+        log=serve, session=str, job=lambda _: RayJob("id", "RUNNING", node="head")
+    )
     copy = log.LogCopy(lambda _: dashboard, Attempt("id", 1, None), copied.extend)
     copy.stream()
     wait_until(lambda: len(copied) >= 100, "a part", interval=0.001)

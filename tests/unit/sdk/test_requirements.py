@@ -1,6 +1,5 @@
 """`--pip` with requirements files, as people save them."""
 
-import json
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,7 +7,7 @@ import pytest
 
 from rayhelm.clients.dashboard import Submission
 from rayhelm.errors import UserError
-from rayhelm.jobs.definition import Definition
+from rayhelm.jobs.package import Package
 from rayhelm.sdk.requirements import pip_lines
 from rayhelm.sdk.working_dir import scan
 
@@ -95,12 +94,10 @@ def test_a_line_that_cannot_work_is_named(text, complaint):
 
 def test_a_changed_file_that_pip_reads_on_the_node_is_installed_anew():
     def sent(pin):
-        given = {"series": "s", "entrypoint": "true", "files": {"r.txt": pin}}
-        given["runtimeEnv"] = {"pip": ["a", "-r r.txt"]}
-        job = Definition.read(json.dumps(given), Path("none"))
-        head = SimpleNamespace(upload=lambda *_: None)
-        assert job.package.send(head, Submission("", {"pip": ["a"]})).runtime_env["pip"] == ["a"]
-        return job.package.send(head, job.submission).runtime_env["pip"]
+        package, head = Package.of({"r.txt": pin.encode()}), SimpleNamespace(upload=lambda *_: None)
+        assert package.send(head, Submission("", {"pip": ["a"]})).runtime_env["pip"] == ["a"]
+        submission = Submission("", {"pip": ["a", f"-r {THERE}/r.txt"]})
+        return package.send(head, submission).runtime_env["pip"]
 
     assert sent("b==1")[:2] == ["a", f"-r {THERE}/r.txt"]
     assert sent("b==1") == sent("b==1") != sent("b==2")

@@ -2,40 +2,26 @@
 
 import argparse
 
-from rayhelm.cli.support.arguments import add_run_arguments, target_of
-from rayhelm.jobs.follow import follow, outcome_of
-from rayhelm.jobs.log import LogCopy
-from rayhelm.sdk import job_logs
-from rayhelm.sdk.reach import terminal
-from rayhelm.sdk.runs import find_in_ray, find_job
-from rayhelm.sdk.survey import Survey
-from rayhelm.sdk.waiting import WaitingNotes
+from rayhelm.cli.support.arguments import add_run_arguments, count, target_of
+from rayhelm.jobs.output import terminal
+from rayhelm.sdk import records, run_logs
+from rayhelm.sdk.record_watch import RecordWatch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("id", metavar="ID", help="the run, as `rayhelm jobs` lists it")
+    add("-f", "--follow", action="store_true", help="go on until it ends, and exit with its code")
+    add("--tail", type=count, metavar="N", help="begin with the last N lines")
     add_run_arguments(parser)
-    parser.add_argument(
-        "-f", "--follow", action="store_true", help="go on until it ends, and exit with its code"
-    )
 
 
 def run(args: argparse.Namespace) -> int:
-    target, output = target_of(args), terminal()
-    if job := find_job(target, args.id):
-        if args.follow:
-            return job_logs.Follower(target, job, output).follow(args.timeout)
-        job_logs.print_log(target, job, output)
-        return 0
-    survey = Survey(target, args.cluster, output, args.timeout)
-    with find_in_ray(survey, args.id) as (link, found):
-        log = LogCopy(link.dashboard, output.write)
-        if args.follow:
-            waiting = WaitingNotes(target, link.head.cluster, output)
-            outcome = outcome_of(link, follow(link, found, log, waiting.tell))
-            output.say(f"{args.id} {outcome.reason}.")
-            return outcome.exit_code
-        if found.node:
-            log.finish(found)
-        else:
-            output.say(f"{args.id} has not started, so it has no log. {found.message}")
+    target, output = target_of(args), terminal(args.tail)
+    record = records.find(target, args.id, args.cluster)
+    if args.follow:
+        watch = RecordWatch(target, record["metadata"]["name"], output, args.timeout, record=record)
+        return run_logs.follower_for(watch, output)()
+    run_logs.show(target, record, output)
+    output.release()
     return 0

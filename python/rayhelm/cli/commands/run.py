@@ -1,29 +1,34 @@
-"""`rayhelm run`: a job from this machine, with no Ray on it."""
+"""`rayhelm run`: a job from this machine, with no Ray on it.
+
+Until the RayRun exists, each import delays the job. So what a flag needs is loaded for that flag.
+"""
 
 import argparse
 import os
+import re
 import shlex
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
-from rayhelm.api.demand import Shape
 from rayhelm.api.quantity import parse_quantity
-from rayhelm.cli.support.arguments import add_target_arguments, add_timeout_argument, target_of
-from rayhelm.clients.dashboard import Submission
-from rayhelm.errors import UserError
-from rayhelm.jobs import names
-from rayhelm.jobs.output import Output
-from rayhelm.jobs.package import MIB, Package
-from rayhelm.sdk import working_dir
-from rayhelm.sdk.own_cluster import own_cluster, spec_from
-from rayhelm.sdk.reach import terminal
-from rayhelm.sdk.requirements import pip_lines
+from rayhelm.cli.support.arguments import (
+    add_target_arguments,
+    add_timeout_argument,
+    count,
+    target_of,
+)
+from rayhelm.cli.support.times import duration
+from rayhelm.jobs.output import Output, terminal
+from rayhelm.sdk.inputs import Inputs
+from rayhelm.sdk.new_run import Request
 from rayhelm.sdk.submitter import FIRST_HEAD_SECONDS, Submitter
-from rayhelm.sdk.target import Target
 
 _LEAST_LINGER_SECONDS = 10
-_MOST_NAMED = 20
+_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+_PRIORITY = re.compile(r"-?[0-9]{1,9}")
+_OF_THE_ENTRY = (
+    *("after_dashes", "working_dir", "pip", "requirements", "runtime_env", "resource", "values"),
+    *("retries", "deadline", "priority"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,26 +39,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.set_defaults(refuse=parser.error)
     add = parser.add_argument
-    add("name", nargs="?", metavar="NAME", help="the cluster (default: the only one)")
+    add("cluster", nargs="?", metavar="NAME", help="the cluster (default: the only one)")
+    add("--name", type=_name, metavar="ID", help="the run's id; to repeat it attaches to that run")
     add("--working-dir", type=Path, metavar="FOLDER", help="upload this folder, and run in it")
+    add("--runtime-env", metavar="FILE", help="Ray's runtime environment, in YAML or JSON")
     for flag, kind, metavar, text in (
         ("--pip", str, "PACKAGE|FILE", "install a package, or a requirements file, for the job"),
+        ("--requirements", Path, "FILE", "install what this file lists"),
         ("--env", _variable, "NAME[=VALUE]", "set a variable, by default to its value here"),
         ("--resource", _resource, "NAME=AMOUNT", "reserve CPU, GPU, memory or a custom resource"),
         ("--values", str, "FILE", "run on a cluster that is made from this file, then removed"),
     ):
         add(flag, action="append", default=[], type=kind, metavar=metavar, help=f"{text}; repeats")
+    add("--retries", type=count, metavar="N", help="attempts that follow a failure (default: 0)")
+    add("--deadline", type=duration, metavar="TIME", help="stop it after so long: 90s, 30m, 2h, 1d")
+    add("--priority", type=_priority, metavar="N", help="a higher one leaves the queue first")
     add("--job", metavar="JOB", help="start this entry of the values' `jobs` now")
     add("--detach", action="store_true", help="print the run's id, and do not wait for its end")
     add_timeout_argument(parser, f"{FIRST_HEAD_SECONDS} for a head at first, and then no limit")
     add(
         "--linger",
         type=int,
-        default=300,
         metavar="SECONDS",
-        help="how long a cluster from --values lasts without word from this command (default: 300)",
+        help="with --values, stop the run after so long without word from this command",
     )
     add_target_arguments(parser)
+
+
+def _name(text: str) -> str:
+    if not _NAME.fullmatch(text):
+        rule = "use up to 63 of a-z, 0-9 and -, with no - at either end"
+        raise argparse.ArgumentTypeError(f"{text!r} cannot name a run: {rule}")
+    return text
+
+
+def _priority(text: str) -> int:
+    if not _PRIORITY.fullmatch(text):
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number of at most nine digits")
+    return int(text)
 
 
 def _variable(text: str) -> tuple[str, str]:
@@ -63,27 +86,27 @@ def _variable(text: str) -> tuple[str, str]:
     return name, value if given else os.environ[name]
 
 
-def _resource(text: str) -> tuple[str, float]:
+def _resource(text: str) -> tuple[str, str]:
     name, _, quantity = text.rpartition("=")
     try:
-        amount = float(parse_quantity(quantity))
+        is_valid = bool(name) and parse_quantity(quantity) >= 0
     except ValueError:
-        amount = -1
-    if not name or amount < 0:
+        is_valid = False
+    if not is_valid:
         raise argparse.ArgumentTypeError(f"{text} is not like CPU=2 or memory=4Gi")
-    return name, amount
+    return name, quantity.strip()
 
 
 def _misuse(args: argparse.Namespace) -> str | None:
     if args.job:
-        own = (args.after_dashes, args.working_dir, args.pip, args.env, args.resource, args.values)
-        return "--job takes its command and all settings from the values" if any(own) else None
+        is_given = any(getattr(args, key) not in (None, []) for key in _OF_THE_ENTRY)
+        return "--job takes its command and all but --env from the values" if is_given else None
     if not args.after_dashes:
         return "give a command after --, or --job"
-    if args.values and args.detach:
-        return "a cluster from --values ends with this command, so it cannot --detach"
-    if args.linger < _LEAST_LINGER_SECONDS:
+    if args.linger is not None and args.linger < _LEAST_LINGER_SECONDS:
         return f"--linger must be at least {_LEAST_LINGER_SECONDS}"
+    if args.linger and args.values and args.detach:
+        return "--linger ties the run to this command, so it cannot --detach"
     return None
 
 
@@ -91,47 +114,36 @@ def run(args: argparse.Namespace) -> int:
     if misuse := _misuse(args):
         args.refuse(misuse)
     output = terminal()
+    request = request_of(args, output)
+    submitter = Submitter(target_of(args), output, args.timeout, args.detach)
     if args.job:
-        submitter = Submitter(target_of(args), output, args.timeout, args.detach)
-        return submitter.run_entry(args.job, args.name)
-    spec = spec_from(args.values, args.name, output.say) if args.values else None
-    folder = working_dir.scan(args.working_dir) if args.working_dir else None
-    pip = pip_lines(args.pip, folder)
-    package = _pack(folder, output) if folder else None
-    target = target_of(args)
-    user, submitter = target.user(), Submitter(target, output, args.timeout, args.detach)
-    with ExitStack() as held:
-        if spec is None:
-            cluster = args.name or _only_cluster(target)
-        else:
-            cluster = held.enter_context(own_cluster(target, spec, user, args.linger))
-            output.say(f"Made the cluster {cluster}, which goes when this command ends.")
-        submission = submission_of(args, user, pip)
-        return submitter.run_command(cluster, submission, package, is_own_cluster=spec is not None)
+        return submitter.run_entry(args.job, args.cluster, args.name, request.inputs)
+    return submitter.run_command(request)
 
 
-def _pack(folder: working_dir.Folder, output: Output) -> Package:
-    for entry in folder.left_out[:_MOST_NAMED]:
-        output.say(f"Left out {entry}.")
-    if more := folder.left_out[_MOST_NAMED:]:
-        output.say(f"Left out {len(more)} more such entries.")
-    package = folder.pack()
-    output.say(f"Packed {folder.file_count} files, {len(package.archive) / MIB:.1f} MiB.")
-    return package
+def request_of(args: argparse.Namespace, output: Output) -> Request:
+    settings = {
+        "entrypoint": shlex.join(args.after_dashes),
+        "entrypointResources": dict(args.resource),
+        "retries": args.retries,
+        "timeoutMinutes": args.deadline and args.deadline / 60,
+        "priority": args.priority,
+    }
+    own_cluster = None
+    if args.values:
+        from rayhelm.sdk.own_cluster import spec_from
 
+        own_cluster = spec_from(args.values, args.cluster, output.say)
+    inputs = Inputs(dict(args.env))
+    if any(files := (args.working_dir, args.pip, args.requirements, args.runtime_env)):
+        from rayhelm.sdk.local_inputs import gather
 
-def submission_of(args: argparse.Namespace, user: str, pip: list[str]) -> Submission:
-    runtime_env: dict[str, Any] = {"pip": pip, "env_vars": dict(args.env)}
-    return Submission(
-        shlex.join(args.after_dashes),
-        {key: value for key, value in runtime_env.items() if value},
-        dict(args.resource),
-        {names.USER: user, names.NEEDS: str(Shape.of(dict(args.resource)))},
+        inputs = gather(output.say, inputs.variables, *files)
+    return Request(
+        {key: value for key, value in settings.items() if value},
+        inputs,
+        args.name,
+        cluster=None if own_cluster else args.cluster,
+        own_cluster=own_cluster,
+        linger_seconds=args.linger if own_cluster else None,
     )
-
-
-def _only_cluster(target: Target) -> str:
-    found = [str(each["metadata"]["name"]) for each in target.clusters()]
-    if len(found) > 1:
-        raise UserError(f"Give the cluster as NAME. This namespace has: {', '.join(found)}.")
-    return found[0]

@@ -13,7 +13,7 @@ from rayhelm.cli.support.screen import render
 from rayhelm.clients.kube import Json
 from rayhelm.errors import UserError
 from rayhelm.sdk.owners import service_of
-from rayhelm.sdk.readiness import is_unserved, queued_notes
+from rayhelm.sdk.readiness import queued_notes
 from rayhelm.sdk.target import Target, status_of
 
 _POLL_SECONDS = 1.0
@@ -60,7 +60,7 @@ def _report(target: Target, args: argparse.Namespace) -> str:
     except UserError as error:
         # A preflight that waits is why there is no cluster yet.
         raise UserError(" ".join([str(error), *queued])) from error
-    unserved = {kind: is_unserved(target, kind) for kind in {each["kind"] for each in clusters}}
+    unserved = {kind: target.is_unserved(kind) for kind in {each["kind"] for each in clusters}}
     views = [
         (
             cluster["metadata"]["name"],

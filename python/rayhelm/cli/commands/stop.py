@@ -1,26 +1,41 @@
-"""`rayhelm stop`: ends a run, without a retry."""
+"""`rayhelm stop`: ends runs, without a retry."""
 
 import argparse
 
 from rayhelm.cli.support.arguments import add_run_arguments, target_of
-from rayhelm.jobs.stoppers import stop_and_wait
-from rayhelm.sdk import chart_jobs
-from rayhelm.sdk.reach import terminal
-from rayhelm.sdk.runs import end_of, find_in_ray, find_job
-from rayhelm.sdk.survey import Survey
+from rayhelm.errors import UserError
+from rayhelm.jobs.output import terminal
+from rayhelm.sdk import records
+from rayhelm.sdk.record_watch import RecordWatch
 
-add_arguments = add_run_arguments
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="+", metavar="ID", help="a run, as `rayhelm jobs` lists it")
+    add_run_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     target, output = target_of(args), terminal()
-    if job := find_job(target, args.id):
-        if not (was_over := bool(end_of(job))):
-            chart_jobs.stop(target, job, output, args.timeout)
-    else:
-        survey = Survey(target, args.cluster, output, args.timeout)
-        with find_in_ray(survey, args.id) as (link, found):
-            was_over = found.is_over
-            stop_and_wait(link, found.id, args.timeout)
-    print(f"{args.id} had already ended." if was_over else f"Stopped {args.id}.")
-    return 0
+    user, watches, code = target.user(), {}, 0
+    # All are told before any is awaited, or the queue would start those that come later.
+    for run_id in dict.fromkeys(args.ids):
+        try:
+            record = records.find(target, run_id, args.cluster)
+            name = record["metadata"]["name"]
+            if records.news_of(record).is_final:
+                print(f"{run_id} had already ended.", flush=True)
+                continue
+            record = records.ask_to_stop(target, name, user)
+            watches[run_id] = RecordWatch(target, name, output, args.timeout, record=record)
+        except UserError as error:
+            output.say(str(error))
+            code = 1
+    for run_id, watch in watches.items():
+        try:
+            state = next(news for news in watch if news.is_final).state
+            said = f"Stopped {run_id}." if state == "Stopped" else f"{run_id} had already ended."
+            print(said, flush=True)
+        except UserError as error:
+            output.say(f"{run_id} is marked to stop, but has not been seen to end. {error}")
+            code = 1
+    return code

@@ -4,9 +4,8 @@ import argparse
 import sys
 
 from rayhelm.cli.support.arguments import add_cluster_arguments, target_of
-from rayhelm.cli.support.screen import printable
+from rayhelm.cli.support.table import printable
 from rayhelm.errors import UserError
-from rayhelm.sdk.reach import terminal
 from rayhelm.sdk.survey import work_of
 from rayhelm.sdk.suspension import find, is_suspended, set_suspended
 
@@ -22,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
     target, name = target_of(args), args.name
     cluster = find(target, name)
     was_suspended = is_suspended(cluster)
-    if not (args.yes or was_suspended) and (work := work_of(target, cluster, terminal())):
+    if not (args.yes or was_suspended) and (work := work_of(target, cluster)):
         _confirm(name, work)
     set_suspended(target, cluster, True)
     print(f"{name} is already suspended." if was_suspended else f"Suspended {name}.")

@@ -30,7 +30,7 @@ def add_report_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="the run, as `rayhelm jobs` lists it")
+    """For a command that is given the ids of runs."""
     parser.add_argument("--cluster", metavar="NAME", help="where to look (default: in all)")
     add_timeout_argument(parser)
     add_target_arguments(parser)
@@ -44,3 +44,9 @@ def add_timeout_argument(parser: argparse.ArgumentParser, default: str = "no lim
         metavar="SECONDS",
         help=f"the longest that any wait for the cluster may last (default: {default})",
     )
+
+
+def count(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and len(text) <= 9):
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number from 0 to 999999999")
+    return int(text)

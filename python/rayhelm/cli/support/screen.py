@@ -1,18 +1,17 @@
 """Lays out a cluster's status for a terminal."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
 
 from rayhelm.api.service_status import Application, ServeStatus, ServiceStatus
 from rayhelm.api.status import AUTHENTICATED, ClusterStatus, Failure, WorkerCounts
 from rayhelm.api.times import seconds_of
+from rayhelm.cli.support.table import table
+from rayhelm.jobs.output import CONTROL
 from rayhelm.sdk.readiness import trouble, waker_of
 
 _PHASE_COLOURS = {"Running": 32, "Sleeping": 36, "Updating": 33, "Suspended": 33, "Error": 31}
 _FAILURE_LINES = 8
-# Messages quote pods' output, whose escape codes must not drive the reader's terminal.
-_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def render(title: str, status: ClusterStatus, notes: Sequence[str], colour: bool) -> str:
@@ -27,7 +26,7 @@ def render(title: str, status: ClusterStatus, notes: Sequence[str], colour: bool
     for section in sections:
         if body := list(section):
             lines += ["", *body]
-    return "\n".join([f"{title}: {phase}", *(_CONTROL.sub("", line) for line in lines)])
+    return "\n".join([f"{title}: {phase}", *(CONTROL.sub("", line) for line in lines)])
 
 
 def _summary(status: ClusterStatus) -> Iterator[str]:
@@ -180,14 +179,3 @@ def _excerpt(message: str) -> list[str]:
     if len(lines) > _FAILURE_LINES:
         return [lines[0], "...", *lines[2 - _FAILURE_LINES :]]
     return lines
-
-
-def table(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
-
-
-def printable(text: object) -> str:
-    """Whoever submits to Ray chooses ids and names, which must not drive this terminal."""
-    return "".join(filter(str.isprintable, str(text)))

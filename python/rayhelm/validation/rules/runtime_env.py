@@ -33,7 +33,7 @@ def check(keys: Keys, job: Job) -> Iterator[Finding]:
             message = "This text must hold one map in YAML."
             yield error("wrong-type", keys, message, "Write `key: value` lines under it.")
             return
-    yield from _keys(keys, env)
+    yield from check_keys(keys, env)
     yield from _code(keys, env, has_files=bool(job.files or job.files_from))
     yield from _variables((*keys, "env_vars"), env.get("env_vars", {}))
 
@@ -41,7 +41,7 @@ def check(keys: Keys, job: Job) -> Iterator[Finding]:
 def check_for_serve(config: Json, keys: Keys) -> Iterator[Finding]:
     """`keys` is the place of a `runtime_env` in Serve's config."""
     env = {key: each for key, each in (value_at(config, keys) or {}).items() if each is not None}
-    yield from _keys(keys, env)
+    yield from check_keys(keys, env)
     for place, source in _local_sources(env):
         message = f"{quoted(source)} is not a URL, and Serve uploads no folder."
         fix = "Name an archive by its URL, or put the code in the image and remove this."
@@ -54,7 +54,7 @@ def _local_sources(env: Json) -> list[tuple[Keys, object]]:
     return [(keys, each) for keys, each in sources if each is not None and "://" not in str(each)]
 
 
-def _keys(keys: Keys, env: Json) -> Iterator[Finding]:
+def check_keys(keys: Keys, env: Json) -> Iterator[Finding]:
     for key in env:
         if key not in _RAYS_KEYS and (meant := near_miss(key, _RAYS_KEYS)):
             message = f"Ray does not know {quoted(key)}, so it would be ignored."

@@ -1,0 +1,104 @@
+"""Shows or follows a run's log, from the place that has most of it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from rayhelm.api import run_marks
+from rayhelm.clients.dashboard import Dashboard
+from rayhelm.clients.kube import Json, MissingRight
+from rayhelm.errors import UserError
+from rayhelm.jobs.follow import Follower, ending
+from rayhelm.jobs.log import LogCopy
+from rayhelm.jobs.news import News
+from rayhelm.jobs.output import Output
+from rayhelm.sdk import records
+from rayhelm.sdk.heads import Heads
+from rayhelm.sdk.job_logs import JobPods
+from rayhelm.sdk.record_watch import RecordWatch
+from rayhelm.sdk.target import Target
+
+
+def show(target: Target, record: Json, output: Output) -> None:
+    news, heads = records.news_of(record), Heads(target)
+    if not _is_whole_in_ray(heads, news) and _show_kept_copy(target, record, output):
+        return
+    Follower(heads, output).show(news)
+
+
+def follower_for(
+    watch: RecordWatch, output: Output, job_uid: str | None = None
+) -> Callable[[], int]:
+    """A call follows the run and returns its exit code. After Ctrl-C, another carries on.
+
+    The log comes from a Job's pods if `job_uid` is given, or if Ray is out of reach.
+    """
+    record, heads = watch.record, Heads(watch.target)
+    if record and not job_uid:
+        if watch.news.is_final and watch.news.has_last_log:
+            return partial(_show_ended, watch.target, record, output)
+        of_job = records.annotation(record, run_marks.OF_JOB)
+        if of_job and not _can_reach(heads, record["spec"]["cluster"]):
+            job_uid = of_job
+    if job_uid:
+        return partial(_follow_pods, JobPods(watch.target, job_uid, output), watch)
+    follower = Follower(heads, output)
+    if output.holds_back:
+        follower.catch_up(watch.news)
+        output.release()
+    return lambda: _code(follower.follow(watch))
+
+
+def _show_ended(target: Target, record: Json, output: Output) -> int:
+    news = records.news_of(record)
+    show(target, record, output)
+    output.release()
+    output.say(ending(news))
+    return _code(news)
+
+
+def _follow_pods(pods: JobPods, watch: RecordWatch) -> int:
+    news, was_shown = pods.follow(watch)
+    if not was_shown:
+        Follower(_no_head, pods.output).follow(watch)
+    elif pods.has_gap:
+        pods.output.say(
+            f"Lines may be missing above. `rayhelm logs {news.name}` shows all of them, for as "
+            "long as Ray has them."
+        )
+    return _code(news)
+
+
+def _is_whole_in_ray(heads: Heads, news: News) -> bool:
+    attempts = news.attempts
+    logs = (LogCopy(heads, each, lambda _: None) for each in attempts if each.started)
+    return bool(attempts) and attempts[0].number == 1 and all(log.is_in_ray() for log in logs)
+
+
+def _show_kept_copy(target: Target, record: Json, output: Output) -> bool:
+    """From a place that outlives the head, and holds more than the record. False without one."""
+    job_uid = records.annotation(record, run_marks.OF_JOB)
+    with suppress(MissingRight):
+        if job_uid and (pods := JobPods(target, job_uid, output)).show():
+            if pods.has_gap:
+                # Last, where the reader of a long log sees it.
+                name = records.id_of(record)
+                output.say(f"This is not the whole log of {name}, nor can Ray give that.")
+            return True
+    return False
+
+
+def _can_reach(heads: Heads, cluster: str) -> bool:
+    try:
+        heads(cluster).session()
+    except UserError:
+        return False
+    return True
+
+
+def _no_head(_cluster: str) -> Dashboard:
+    raise UserError("The Job has no pod that shows it.")
+
+
+def _code(news: News) -> int:
+    return int(news.status["exitCode"])
