@@ -128,6 +128,12 @@ class StandInApi:
         labelled = ((each, each["metadata"]["labels"].get(key)) for each in found)
         return [each for each, has in labelled if not key or (has and value in ("", has))]
 
+    def pages(self, kind, namespace, **_):
+        yield {"items": self.list(kind, namespace)}
+
+    def has_kind(self, kind, namespace):
+        return True
+
     def send(self, action, path, query=(), **_):
         if action.resource == "pods/log":
             lines = self.pod_logs[path.split("/")[-2]]
