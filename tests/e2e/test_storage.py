@@ -1,7 +1,6 @@
 """With `storage`, whole logs and large folders outlive the head and the cluster."""
 
 import hashlib
-import io
 import random
 import re
 from contextlib import nullcontext
@@ -10,18 +9,12 @@ import pytest
 
 from rayhelm.api import labels
 from rayhelm.api.run import RunStatus
-from rayhelm.clients.kube import Kube
-from rayhelm.errors import UserError
-from rayhelm.jobs.output import Output
-from rayhelm.jobs.package import Package
-from rayhelm.sdk.head import Head
-from rayhelm.sdk.storage import put_folder, show_log
-from rayhelm.sdk.target import Target
 from support import storage
 from support.faults import patch_spec, send_signal
 from support.images import image
+from support.jobs import rayhelm
 from support.pods import name_of
-from support.shell import wait_until
+from support.shell import run, wait_until
 
 DATA = random.Random(0).randbytes(3 * 2**20)
 LINES = "".join(f"line {number}\n" for number in range(100_000))
@@ -46,25 +39,21 @@ except ray.exceptions.WorkerCrashedError:
 """
 
 
-def target_of(namespace):
-    return Target(Kube.connect(), namespace.name)
+def start_run(namespace, folder, script, *flags):
+    """With a folder that no Secret holds. Returns what the command says."""
+    (folder / "app").mkdir()
+    (folder / "app/main.py").write_text(script)
+    (folder / "app/data").write_bytes(DATA)
+    options = ("--name=train", "--detach", "--working-dir", folder, *flags)
+    return run(*rayhelm(namespace, "run", *options, "--", "python", "-u", "app/main.py")).stderr
 
 
-def start_run(namespace, entrypoint, **spec):
-    spec |= {"cluster": "demo", "entrypoint": entrypoint}
-    run = {"apiVersion": labels.API_VERSION, "kind": "RayRun", "metadata": {"name": "train"}}
-    namespace.apply({**run, "spec": spec})
-
-
-def status_of(namespace, name="train"):
-    return RunStatus.model_validate(namespace.get("rayruns", name).get("status", {}))
+def status_of(namespace):
+    return RunStatus.model_validate(namespace.get("rayruns", "train").get("status", {}))
 
 
 def logs_of(namespace, name="train"):
-    """With the notes between."""
-    shown = io.BytesIO()
-    show_log(target_of(namespace), namespace.get("rayruns", name), Output(shown, shown))
-    return shown.getvalue().decode()
+    return run(*rayhelm(namespace, "logs", name))
 
 
 @pytest.mark.parametrize(
@@ -75,17 +64,15 @@ def logs_of(namespace, name="train"):
         pytest.param("claim", "ray-old", marks=pytest.mark.long),
     ],
 )
-def test_logs_and_a_large_folder_outlive_the_head_and_the_cluster(namespace, kind, ray):
+def test_logs_and_a_large_folder_outlive_the_head_and_the_cluster(namespace, tmp_path, kind, ray):
     place = storage.claim(namespace) if kind == "claim" else nullcontext(storage.bucket(namespace))
     with place as values:
         release = namespace.install(values, {"image": image(ray)}, flags=["--no-hooks"])
-        cluster, target = release.cluster.wait_ready(), target_of(namespace)
-        archive = Package.of({"app/main.py": SCRIPT.encode(), "app/data": DATA}).archive
-        folder = put_folder(target, Head(target, "demo", 120), archive, lambda _: None)
-        start_run(namespace, "python app/main.py", retries=1, runtimeEnv={"working_dir": folder})
+        cluster = release.cluster.wait_ready()
+        assert "cannot" not in start_run(namespace, tmp_path, SCRIPT, "--retries=1")
         printed = f"{LINES}data {hashlib.sha256(DATA).hexdigest()}\n"
         wait_until(lambda: "data " in (status_of(namespace).log or ""), "the first attempt's log")
-        assert printed in logs_of(namespace)
+        assert printed in logs_of(namespace).stdout
 
         # The shipper first, so that it has no last round.
         head = cluster.head()
@@ -96,15 +83,15 @@ def test_logs_and_a_large_folder_outlive_the_head_and_the_cluster(namespace, kin
         patch_spec(cluster, sleepAfterMinutes=0.02, idleTimeoutMinutes=0)
         wait_until(lambda: not cluster.pods(labels.HEAD), "the cluster to sleep")
 
-        first, _, second = (logs := logs_of(namespace)).partition("Attempt 2 is Ray job")
-        assert printed in first and "from the run's record" not in logs
-        entrypoints, _, workers = second.partition("the end\n")
-        assert printed in entrypoints and "my last words" not in entrypoints
+        logs = logs_of(namespace)
+        entrypoints, _, workers = logs.stdout.partition("the end\n")
+        assert entrypoints.count(printed) == 2 and "my last words" not in entrypoints
+        assert "from the run's record" not in logs.stderr
         assert "my last words" in workers and "Segmentation fault" in workers
         assert len(namespace.history.created(role="head")) == 2, "Reading wakes nothing."
 
         namespace.kubectl("delete", "rayclusters.cluster.ray.io/demo")
-        assert logs_of(namespace) == logs
+        assert logs_of(namespace).stdout == logs.stdout
         assert namespace.names("jobs") == []
         wait_until(lambda: not namespace.list("pods", "job-name"), "the readers to go")
 
@@ -130,24 +117,26 @@ ray.get(work.remote())"""
 
     namespace.kubectl("delete", "pod", worker)
 
-    log = logs_of(namespace, *namespace.names("rayruns"))
+    log = logs_of(namespace, *namespace.names("rayruns")).stdout
     note = f"of pod {worker} was at work when its pod was ending. Its last output:\nstill working\n"
     assert "on a worker" in log and note in log
 
 
 @pytest.mark.long
-def test_wrong_credentials_are_told_once_and_end_nothing(namespace):
+def test_wrong_credentials_are_told_once_and_end_nothing(namespace, tmp_path):
     wrong = {"podDefaults": {"env": {"AWS_SECRET_ACCESS_KEY": "wrong-key"}}}
     release = namespace.install(storage.bucket(namespace), wrong, flags=["--no-hooks"])
-    head, target = name_of(release.cluster.wait_ready().head()), target_of(namespace)
-    start_run(namespace, "for n in 1 2 3 4 5; do echo step $n; sleep 1; done")
-    wait_until(lambda: "step 5" in (status_of(namespace).log or ""), "the run's log")
-    wait_until(lambda: status_of(namespace).state == "Succeeded", "the run's end")
+    head = name_of(release.cluster.wait_ready().head())
+    script = "import time\nfor step in range(5): print('step', step); time.sleep(1)"
 
-    for log in (status_of(namespace).log, namespace.logs(head)):
+    said = start_run(namespace, tmp_path, script)
+
+    assert re.search("cannot be stored.*SignatureDoesNotMatch.*cannot survive", said, re.DOTALL)
+    wait_until(lambda: status_of(namespace).state == "Succeeded", "the run's end")
+    shown = logs_of(namespace)
+    for log in (shown.stdout, namespace.logs(head)):
         (line,) = [x for x in log.splitlines() if "cannot be written to the storage" in x]
         assert "s3://team/rayhelm" in line and "SignatureDoesNotMatch" in line
-    assert re.search("The storage cannot be read.*SignatureDoesNotMatch", logs_of(namespace))
-    with pytest.raises(UserError, match="SignatureDoesNotMatch"):
-        put_folder(target, Head(target, "demo", 0), Package.of({"a": DATA}).archive, lambda _: None)
+    assert "step 4" in shown.stdout
+    assert re.search("The storage cannot be read.*SignatureDoesNotMatch", shown.stderr)
     assert name_of(release.cluster.head()) == head

@@ -54,11 +54,15 @@ class Package:
         """Uploads it, and returns the submission with it as the working directory."""
         name = f"_ray_pkg_{hashlib.sha256(self.archive).hexdigest()[:32]}.zip"
         dashboard.upload(name, self.archive, on_sent)
-        runtime_env = {**submission.runtime_env, "working_dir": f"gcs://{name}"}
-        if isinstance(pip := runtime_env.get("pip"), list) and ON_A_NODE in str(pip):
-            # Ray would reuse what it installed for the same lines, though the files have changed.
-            runtime_env["pip"] = [*pip, f"# {name}"]
-        return replace(submission, runtime_env=runtime_env)
+        return with_working_dir(submission, f"gcs://{name}")
+
+
+def with_working_dir(submission: Submission, url: str) -> Submission:
+    runtime_env = {**submission.runtime_env, "working_dir": url}
+    if isinstance(pip := runtime_env.get("pip"), list) and ON_A_NODE in str(pip):
+        # Ray would reuse what it installed for the same lines, though the files have changed.
+        runtime_env["pip"] = [*pip, f"# {url.partition('://')[2]}"]
+    return replace(submission, runtime_env=runtime_env)
 
 
 def _too_large(files: Mapping[str, Path | bytes]) -> UserError:

@@ -1,15 +1,17 @@
 """The way of a working directory that is too large for a Secret."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from rayhelm.clients.dashboard import DashboardError, Submission, TokenRefused
 from rayhelm.errors import UserError
 from rayhelm.jobs.output import Output
-from rayhelm.jobs.package import MIB, Package
+from rayhelm.jobs.package import MIB, Package, with_working_dir
 from rayhelm.sdk.head import Head
 from rayhelm.sdk.inputs import Inputs
 from rayhelm.sdk.reach import reach
+from rayhelm.sdk.storage import put_folder
 from rayhelm.sdk.target import Target
 
 _NOTE_SECONDS = 2
@@ -21,19 +23,23 @@ def deliver(
 ) -> tuple[str, Inputs]:
     """Puts it where the cluster gets it. Returns that as a `working_dir`, and the other inputs."""
     package = Package(inputs.archive or b"")
-    output.say(
-        "The folder is too large for a Secret, so it goes straight to the head. This run cannot "
-        "survive that head: if it is lost, the run fails, whatever its retries."
-    )
-    head = Head(target, cluster, patience_seconds)
-    submission = _upload(head, package, Submission("", inputs.runtime_env), output)
+    head, submission = Head(target, cluster, patience_seconds), Submission("", inputs.runtime_env)
+    on_sent = _progress(len(package.archive), output)
+    if url := put_folder(target, head, package.archive, on_sent, output):
+        submission = with_working_dir(submission, url)
+    else:
+        output.say(
+            "The folder is too large for a Secret, so it goes straight to the head. This run "
+            "cannot survive that head: if it is lost, the run fails, whatever its retries."
+        )
+        submission = _upload(head, package, submission, on_sent)
     runtime_env = dict(submission.runtime_env)
     working_dir = runtime_env.pop("working_dir")
     return working_dir, replace(inputs, runtime_env=runtime_env, archive=None)
 
 
-def _upload(head: Head, package: Package, submission: Submission, output: Output) -> Submission:
-    size, last_note, patience = len(package.archive), time.monotonic(), head.patience_seconds
+def _progress(size: int, output: Output) -> Callable[[int], None]:
+    last_note = time.monotonic()
 
     def on_sent(sent: int) -> None:
         nonlocal last_note
@@ -41,6 +47,13 @@ def _upload(head: Head, package: Package, submission: Submission, output: Output
             last_note = time.monotonic()
             output.say(f"Uploaded {100 * sent // size}% of {size / MIB:.1f} MiB.")
 
+    return on_sent
+
+
+def _upload(
+    head: Head, package: Package, submission: Submission, on_sent: Callable[[int], None]
+) -> Submission:
+    patience = head.patience_seconds
     with reach(head, head.tell, patience) as dashboard:
         began = time.monotonic()
         while True:

@@ -21,9 +21,11 @@ from rayhelm.sdk.target import Target
 
 def show(target: Target, record: Json, output: Output) -> None:
     news, heads = records.news_of(record), Heads(target)
-    if not _is_whole_in_ray(heads, news) and _show_kept_copy(target, record, output):
-        return
-    Follower(heads, output).show(news)
+    if _is_whole_in_ray(heads, news):
+        Follower(heads, output).show(news)
+        _show_stored(target, record, output, only_last_words=True)
+    elif not (_show_stored(target, record, output) or _show_kept_copy(target, record, output)):
+        Follower(heads, output).show(news)
 
 
 def follower_for(
@@ -73,6 +75,17 @@ def _is_whole_in_ray(heads: Heads, news: News) -> bool:
     attempts = news.attempts
     logs = (LogCopy(heads, each, lambda _: None) for each in attempts if each.started)
     return bool(attempts) and attempts[0].number == 1 and all(log.is_in_ray() for log in logs)
+
+
+def _show_stored(
+    target: Target, record: Json, output: Output, only_last_words: bool = False
+) -> bool:
+    if not record.get("status", {}).get("storage"):
+        return False
+    # Only here, because the models would slow the start of every run.
+    from rayhelm.sdk.storage import show_log
+
+    return show_log(target, record, output, only_last_words)
 
 
 def _show_kept_copy(target: Target, record: Json, output: Output) -> bool:

@@ -145,11 +145,11 @@ def _await_last_round(attempt: Attempt) -> None:
 
 
 def put_folder(
-    target: Target, head: Head, archive: bytes, on_sent: Callable[[int], object]
+    target: Target, head: Head, archive: bytes, on_sent: Callable[[int], object], output: Output
 ) -> str | None:
     """Stores a `Package`'s archive through the head, and returns the URL for `working_dir`.
 
-    None where the head has no storage.
+    None where the head has no storage, or it cannot be written.
     """
     head.dial("dashboard").close()
     if (link := _link_to(target, head)) is None:
@@ -162,8 +162,12 @@ def put_folder(
             on_sent(min(start + MIB, len(stored)) * len(archive) // len(stored))
 
     with closing(link):
-        link.wait_until_it_listens()
-        return link.put_folder(pieces(), len(stored))
+        try:
+            link.wait_until_it_listens()
+            return link.put_folder(pieces(), len(stored))
+        except UserError as error:
+            output.say(f"The folder cannot be stored. {error}")
+            return None
 
 
 def _link_to(target: Target, head: Head, only_to: str | None = None) -> PodLink | None:
