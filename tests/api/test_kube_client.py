@@ -135,11 +135,12 @@ def test_a_silent_or_absent_server_is_status_0(proxy):
     assert silent.value.status == absent.value.status == 0
 
 
-def test_the_slow_kubernetes_package_is_not_imported():
+def test_no_generated_api_or_model_is_imported():
     code = (
         "import sys; from rayhelm.clients.kube import *; Kube.connect().list(PODS, 'default');"
         "print(*sys.modules)"
     )
     modules = run(sys.executable, "-c", code).stdout.split()
-    assert "rayhelm.clients.kube.kubeconfig" in modules
-    assert "kubernetes" not in modules
+    assert "kubernetes.client.rest" in modules
+    generated = ("kubernetes.client.api.", "kubernetes.client.models.")
+    assert [name for name in modules if name.startswith(generated)] == []

@@ -17,9 +17,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import urllib3
+from kubernetes.client.rest import RESTClientObject
 
 from rayhelm.clients.kube import Kube
-from rayhelm.clients.kube.connections import open_pool
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class ApiProxy:
     def __init__(self, folder, upstream=None, namespace="default"):
         self.calls = []
         self._upstream = Kube.connect(kubeconfig=upstream and str(upstream)).transport
-        self._pool = open_pool(self._upstream.credentials, 16)
+        self._pool = RESTClientObject(self._upstream.credentials.configuration).pool_manager
         self._lock = threading.Lock()
         self._open = set()
         self._frozen = set()

@@ -6,10 +6,11 @@ import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from kubernetes.client.rest import RESTClientObject
+
 from rayhelm.api.cluster import resolve
 from rayhelm.api.model import ClusterSpec
 from rayhelm.clients.kube import PODS, Kube
-from rayhelm.clients.kube.connections import open_pool
 from rayhelm.manifests import HeadLink, Owner, ray_pod
 from rayhelm_ci.bench.operator.fleet import cluster_spec
 from rayhelm_ci.bench.operator.pod_log import PodLog
@@ -32,7 +33,7 @@ class BareLoop:
         self._body = json.dumps(pod).encode()
         self._url = kube.transport.host + PODS.path(namespace)
         self._headers = kube.transport.headers() | {"Content-Type": "application/json"}
-        self._pool = open_pool(kube.transport.credentials, _THREADS)
+        self._pool = RESTClientObject(kube.transport.credentials.configuration).pool_manager
         self._log = log
 
     def create(self, count: int) -> float:

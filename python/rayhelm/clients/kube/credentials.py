@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 
@@ -16,6 +17,8 @@ class Credentials:
     context: str | None = None
     server_name: str | None = None
     proxy: str | None = None
+    configuration: Any = None
+    """A kubeconfig as the `kubernetes` package has it."""
 
     @property
     def route(self) -> str:

@@ -14,7 +14,7 @@ def load(context: str | None, kubeconfig: str | None) -> Credentials:
     paths = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
     present = [path for path in paths.split(os.pathsep) if path and _exists(path)]
     if present:
-        # Only here, because pods have no kubeconfig.
+        # Only here, because the stock Ray image has no `kubernetes` package.
         from rayhelm.clients.kube.kubeconfig import read
 
         return read(paths, context)

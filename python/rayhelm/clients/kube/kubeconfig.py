@@ -1,128 +1,50 @@
-"""Reads kubeconfig files as kubectl does.
+"""Reads kubeconfig files with the `kubernetes` package, and mends where it differs from kubectl."""
 
-The `kubernetes` package could, but importing it takes longer than all else that a command does.
-"""
-
-import os
 import ssl
-import tempfile
-from base64 import b64decode
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import urllib3
 import yaml
+from kubernetes.client import Configuration
+from kubernetes.client.rest import should_bypass_proxies
+from kubernetes.config import ConfigException
+from kubernetes.config.dateutil import parse_rfc3339
+from kubernetes.config.exec_provider import ExecProvider
+from kubernetes.config.kube_config import FileOrData, KubeConfigLoader, KubeConfigMerger
 
 from rayhelm.clients.kube.credentials import Credentials, trusting
-from rayhelm.clients.kube.plugin import Plugin
 from rayhelm.errors import UserError
 
-_MALFORMED = (OSError, ValueError, KeyError, TypeError, AttributeError)
+_MALFORMED = (ConfigException, OSError, ValueError, KeyError, TypeError, AttributeError)
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
-
-Authorization = Callable[[], dict[str, str]]
-
-
-@dataclass(frozen=True)
-class _Entry:
-    """A context, a cluster or a user."""
-
-    settings: dict[str, Any]
-    folder: Path
-    """Where its relative paths start."""
-
-    def pem(self, key: str) -> bytes | None:
-        if data := self.settings.get(f"{key}-data"):
-            return b64decode(data)
-        return (self.folder / self.settings[key]).read_bytes() if self.settings.get(key) else None
 
 
 def read(paths: str, context: str | None) -> Credentials:
     try:
-        return _from_files(paths, context)
+        return _from_files(KubeConfigMerger(paths), context)
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
         raise UserError(f"The kubeconfig {paths} is not valid YAML.") from error
-    except KeyError as error:
-        raise UserError(f"Cannot use {paths}: it lacks {error}.") from error
     except _MALFORMED as error:
-        raise UserError(f"Cannot use {paths}: {' '.join(str(error).split())}") from error
+        raise UserError(f"Cannot use {paths}: {_one_line(error)}") from error
 
 
-def _from_files(paths: str, context: str | None) -> Credentials:
-    listed = (Path(path).expanduser() for path in paths.split(os.pathsep) if path)
-    files = {path: yaml.safe_load(path.read_bytes()) or {} for path in listed if path.exists()}
-    if not any(files.values()):
-        raise ValueError("the file is empty.")
-    current = (file.get("current-context") for file in files.values())
+def _from_files(files: Any, context: str | None) -> Credentials:
+    # kubectl takes the first file's current context; the library would take the last one's.
+    current = (file.get("current-context") for file in files.config_files.values())
     context = context or next(filter(None, current), None)
-    contexts = _entries(files, "context")
-    if context not in contexts:
+    known = [entry["name"] for entry in files.config.value["contexts"]]
+    if context not in known:
         fault = f"no context {context}" if context else "no current context"
-        known = ", ".join(contexts) or "(none)"
-        raise UserError(f"The kubeconfig has {fault}. Give --context one of: {known}.")
-    chosen = contexts[context].settings
-    cluster = _entries(files, "cluster")[chosen["cluster"]]
-    user = _entries(files, "user").get(chosen.get("user", ""), _Entry({}, Path()))
-    pair = user.pem("client-certificate"), user.pem("client-key")
-    if user.settings.get("exec") and not (pair[0] or _has_token(user)):
-        plugin = Plugin(user.settings["exec"], user.folder, cluster.settings)
-        authorization, pair = plugin.authorization, plugin.certificate_and_key()
-    elif user.settings.get("auth-provider"):
-        authorization = _from_provider(paths, context)
-    else:
-        authorization = _written(user)
-    host = cluster.settings["server"].rstrip("/")
-    return Credentials(
-        host=host,
-        namespace=chosen.get("namespace") or "default",
-        tls=_tls(cluster, *pair),
-        authorization=authorization,
-        context=context,
-        server_name=cluster.settings.get("tls-server-name"),
-        proxy=_proxy(host, cluster.settings.get("proxy-url")),
-    )
-
-
-def _entries(files: dict[Path, Any], kind: str) -> dict[str, _Entry]:
-    """Of several with one name, the first counts."""
-    found: dict[str, _Entry] = {}
-    for path, file in files.items():
-        for each in file.get(f"{kind}s") or []:
-            found.setdefault(each["name"], _Entry(each.get(kind) or {}, path.parent))
-    return found
-
-
-def _has_token(user: _Entry) -> bool:
-    return bool(user.settings.get("token") or user.settings.get("tokenFile"))
-
-
-def _written(user: _Entry) -> Authorization:
-    settings = user.settings
-
-    def authorization() -> dict[str, str]:
-        if _has_token(user):
-            token = settings.get("token") or (user.folder / settings["tokenFile"]).read_text()
-            return {"authorization": f"Bearer {str(token).strip()}"}
-        login = settings.get("username") and f"{settings['username']}:{settings.get('password')}"
-        return urllib3.make_headers(basic_auth=login)
-
-    return authorization
-
-
-def _from_provider(paths: str, context: str) -> Authorization:
-    """OIDC without a plugin. The package refreshes the token, and writes it back to the file."""
-    from kubernetes.client import Configuration
-    from kubernetes.config import ConfigException, load_kube_config
-
+        raise UserError(
+            f"The kubeconfig has {fault}. Give --context one of: {', '.join(known) or '(none)'}."
+        )
     configuration = Configuration()
-    try:
-        load_kube_config(paths, context, configuration)
-    except ConfigException as error:
-        raise ValueError(error) from error
+    loader = _Loader(
+        files.config, context, config_base_path=None, config_persister=files.save_changes
+    )
+    loader.load_and_set(configuration)
 
     def authorization() -> dict[str, str]:
         try:
@@ -131,28 +53,33 @@ def _from_provider(paths: str, context: str) -> Authorization:
             raise UserError(f"Cannot refresh the Kubernetes credentials: {error}") from error
         return {entry["key"]: entry["value"].strip() for entry in settings}
 
-    return authorization
+    return Credentials(
+        host=configuration.host,
+        namespace=loader.current_context["context"].get("namespace") or "default",
+        tls=_tls(configuration),
+        authorization=authorization,
+        context=context,
+        server_name=configuration.tls_server_name,
+        proxy=_proxy(configuration, getattr(loader, "proxy", None)),
+        configuration=configuration,
+    )
 
 
-def _tls(cluster: _Entry, certificate: bytes | None, key: bytes | None) -> ssl.SSLContext:
-    # `ssl` takes a key only from a file. Nobody else may enter this folder.
-    with tempfile.TemporaryDirectory() as folder:
-
-        def saved(name: str, pem: bytes | None) -> str | None:
-            return str(path) if pem and (path := Path(folder, name)).write_bytes(pem) else None
-
-        context = trusting(saved("authority", cluster.pem("certificate-authority")))
-        if own := saved("certificate", certificate):
-            context.load_cert_chain(own, saved("key", key))
-    if cluster.settings.get("insecure-skip-tls-verify"):
+def _tls(configuration: Any) -> ssl.SSLContext:
+    context = trusting(configuration.ssl_ca_cert)
+    if not configuration.verify_ssl:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
+    if configuration.cert_file:
+        context.load_cert_chain(configuration.cert_file, configuration.key_file)
     return context
 
 
-def _proxy(host: str, proxy_url: str | None) -> str | None:
-    proxy = proxy_url or _proxy_of_environment(host)
+def _proxy(configuration: Any, proxy_url: str | None) -> str | None:
+    """NO_PROXY holds for the environment's proxy, and not for the kubeconfig's own."""
+    exempt = should_bypass_proxies(configuration.host, configuration.no_proxy or "")
+    proxy = proxy_url or (None if exempt else configuration.proxy)
     if not proxy:
         return None
     url = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
@@ -164,12 +91,44 @@ def _proxy(host: str, proxy_url: str | None) -> str | None:
     return url._replace(scheme="socks5h" if url.scheme == "socks5" else url.scheme).geturl()
 
 
-def _proxy_of_environment(host: str) -> str | None:
-    """NO_PROXY holds for this one, and not for the kubeconfig's own."""
-    if not any(name.lower() in ("https_proxy", "http_proxy", "all_proxy") for name in os.environ):
-        return None
-    from kubernetes.client import Configuration
-    from kubernetes.client.rest import should_bypass_proxies
+class _Loader(KubeConfigLoader):  # type: ignore[misc]
+    def _load_from_exec_plugin(self) -> bool:
+        """The library's own logs a failure, and goes on with no credentials."""
+        has_certificate = any(key.startswith("client-certificate") for key in self._user.value)
+        if not self._user.safe_get("exec") or has_certificate:
+            return False
+        status = self._run_plugin(self._user["exec"])
+        if status.get("token"):
+            self.token = f"Bearer {status['token']}"
+        if status.get("clientCertificateData"):
+            self.cert_file, self.key_file = (
+                FileOrData(status, None, key, base64_file_content=False).as_file()
+                for key in ("clientCertificateData", "clientKeyData")
+            )
+        if status.get("expirationTimestamp"):
+            self.expiry = parse_rfc3339(status["expirationTimestamp"])
+        return True
 
-    found = Configuration(host)
-    return None if should_bypass_proxies(host, found.no_proxy or "") else found.proxy
+    def _run_plugin(self, plugin: Any) -> dict[str, Any]:
+        provider = ExecProvider(plugin, self._get_base_path(self._user.path), self._cluster)
+        fix = "Log in again, and see that kubectl works."
+        try:
+            status = dict(provider.run() or {})
+        except FileNotFoundError:
+            cause = "is not installed"
+            fix = _one_line(plugin.safe_get("installHint") or "Install it, or put it on PATH.")
+        except AttributeError:
+            # The library trips over a plugin that failed with the terminal as its standard error.
+            cause = "failed"
+        except _MALFORMED as error:
+            cause = f"failed: {_one_line(error).removeprefix('exec: ').rstrip('.')}"
+        else:
+            has_pair = status.get("clientCertificateData") and status.get("clientKeyData")
+            if status.get("token") or has_pair:
+                return status
+            cause = "gave neither a token nor a certificate with its key"
+        raise UserError(f"The kubeconfig's credential plugin {plugin['command']} {cause}. {fix}")
+
+
+def _one_line(text: object) -> str:
+    return " ".join(str(text).split())

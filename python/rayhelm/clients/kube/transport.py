@@ -2,13 +2,13 @@
 
 import json
 import random
-import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
+import pydantic_core
 import urllib3
 
 from rayhelm.clients.kube import discovery
@@ -136,10 +136,9 @@ class Transport:
         return error
 
     def decode(self, action: Action, data: bytes) -> Any:
-        # The operator has it loaded, and gains at each event. A command would lose by loading it.
-        parse = getattr(sys.modules.get("pydantic_core"), "from_json", json.loads)
         try:
-            return parse(data)
+            # Faster than `json`, which counts with a watch event for each of many pods.
+            return pydantic_core.from_json(data)
         except ValueError as cause:
             reason = f"{self.host} does not answer in JSON, as a Kubernetes API server would."
             raise self.counted(action.refused(502, reason)) from cause
