@@ -24,7 +24,7 @@ from support.shell import run, wait_until
 pytestmark = pytest.mark.timeout(90)
 
 QUEUED = {"state": "Pending", "reason": "Queued", "place": 1}
-NO_HEAD = QUEUED | {"message": "Number 1 in the queue. It waits for the cluster to wake."}
+NO_HEAD = QUEUED | {"reason": "AwaitingHead", "message": "It waits for the cluster to wake."}
 FAILED = {"state": "Failed", "exitCode": 3, "message": "Why.", "ended": "2026-01-02T03:04:05Z"}
 STOPPED = FAILED | {"state": "Stopped", "exitCode": 130}
 READ_RUNS = rule("rayruns", "get list watch", "cluster.ray.io")

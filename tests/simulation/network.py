@@ -229,6 +229,11 @@ class Gcs:
 
         return await self._call(found)
 
+    async def connected_jobs(self):
+        return await self._call(
+            lambda session: {x for x, job in session.submitted.items() if job.mib}
+        )
+
     async def cancel_job(self, job_id):
         await self._call(lambda session: self.world.jobs.cancel(session, job_id))
 

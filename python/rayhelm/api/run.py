@@ -11,6 +11,8 @@ State = Literal["Pending", "Running", "Suspended", "Succeeded", "Failed", "Stopp
 FINAL_STATES: tuple[State, ...] = ("Succeeded", "Failed", "Stopped", "TimedOut")
 LOG_BYTES = 32 * 2**10
 SUSPENDED = "Suspended"
+# The reasons of a run in the queue.
+QUEUED, AWAITING_HEAD = "Queued", "AwaitingHead"
 
 
 class RunSettings(Model):

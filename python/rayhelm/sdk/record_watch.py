@@ -3,7 +3,6 @@
 import logging
 import math
 import queue
-import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,8 +26,7 @@ _OPERATOR_SECONDS = 15
 _UNSEEN_SECONDS = 120
 _STARTING = "No operator serves the cluster yet."
 _UNANSWERED = "The operator has not answered."
-# In the operator's words, which need no right to read the cluster.
-_WAITS_FOR_A_HEAD = re.compile(r"It waits for the (head to|cluster to|cluster:)")
+_WITHOUT_A_HEAD = ("NoCluster", "AwaitingHead")
 
 # The watch's failures are told here, in our own words.
 logging.getLogger("rayhelm.kube").addHandler(logging.NullHandler())
@@ -130,8 +128,7 @@ class RecordWatch:
         if records.annotation(record, run_marks.STOP):
             return _UNANSWERED
         if news.state:
-            has_none = news.status.get("reason") == "NoCluster"
-            return news.message if has_none or _WAITS_FOR_A_HEAD.search(news.message) else ""
+            return news.message if news.status.get("reason") in _WITHOUT_A_HEAD else ""
         if self.record and records.annotation(record, run_marks.OWN_CLUSTER) is None:
             with suppress(UserError):
                 # The chart's cluster may be a little ahead of its operator's pod.

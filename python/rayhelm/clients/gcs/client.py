@@ -25,7 +25,7 @@ INTERNAL_NAMESPACE_PREFIX = "_ray_internal_"
 _ACTOR_LIST_SECONDS = 0.25
 # Less than a new driver takes to connect and have a task finished.
 _NO_DRIVER_SECONDS = 0.1
-_IN_USE_SECONDS = 5
+_IN_USE_SECONDS, _CONNECTED_SECONDS = 5, 1
 _ACTORS_LOOKED_AT = 50
 # Where the Jobs API keeps its records. Reading them here costs the head far less than asking it.
 _JOB_NAMESPACE, _JOB_KEY = b"job", b"_ray_internal_job_info_"
@@ -186,6 +186,11 @@ class GcsClient:
         if actor := reply.actor_table_data.actor_id:
             kill = pb.KillActorViaGcsRequest(actor_id=actor, force_kill=True, no_restart=True)
             await self._gcs.call(rpc.KILL_ACTOR, kill)
+
+    async def connected_jobs(self) -> set[str]:
+        """Those whose entrypoint has connected to Ray, and so may have tasks."""
+        jobs = await self._submissions.get(max_age=_CONNECTED_SECONDS)
+        return set(filter(None, jobs.values()))
 
     async def jobs_on(self, node_id: str) -> Counter[str]:
         """The node's working processes by their job's id. Other drivers' have an empty one."""

@@ -145,7 +145,7 @@ class Applier:
         try:
             await self.records.create(record_name(ray, job), spec, own, notes)
         except ApiError as error:
-            if error.status != 409:
+            if "already exists" not in error.message:
                 raise
         self._recorded.add((ray.head.session, job.id))
 

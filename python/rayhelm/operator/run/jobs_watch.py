@@ -80,6 +80,7 @@ class JobsWatch(Background):
             known = {each: known[each] for each in ids if each in known}
             wanted |= {*ids} - known.keys()
         found = {job.id: _brief(job) for job in await client.jobs(sorted(wanted))}
+        found = _with_drivers(found, {x for x in found if x in known and known[x].has_driver})
         news = [job for job in found.values() if job != known.get(job.id)]
         # After the jobs, so that a node whose death has failed one shows as dead.
         if last and not news and now < self._nodes_due:
@@ -89,6 +90,8 @@ class JobsWatch(Background):
             self._nodes_due = now + max(_NODES_SECONDS, len(state.nodes) / _NODES_PER_SECOND)
         if not any(node.is_head and node.pod_name == self.head.name for node in state.nodes):
             raise GcsError(f"the head at {self.head.ip} is not {self.head.name}")
+        if state.demand.waiting and any(x.node and not x.has_driver for x in found.values()):
+            found = _with_drivers(found, await client.connected_jobs())
         reading = Reading(self.head, now, {**known, **found}, state)
         if any(map(_may_have_been_killed, news)):
             # Time for the head's supervisor to note a kill.
@@ -152,6 +155,12 @@ class JobsWatch(Background):
 def _brief(job: RayJob) -> RayJob:
     """The message of an entrypoint's own failure only repeats its log."""
     return replace(job, message=job.message[:_LONGEST_MESSAGE] if job.exit_code is None else "")
+
+
+def _with_drivers(jobs: Mapping[str, RayJob], connected: Set[str]) -> dict[str, RayJob]:
+    return {
+        name: replace(x, has_driver=x.has_driver or name in connected) for name, x in jobs.items()
+    }
 
 
 def _may_have_been_killed(job: RayJob) -> bool:

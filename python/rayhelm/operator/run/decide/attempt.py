@@ -66,7 +66,7 @@ class Follower:
         if attempt.reason:
             return self._goes_on(_STOPPING, Order.STOP)
         if job.node:
-            return self._goes_on(self._at_work())
+            return self._goes_on(self._at_work(job))
         if not (wait := self._wait_for_a_worker()):
             # Redis has kept it waiting for the node of a head that has gone.
             is_stranded = ray.head.name != attempt.head and not job.resources
@@ -137,9 +137,9 @@ class Follower:
         waiting = self.seen.members[self._attempt.cluster].view.waiting
         return next((each for each in waiting if each.demand == needs), None)
 
-    def _at_work(self) -> Why:
-        """Ray does not say whose tasks wait."""
-        for each in self.seen.members[self._attempt.cluster].view.waiting:
+    def _at_work(self, job: RayJob) -> Why:
+        """Ray does not say whose tasks wait, but a job that has no driver has none."""
+        for each in self.seen.members[self._attempt.cluster].view.waiting if job.has_driver else ():
             waits = f"This run or other work waits for {each.demand}: {each.message}"
             return Why("WorkWaits", waits)
         return Why("Running", "It is running.")

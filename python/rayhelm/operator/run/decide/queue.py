@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rayhelm.api import run_marks as marks
 from rayhelm.api.cluster import Cluster
-from rayhelm.api.run import Attempt, queue_order
+from rayhelm.api.run import AWAITING_HEAD, QUEUED, Attempt, queue_order
 from rayhelm.api.times import seconds_of, timestamp
 from rayhelm.clients.dashboard.model import RayJob
 from rayhelm.operator.run.decide.attempt import SENT
@@ -19,9 +19,8 @@ from rayhelm.operator.run.decide.progress import (
     with_new_attempt,
 )
 from rayhelm.operator.run.decide.room import Room
-from rayhelm.operator.run.decide.seen import Member, Reading, Run, Seen, Why
+from rayhelm.operator.run.decide.seen import ClusterView, Member, Reading, Run, Seen, Why
 
-QUEUED = "Queued"
 _LONGEST_BACKOFF_SECONDS, _NEXT_HEAD_SECONDS = 60, 300
 _FRESH_SECONDS = 3
 # A missing worker for which no pod has come in this time is kept away by a limit or a fault.
@@ -87,14 +86,17 @@ def _pause_after(last: Attempt, tries: int, seen: Seen) -> Why | None:
 def _serve(line: Sequence[Progress], going: Sequence[Progress], seen: Seen) -> Iterator[Progress]:
     member, places = seen.entrance, itertools.count(1)
 
-    def queued(each: Progress, what: str) -> Progress:
+    def queued(each: Progress, what: str, reason: str = QUEUED) -> Progress:
         place = next(places)
-        why = Why(QUEUED, f"Number {place} in the queue. It waits for {what.rstrip('.')}.")
+        why = Why(reason, f"Number {place} in the queue. It waits for {what.rstrip('.')}.")
         return replace(each, status=saying(each.status, "Pending", why, place))
 
     closed = _why_closed(member, seen)
     if closed or not (line and member and member.cluster and member.ray):
-        yield from (queued(each, closed or "") for each in line)
+        yield from (queued(each, closed or "", AWAITING_HEAD) for each in line)
+        return
+    if _awaits_minimum(member.view, seen.now):
+        yield from (queued(each, "the cluster's minWorkers") for each in line)
         return
     ray, room = member.ray, _room(member.cluster, member.ray, going, seen.now)
     sent = {each.status.attempts[-1].id for each in going}
@@ -138,11 +140,13 @@ def _why_closed(member: Member | None, seen: Seen) -> str | None:
         return "the cluster to wake"
     if trouble := member.view.trouble or seen.refusal:
         return f"the cluster: {trouble}"
-    if not (member.cluster and member.ray) or seen.now - member.ray.asked > _FRESH_SECONDS:
-        return "the head to answer"
-    since = seconds_of(member.view.short_since)
-    may_come = since and (member.view.is_growing or seen.now - since < _LAUNCH_SECONDS)
-    return "the cluster's minWorkers" if may_come else None
+    is_fresh = member.cluster and member.ray and seen.now - member.ray.asked < _FRESH_SECONDS
+    return None if is_fresh else "the head to answer"
+
+
+def _awaits_minimum(view: ClusterView, now: float) -> bool:
+    since = seconds_of(view.short_since)
+    return since is not None and (view.is_growing or now - since < _LAUNCH_SECONDS)
 
 
 def _as_job(run: Run, now: float) -> RayJob:
