@@ -1,5 +1,8 @@
 """Reads a RayRun's spec by the rules of an entry of `jobs`."""
 
+import json
+from functools import lru_cache
+
 from pydantic import ValidationError
 
 from rayhelm.api.jobs import Job
@@ -13,6 +16,13 @@ from rayhelm.validation.source import read_documents
 
 def read_run_spec(raw: Json) -> tuple[RunSpec, str]:
     """Returns the spec with `runtimeEnv` as a map, and what is wrong with it."""
+    return _read(json.dumps(raw))
+
+
+# Each change of a run's status brings its spec again.
+@lru_cache(maxsize=64)
+def _read(text: str) -> tuple[RunSpec, str]:
+    raw = json.loads(text)
     try:
         spec = RunSpec.model_validate(raw)
     except ValidationError as error:
