@@ -87,6 +87,16 @@ def test_entrypoints_leave_a_cpu_for_their_tasks_and_share_the_workers_cost(queu
     assert all(0.5 < x["cost"] < 240 and "done" in x["log"] for x in results)
 
 
+def test_a_worker_is_charged_to_the_run_whose_tasks_it_ran(queue):
+    task = python("import ray, time; ray.get(ray.remote(lambda: time.sleep(4)).remote())")
+    queue.create({"bystander": "sleep infinity", "user": task})
+
+    assert 2 < queue.result("user")["cost"] < 240
+
+    queue.namespace.kubectl("annotate", "rayrun", "bystander", "cluster.ray.io/stop=")
+    assert "cost" not in queue.result("bystander")
+
+
 def test_deleting_or_suspending_stops_it_also_while_it_waits_for_a_node(queue, recorder, release):
     queue.create({name: recorder.job(name) for name in ("deleted", "paused")})
     queue.wait_for("deleted", "log", "deleted waits")
