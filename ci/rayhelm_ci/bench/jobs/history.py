@@ -39,7 +39,7 @@ def measure(lab: Lab) -> None:
 def _operators_peak(lab: Lab, namespace: str) -> float:
     """Once it has been through all records, as the removal of an expired one shows."""
     _write(lab, namespace, range(-1, 0), 0, age_days=2 * _KEPT.days)
-    operator = OperatorProcess(lab, namespace, "operator", f"--namespace={namespace}", "--ray-runs")
+    operator = OperatorProcess(lab, namespace, "operator", f"--namespace={namespace}")
     try:
         wait_until(lambda: not lab.kube.get(RAYRUNS, namespace, "run--1"), "a sweep", interval=1)
         return usage.peak_mib(operator)

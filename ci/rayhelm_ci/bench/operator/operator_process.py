@@ -18,6 +18,8 @@ class OperatorProcess(psutil.Popen):
         """One with the name of an earlier one has its Leases, as a restarted container does."""
         with socket.create_server((ADDRESS, 0)) as free:
             port = free.getsockname()[1]
+        # As the chart has it by default.
+        flags = ("--ray-runs", *flags)
         with lab.samples.with_suffix(".log").open("a") as log:
             super().__init__(
                 [sys.executable, "-m", "rayhelm", "operator", f"--port={port}", *flags],
