@@ -211,7 +211,8 @@ def test_heavy_drivers_take_turns_on_the_default_head(namespace, count, seconds)
 
 @pytest.mark.long
 def test_an_entrypoint_finds_the_minimum_of_workers(namespace):
-    namespace.install(SMALL_PODS, CASES / "faults/early-start.values.yaml")
+    small = {"podTypes": {"cpu": {"resources": {"requests": {"cpu": "20m"}}}}}
+    namespace.install(SMALL_PODS, CASES / "faults/early-start.values.yaml", small)
 
     [name] = wait_until(lambda: namespace.names("rayruns"), "its record")
 
