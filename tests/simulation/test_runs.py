@@ -204,6 +204,23 @@ def test_with_redis_a_driver_on_a_worker_outlives_the_head_and_one_on_the_head_i
     )
 
 
+def test_with_redis_an_attempt_that_never_arrived_does_not_lend_its_id_to_the_next(world):
+    world.start_operator(ray_runs=True)
+    cluster = world.running_cluster(CPU, faultTolerance={"redis": {"address": "redis:6379"}})
+    submit = world.jobs.submit
+
+    def die_before_storing_it(*request):
+        world.jobs.submit = submit
+        world.kubelet.end(cluster.head)
+
+    world.jobs.submit = die_before_storing_it
+
+    run = Run(cluster, "r").create("light 20 0", retries=1)
+
+    attempts = [(each.id, each.reason) for each in run.result().attempts]
+    assert attempts == [("r", "HeadLost"), ("r-2", "Succeeded")]
+
+
 @pytest.mark.parametrize(
     "how", [Run.delete, Run.stop, Run.suspend, ChartJob.delete_job, ChartJob.suspend]
 )

@@ -71,10 +71,8 @@ def _why_aside(each: Progress, seen: Seen, ahead: dict[str | None, Run]) -> Why 
 
 def _pause_after(last: Attempt, tries: int, seen: Seen) -> Why | None:
     # The time of its end has lost its fraction of a second.
-    waited, view = (
-        seen.now - (seconds_of(last.ended) or 0) - 1,
-        seen.entrance and seen.entrance.view,
-    )
+    waited = seen.now - (seconds_of(last.ended) or 0) - 1
+    view = seen.entrance and seen.entrance.view
     if last.reason == HEAD_OUTDATED and view and view.head_is_outdated and view.head == last.head:
         awaits = Why(HEAD_OUTDATED, f"{last.message} It waits for the next head.")
         return awaits if waited < _NEXT_HEAD_SECONDS else None
@@ -99,19 +97,19 @@ def _serve(line: Sequence[Progress], going: Sequence[Progress], seen: Seen) -> I
         yield from (queued(each, "the cluster's minWorkers") for each in line)
         return
     ray, room = member.ray, _room(member.cluster, member.ray, going, seen.now)
-    sent = {each.status.attempts[-1].id for each in going}
-    taken = {*sent}
+    taken, starts = _taken_ids(ray, going, seen), 0
     awaited: dict[str, str] = {}
     for each in line:
         job = _as_job(each.run, seen.now)
         what = next((awaited[need] for need in room.needs(job) if need in awaited), None)
         if not what and (lack := room.lack_of(job)):
             what = awaited[lack.need] = lack.text
-        if what or len(taken) - len(sent) >= _MOST_STARTS:
+        if what or starts == _MOST_STARTS:
             yield queued(each, what or "its turn")
             continue
         room.take(job)
-        taken.add(job_id := _free_id(each.run, ray, taken))
+        starts += 1
+        taken.add(job_id := _free_id(each.run, taken))
         head, now = ray.head, timestamp(seen.now)
         attempt = Attempt(
             id=job_id, cluster=member.view.name, head=head.name, session=head.session, sent=now
@@ -153,13 +151,23 @@ def _as_job(run: Run, now: float) -> RayJob:
     return RayJob("", "PENDING", run.spec.entrypoint, submitted=now, resources=run.resources)
 
 
-def _free_id(run: Run, ray: Reading, taken: set[str]) -> str:
+def _taken_ids(ray: Reading, going: Sequence[Progress], seen: Seen) -> set[str]:
+    """Also an ended attempt that never reached Ray keeps its id: a job of that id is a stray."""
+    recorded = (attempt for run in seen.runs for attempt in run.status.attempts)
+    return {
+        *ray.jobs,
+        *(each.status.attempts[-1].id for each in going),
+        *(attempt.id for attempt in recorded if attempt.session == ray.head.session),
+    }
+
+
+def _free_id(run: Run, taken: set[str]) -> str:
     """A Job's attempts go on from its entry's last, as a pod of chart 0.2.0 counts them too."""
     if series := run.notes.get(marks.SERIES):
-        parts = (each.rpartition("-") for each in (*ray.jobs, *taken))
+        parts = (each.rpartition("-") for each in taken)
         numbers = (
             int(number) for stem, _, number in parts if stem == series and number.isdecimal()
         )
         return f"{series}-{max(numbers, default=0) + 1}"
     ids = itertools.chain([run.name], (f"{run.name}-{number}" for number in itertools.count(2)))
-    return next(each for each in ids if each not in ray.jobs and each not in taken)
+    return next(each for each in ids if each not in taken)
