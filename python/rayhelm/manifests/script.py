@@ -21,10 +21,12 @@ from rayhelm.manifests.storage import storage_program
 _SUPERVISOR = "rayhelm.in_pod.supervisor"
 # A pod loads them in this order, so each may import only those before it.
 _MODULES = (
-    *("plan", "processes", "dashboard", "shipping", "node", "shortcuts", "commands", "leaving"),
-    *("memory", "drivers", "main"),
+    *("plan", "processes", "shipping", "node", "shortcuts", "commands", "leaving", "memory"),
+    *("drivers", "dashboard", "head", "main"),
 )
 _COMMENT = re.compile(r"^ *#.*", re.MULTILINE)
+_DOCSTRING = re.compile(r'^( *)""".+?"""$', re.MULTILINE | re.DOTALL)
+_INDENT = re.compile(r"^(?:    )+", re.MULTILINE)
 # Left to choose these, a raylet waits for its agents to start and name them, and crashes if that
 # takes 15 s, as it does on a busy node. None is in the range of Ray's workers.
 _AGENT_PORTS = {
@@ -52,7 +54,7 @@ def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
 
 def script_for(plan: Plan) -> str:
     """A few lines of shell, then the plan and the supervisor's code as two comments."""
-    shell, code = _supervisor()
+    shell, code = _supervisor(plan.is_head, bool(plan.storage_program))
     return f"{shell}#{json.dumps(plan._asdict(), ensure_ascii=False)}\n#{code}\n"
 
 
@@ -161,12 +163,22 @@ def _default_start(cluster: Cluster, pod_type: ResolvedType) -> str:
 
 
 @cache
-def _supervisor() -> tuple[str, str]:
+def _supervisor(is_head: bool, has_storage: bool) -> tuple[str, str]:
     """Every pod carries it, so it is made small."""
 
     def read(name: str) -> str:
         return _COMMENT.sub("", files(_SUPERVISOR).joinpath(name).read_text("utf-8"))
 
-    modules = {f"{_SUPERVISOR}.{name}": read(f"{name}.py") for name in _MODULES}
-    code = zlib.compress(json.dumps([read("login.sh"), modules]).encode(), 9)
+    is_needed = {"dashboard": is_head, "head": is_head, "shipping": has_storage}
+    names = [name for name in _MODULES if is_needed.get(name, True)]
+    parts = [read("login.sh")]
+    for name in names:
+        parts += f"{_SUPERVISOR}.{name}", _compact(read(f"{name}.py"))
+    code = zlib.compress("\0".join(parts).encode(), 9)
     return read("start.sh"), base64.b64encode(code).decode()
+
+
+def _compact(python: str) -> str:
+    """Every line keeps its number, for tracebacks."""
+    python = _DOCSTRING.sub(lambda found: f'{found[1]}""' + "\n" * found[0].count("\n"), python)
+    return _INDENT.sub(lambda found: " " * (len(found[0]) // 4), python)

@@ -26,12 +26,8 @@ class Dashboard:
         folder, log = (Path(os.path.realpath(f"/proc/{process.pid}/{x}")) for x in ("cwd", "fd/2"))
         environment = process.environment()
         if process.is_alive():
-            self._process, self._folder, self._log, self._environment = (
-                process,
-                folder,
-                log,
-                environment,
-            )
+            self._process, self._environment = process, environment
+            self._folder, self._log = folder, log
             # On the next free port it would be out of the Service's reach.
             retries = "--port-retries="
             self._words = [f"{retries}0" if x.startswith(retries) else x for x in process.words]

@@ -1,7 +1,4 @@
-"""The entrypoints of Ray's jobs in this pod: it measures their memory, and ends what they leave.
-
-The operator reads the report through Ray's dashboard, and admits runs by it.
-"""
+"""The entrypoints of Ray's jobs in this pod: it measures their memory, and ends what they leave."""
 
 from __future__ import annotations
 
@@ -9,17 +6,13 @@ import json
 import os
 import signal
 import time
-from contextlib import suppress
 from pathlib import Path
 
-from rayhelm.in_pod.supervisor.memory import Memory, numbers_in
+from rayhelm.in_pod.supervisor.memory import numbers_in
 from rayhelm.in_pod.supervisor.processes import Process
 
-REPORT_FILE = "rayhelm-drivers.json"
 _CONFIG_VARIABLE, _OUR_MARK = "RAY_JOB_CONFIG_JSON_ENV_VAR", "rayhelm/run-uid"
 _MOST_REMEMBERED = 200
-# The report is written anew only when a figure has moved this much.
-_STEP_BYTES, _STEP_SECONDS = 8 * 2**20, 5
 
 
 class Driver:
@@ -32,23 +25,14 @@ class Driver:
 
 
 class Drivers:
-    def __init__(self, is_head: bool, memory: Memory) -> None:
-        self._is_head, self._memory = is_head, memory
-        self._drivers: dict[str, Driver] = {}
+    def __init__(self) -> None:
+        self.by_job: dict[str, Driver] = {}
         self._job_of: dict[int, str | None] = {}
-        self._report = ""
 
     def look(self, logs: str) -> None:
         # Ray makes the folder for its first job.
         if Path(logs, "jobs").exists() or any(Path(logs).glob("job-driver-*")):
             self._follow(self._processes_by_job())
-        last_kill = self._memory.last_kill()
-        with suppress(OSError, ValueError, KeyError):
-            if self._is_head and (report := json.dumps(self._measure(last_kill))) != self._report:
-                draft = Path(logs, f".{REPORT_FILE}")
-                draft.write_text(report)
-                draft.replace(Path(logs, REPORT_FILE))
-                self._report = report
 
     def _processes_by_job(self) -> dict[str, list[int]]:
         """A process inherits its job in a variable, also when it leaves its parent's session."""
@@ -67,16 +51,16 @@ class Drivers:
             job: str = metadata["job_submission_id"]
         except (KeyError, ValueError, TypeError):
             return None
-        self._drivers.setdefault(job, Driver(_OUR_MARK in metadata))
+        self.by_job.setdefault(job, Driver(_OUR_MARK in metadata))
         return job
 
-    def _follow(self, by_job: dict[str, list[int]]) -> None:
-        for job, driver in list(self._drivers.items()):
-            pids = by_job.get(job, [])
+    def _follow(self, processes: dict[str, list[int]]) -> None:
+        for job, driver in list(self.by_job.items()):
+            pids = processes.get(job, [])
             if not pids:
                 driver.now = 0
-                if len(self._drivers) > _MOST_REMEMBERED:
-                    del self._drivers[job]
+                if len(self.by_job) > _MOST_REMEMBERED:
+                    del self.by_job[job]
                 continue
             statuses = [numbers_in(Path(f"/proc/{pid}/status")) for pid in pids]
             # Libraries are shared with Ray's own processes, and do not count.
@@ -89,15 +73,3 @@ class Drivers:
             if driver.is_ours and not (driver.supervisor and driver.supervisor.is_alive()):
                 for pid in pids:
                     Process(pid).send(signal.SIGKILL)
-
-    def _measure(self, last_kill: float) -> dict[str, object]:
-        drivers = {
-            job: [_rounded(x.now), _rounded(x.peak), x.seconds - x.seconds % _STEP_SECONDS]
-            for job, x in self._drivers.items()
-        }
-        sizes = {"limit": _rounded(self._memory.limit()), "used": _rounded(self._memory.used())}
-        return {**sizes, "lastKill": last_kill, "drivers": drivers}
-
-
-def _rounded(size: int) -> int:
-    return -(-size // _STEP_BYTES) * _STEP_BYTES

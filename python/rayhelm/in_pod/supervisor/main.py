@@ -3,36 +3,64 @@
 The operator shows the last line that starts with "rayhelm:", and the output before it.
 """
 
+from __future__ import annotations
+
 import os
 import threading
 import time
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from rayhelm.in_pod.supervisor.commands import Commands
 from rayhelm.in_pod.supervisor.drivers import Drivers
 from rayhelm.in_pod.supervisor.leaving import leave
 from rayhelm.in_pod.supervisor.memory import Memory
-from rayhelm.in_pod.supervisor.node import Node, head_listens
+from rayhelm.in_pod.supervisor.node import Node
 from rayhelm.in_pod.supervisor.plan import Plan
 from rayhelm.in_pod.supervisor.processes import Init, PodDeleted, Process, say
 from rayhelm.in_pod.supervisor.shortcuts import Shortcuts
 
+# Only a pod that needs one of these carries it.
+if TYPE_CHECKING:
+    from rayhelm.in_pod.supervisor.head import Head
+    from rayhelm.in_pod.supervisor.shipping import Shipping
+
 
 def main(plan: Plan, login: str) -> NoReturn:
-    init, node = Init(), Node()
+    init, node, shipping = Init(), Node(), None
+    head = _head(init, node) if plan.is_head else None
     try:
         if not plan.usage_stats:
             _prevent_cloud_probes()
-        _start_ray(plan, init, node, Commands(plan, login, init, node))
-        if plan.is_head:
-            _report_started(plan, init, node)
-        _watch(plan, init, node)
+        commands = Commands(plan, login, init, node)
+        raylet = _start_ray(plan, init, node, commands)
+        if plan.storage_program:
+            shipping = _shipping(plan.storage_program, init, raylet, node)
+        if not plan.blocks:
+            _await_commands(init, node, commands)
+        if head:
+            head.report_started(plan)
+        code, last_lines = _watch(init, node, head)
     except PodDeleted:
-        node.shipping.warn_of_end()
+        if shipping:
+            shipping.warn_of_end()
         leave(plan, init, node)
-        node.shipping.finish()
-        _end(0)
+        code, last_lines = 0, []
+    if shipping:
+        shipping.finish()
+    _end(code, *last_lines)
+
+
+def _head(init: Init, node: Node) -> Head:
+    from rayhelm.in_pod.supervisor.head import Head
+
+    return Head(init, node)
+
+
+def _shipping(program: str, init: Init, raylet: Process, node: Node) -> Shipping:
+    from rayhelm.in_pod.supervisor.shipping import Shipping
+
+    return Shipping(program, init, raylet, node.logs)
 
 
 def _prevent_cloud_probes() -> None:
@@ -44,16 +72,17 @@ def _prevent_cloud_probes() -> None:
         _end(1, f"rayhelm: cannot write to {Path.home()}.")
 
 
-def _start_ray(plan: Plan, init: Init, node: Node, commands: Commands) -> None:
+def _start_ray(plan: Plan, init: Init, node: Node, commands: Commands) -> Process:
     commands.start()
     raylet = _await_raylet(init, node, commands)
     threading.Thread(target=Shortcuts(raylet).take, args=[plan], daemon=True).start()
-    if plan.storage_program:
-        node.shipping.start(plan.storage_program, init, raylet, node.logs)
-    if not plan.blocks:
-        while _are_running(commands):
-            init.pause(0.05)
-        node.find_raylet()
+    return raylet
+
+
+def _await_commands(init: Init, node: Node, commands: Commands) -> None:
+    while _are_running(commands):
+        init.pause(0.05)
+    node.find_raylet()
 
 
 def _await_raylet(init: Init, node: Node, commands: Commands) -> Process:
@@ -76,28 +105,19 @@ def _are_running(commands: Commands) -> bool:
     return is_running
 
 
-def _report_started(plan: Plan, init: Init, node: Node) -> None:
-    client_port = plan.client_port if "client_proxy" in node.vital else None
-    for port in filter(None, (client_port, plan.runtime_env_port, plan.agent_http_port)):
-        # Bounded, because a script of the user's may have moved the port.
-        deadline = time.monotonic() + 60
-        while time.monotonic() < deadline and node.is_alive() and not head_listens(port):
-            init.pause(0.1)
-    Path(plan.started_file).touch()
-
-
-def _watch(plan: Plan, init: Init, node: Node) -> NoReturn:
-    memory = Memory()
-    drivers = Drivers(plan.is_head, memory)
+def _watch(init: Init, node: Node, head: Head | None) -> tuple[int, list[str]]:
+    """Until Ray has ended. Returns the exit code and the last words."""
+    memory, drivers = Memory(), Drivers()
     while not (ended := [name for name in node.vital if not node.is_alive(name)]):
-        node.dashboard.keep_running(init)
         drivers.look(node.logs)
+        memory.look()
+        if head:
+            head.look(drivers, memory)
         init.pause(0.25)
-    node.shipping.finish()
     if node.search_log("raylet", "The node is drained"):
-        _end(0, "rayhelm: Ray has drained this node.")
+        return 0, ["rayhelm: Ray has drained this node."]
     cause = f"rayhelm: Ray's {ended[0].replace('_', ' ')} has ended.{memory.acquittal()}"
-    _end(1, *node.last_errors(ended[0]), cause)
+    return 1, [*node.last_errors(ended[0]), cause]
 
 
 def _end(code: int, *last_lines: str) -> NoReturn:

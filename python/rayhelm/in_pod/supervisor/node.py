@@ -6,12 +6,11 @@ import os
 import re
 import socket
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from rayhelm.in_pod.supervisor.dashboard import Dashboard
 from rayhelm.in_pod.supervisor.processes import Process, processes
-from rayhelm.in_pod.supervisor.shipping import Shipping
 
 HEAD = os.environ.get("RAY_HEAD_IP", "")
 IS_IPV6 = ":" in HEAD
@@ -21,8 +20,7 @@ class Node:
     def __init__(self) -> None:
         self.vital: dict[str, Process] = {}
         """The pod ends when one of these does."""
-        self.dashboard = Dashboard()
-        self.shipping = Shipping()
+        self.on_dashboard: Callable[[Process], None] = lambda _: None
         self.logs = "/tmp/ray/session_latest/logs"
 
     def find_raylet(self) -> Process | None:
@@ -34,7 +32,7 @@ class Node:
             elif {"ray.util.client.server", "--mode=proxy"} <= set(process.words):
                 self._note("client_proxy", process)
             elif process.runs("/ray/dashboard/dashboard.py"):
-                self.dashboard.remember(process)
+                self.on_dashboard(process)
             elif process.runs("/ray/_private/log_monitor.py"):
                 # It outlives a raylet that crashed too soon to be seen.
                 self.logs = process.flag("--logs-dir=") or self.logs

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 # The kubelet calls every end OOMKilled once the kernel has killed any process, however long ago.
 NOT_FOR_MEMORY = "Memory was not the cause."
+# In the head's folder of logs.
+REPORT_FILE = "rayhelm-drivers.json"
 # The program of `storage` travels in the environment, so that `ps` stays readable.
 CODE_VARIABLE = "RAYHELM_STORAGE_CODE"
 LAUNCHER = f"import os; exec(os.environ.pop({CODE_VARIABLE!r}))"

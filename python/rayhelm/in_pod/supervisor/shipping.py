@@ -17,13 +17,9 @@ _LAST_ROUND_SECONDS = 10
 
 
 class Shipping:
-    """Without a program it does nothing."""
-
-    def __init__(self) -> None:
-        self._child: subprocess.Popen[bytes] | None = None
-
-    def start(self, program: str, init: Init, raylet: Process, logs: str) -> None:
+    def __init__(self, program: str, init: Init, raylet: Process, logs: str) -> None:
         """On Ray's own Python and environment, which have the libraries and the credentials."""
+        self._child: subprocess.Popen[bytes] | None = None
         words = [raylet.worker_python(), "-c", LAUNCHER, logs, str(raylet.pid)]
         environment = {**os.environ, **raylet.environment(), CODE_VARIABLE: program}
 

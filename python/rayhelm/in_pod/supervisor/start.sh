@@ -32,8 +32,8 @@ exec "$python" -ISX utf8 -c 'import signal, sys
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 import binascii, json, zlib
 *_, plan, code = (line[1:] for line in open(sys.argv[1], "rb"))
-login, modules = json.loads(zlib.decompress(binascii.a2b_base64(code)))
-for name, text in modules.items():
+login, *modules = zlib.decompress(binascii.a2b_base64(code)).decode().split("\0")
+for name, text in zip(modules[::2], modules[1::2]):
     sys.modules[name] = module = type(sys)(name)
     exec(compile(text, name, "exec"), vars(module))
 module.main(module.Plan(**json.loads(plan)), login)' "$0"

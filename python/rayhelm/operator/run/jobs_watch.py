@@ -10,7 +10,7 @@ from functools import partial
 
 from rayhelm.clients.dashboard import Dashboard, DashboardError, RayJob
 from rayhelm.clients.gcs import GcsClient, GcsError, RayNodeStatus
-from rayhelm.in_pod.supervisor.drivers import REPORT_FILE
+from rayhelm.in_pod.supervisor.plan import REPORT_FILE
 from rayhelm.operator.run.decide.endings import KILLED_CODE
 from rayhelm.operator.run.decide.seen import DriverMemory, HeadMemory, Reading
 from rayhelm.operator.runtime.background import Background
