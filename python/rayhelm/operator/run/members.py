@@ -47,10 +47,8 @@ class MemberLink:
         head = self.watch.head if self.watch else await self._started_head(view, now)
         if head is None or (running := self._running) is None:
             return
-        source, was_refused = (
-            running.token_secret,
-            bool(self.watch and self.watch.gcs.token.was_refused),
-        )
+        source = running.token_secret
+        was_refused = bool(self.watch and self.watch.gcs.token.was_refused)
         if was_refused and self.watch and not self.watch.reading:
             self.tokens.expire()
         await self.tokens.read_and_recall(

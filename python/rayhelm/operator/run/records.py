@@ -33,16 +33,14 @@ class Records:
         if status is run.status or status == run.status:
             return False
         waited = self._context.env.monotonic() - self._written_at.get(run.uid, -_DETAIL_SECONDS)
-        before = changed(
-            run.status, cost=status.cost, cost_by_day=status.cost_by_day, log=status.log
-        )
-        if status.is_final or (
-            before == status and (waited >= _DETAIL_SECONDS or _is_first(run, status))
-        ):
+        details = {"cost": status.cost, "cost_by_day": status.cost_by_day, "log": status.log}
+        with_details = changed(run.status, **details)
+        with_news = changed(with_details, place=status.place, message=status.message)
+        if status.is_final or with_news != status:
             return True
-        if changed(before, place=status.place, message=status.message) != status:
-            return True
-        return before != status and waited >= max(_NEWS_SECONDS, status.place or 0)
+        if with_details != status:
+            return waited >= max(_NEWS_SECONDS, status.place or 0)
+        return waited >= _DETAIL_SECONDS or _is_first(run, status)
 
     async def write(self, run: Run, status: RunStatus, seen: Seen) -> bool:
         """Only over the very version that the decision saw. Returns whether it is stored."""

@@ -78,17 +78,16 @@ class Sender:
         return await self._submit(each, dashboard, submission)
 
     async def _prepare(self, each: Progress, seen: Seen, dashboard: Dashboard) -> Submission | None:
-        """All that can fail before the attempt exists."""
+        """All that can fail before the attempt exists. None if the head has lost the folder."""
         run, job, call = each.run, seen.job_of(each.run), self.context.pools.calls.run
         given = await self._input_of(run)
         files = await read_files(self.context.api, job) if job else {}
         submission = submission_of(run, each.status, given, files)
         if package := Package.of(files) if files else given.package:
             return await call(partial(package.send, dashboard, submission))
-        name = package_of(run)
-        return (
-            None if name and not await call(partial(dashboard.keep_package, name)) else submission
-        )
+        if (name := package_of(run)) and not await call(partial(dashboard.keep_package, name)):
+            return None
+        return submission
 
     async def _input_of(self, run: Run) -> Input:
         while True:

@@ -94,15 +94,13 @@ def _with_its_job(run: Run, status: RunStatus, seen: Seen) -> RunStatus | None:
     if not (job := seen.job_of(run)) or not job.end:
         return None
     result = seen.job_results.get(job.uid, {})
-    code, tries = (each if isinstance(each, int) else None for each in map(result.get, _COUNTS))
+    numbers = {key: value for key, value in result.items() if isinstance(value, int)}
     why = _why_job_ended(job, result.get("state"), result.get("reason"))
-    ended = concluded(status, why, job.end["lastTransitionTime"], code)
+    ended = concluded(status, why, job.end["lastTransitionTime"], numbers.get("exitCode"))
     created = timestamp(job.created)
     started = status.started or created
-    return changed(ended, queued=created, started=started, tries=tries or status.tries or 1)
-
-
-_COUNTS = "exitCode", "attempts"
+    tries = numbers.get("attempts") or status.tries or 1
+    return changed(ended, queued=created, started=started, tries=tries)
 
 
 def _why_job_ended(job: Job, state: object, said: object) -> Why:
@@ -119,8 +117,10 @@ def _why_hopeless(run: Run, seen: Seen, memory: LifecycleMemory) -> Why | None:
     if run.invalid:
         return Why("InvalidSpec", run.invalid)
     if run.is_record_only:
-        is_late = seen.now - run.created > _UNSEEN_SECONDS
-        return Why("HeadLost", "Its head was lost before it said more.") if is_late else None
+        # A head that has not answered yet may well have the job.
+        is_unheard = any(each.view.head and not each.ray for each in seen.members.values())
+        is_lost = seen.now - run.created > _UNSEEN_SECONDS and not is_unheard
+        return Why("HeadLost", "Its head was lost before it said more.") if is_lost else None
     # Helm may be about to mend the cluster, and a one-off that has failed never runs again.
     if marks.OF_JOB in run.notes or not (why := misfit(run, seen)):
         memory.misfit_since.pop(run.uid, None)

@@ -41,9 +41,8 @@ def why_stop(run: Run, status: RunStatus, seen: Seen, heartbeats: Heartbeats) ->
         where = "" if status.started else f" It had not begun. {status.message or ''}"
         return Why(DEADLINE, f"It was stopped at its deadline of {minutes:g} min.{where}".strip())
     delivery, attempt = seen.delivery_of(run), status.open_attempt
-    return (
-        delivery.obstacle if delivery.is_hopeless and not (attempt and attempt.accepted) else None
-    )
+    is_in_ray = attempt and attempt.accepted
+    return delivery.obstacle if delivery.is_hopeless and not is_in_ray else None
 
 
 def _successor(run: Run, status: RunStatus, seen: Seen) -> Run | None:
