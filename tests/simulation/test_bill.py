@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from prometheus_client import REGISTRY
 
+from rayhelm.api.bill import days_until
 from rayhelm.cli.commands.cost import statement
 from simulation.service import Service
 
@@ -18,7 +19,8 @@ def running(world, *types, **spec):
 
 
 def billed(world, owner, key="cost"):
-    return {x["name"]: x[key] for x in statement(owner.status.bill, world.now)["podTypes"]}
+    bill = owner.status.bill
+    return {x["name"]: x[key] for x in statement(bill, days_until(bill, world.now))["podTypes"]}
 
 
 def true_seconds(world):

@@ -102,8 +102,8 @@ def test_released_workers_are_still_known_after_failed_patches_and_a_crash(world
     stop_as_released(world, cluster)
     patch = world.api.patch_metadata
 
-    def only_the_head(namespace, name, body):
-        return patch(namespace, name if name == cluster.head.name else "absent", body)
+    def only_the_head(namespace, name, *rest):
+        return patch(namespace, name if name == cluster.head.name else "absent", *rest)
 
     world.api.patch_metadata = only_the_head
     cluster.edit(podDefaults=long(AFTER))

@@ -18,6 +18,10 @@ MIDNIGHT = seconds_of("2027-03-01T00:00:00Z")
 PRICES = {"small": 1.5, "large": 10}
 
 
+def billed(bill, now):
+    return statement(bill, days_until(bill, now))
+
+
 def cluster_of(*types, **spec):
     cluster, findings = check_cluster("demo", {"podTypes": list(types), **spec})
     assert cluster, findings
@@ -49,7 +53,7 @@ def test_the_reader_splits_the_rates_at_midnight_and_keeps_31_days():
         ("2027-02-28", {"a": [2, 6, 3]}),
         ("2027-03-01", {"a": [4, 12, 6]}),
     ]
-    later = statement(bill, MIDNIGHT + 400 * DAY + HOUR)
+    later = billed(bill, MIDNIGHT + 400 * DAY + HOUR)
     assert (len(later["days"]), later["podHours"]) == (31, 2 * (30 * 24 + 1))
     assert days_until(bill, bill.since - 5) == []
 
@@ -60,20 +64,20 @@ def test_a_hundred_types_for_a_year_stay_small_and_lose_no_cost():
         ledger.charge(Rate(pod_type=f"pod-type-{n}", pods=7, idle=3, price=n / 7), MIDNIGHT, now)
     bill = Bill(since=now, days=ledger.days(now))
     assert len(bill.model_dump_json(by_alias=True)) < 18_000
-    assert statement(bill, now)["cost"] == pytest.approx(sum(range(100)) * (30 * 24 + 1))
+    assert billed(bill, now)["cost"] == pytest.approx(sum(range(100)) * (30 * 24 + 1))
 
 
 def test_a_type_that_the_spec_has_lost_keeps_its_price_and_a_new_price_is_not_backdated():
     meter, pods = Meter(None), [Pod(name, name, scheduled=MIDNIGHT) for name in PRICES]
     meter.advance(CLUSTER, pods, {}, MIDNIGHT)
     bill = meter.advance(cluster_of({"name": "small", "cost": 2}), pods, {}, MIDNIGHT + HOUR)
-    assert statement(bill, MIDNIGHT + 2 * HOUR)["cost"] == 10 + 10 + 1.5 + 2
+    assert billed(bill, MIDNIGHT + 2 * HOUR)["cost"] == 10 + 10 + 1.5 + 2
 
 
 def test_a_pod_that_vanished_unseen_counts_until_the_operator_is_back():
     stored = Meter(None).advance(CLUSTER, [Pod("a", "large", scheduled=MIDNIGHT)], {}, MIDNIGHT)
     bill = Meter(stored).advance(CLUSTER, [], {}, MIDNIGHT + HOUR)
-    assert statement(bill, MIDNIGHT + DAY)["cost"] == 10
+    assert billed(bill, MIDNIGHT + DAY)["cost"] == 10
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -97,7 +101,7 @@ def test_the_bill_is_price_times_time_on_a_node_across_restarts_and_gaps(seed):
     for _ in range(80):
         busy = {name: rng.randrange(3) for name in PRICES}
         stored = meter.advance(CLUSTER, pods, busy, now)
-        assert statement(stored, now)["cost"] == pytest.approx(spent, abs=1e-3)
+        assert billed(stored, now)["cost"] == pytest.approx(spent, abs=1e-3)
         pods[:] = [pod for pod in pods if not pod.ended]
         is_gap = rng.random() < 0.15
         if is_gap:
@@ -107,7 +111,7 @@ def test_the_bill_is_price_times_time_on_a_node_across_restarts_and_gaps(seed):
             spent += sum(PRICES[pod.type_name] for pod in on_nodes()) * seconds / HOUR
             now += seconds
             happen()
-        most_idle = max(most_idle, statement(stored, stored.since)["idleShare"] or 0)
+        most_idle = max(most_idle, billed(stored, stored.since)["idleShare"] or 0)
     assert 0 < most_idle <= 1
 
 
@@ -126,5 +130,10 @@ cpu        6.00   6.00  100%  ......"""
 def test_the_table_has_bars_by_day_and_by_type():
     rates = [Rate(pod_type="cpu", pods=2, idle=2, price=1)]
     rates.append(Rate(pod_type="gpu", pods=1, idle=0, price=10))
-    entry = statement(Bill(since=MIDNIGHT - HOUR, rates=rates), MIDNIGHT + 2 * HOUR)
-    assert "\n".join(lines(entry | {"name": "demo", "namespace": "ml", "notes": []})) == SCREEN
+    entry = billed(Bill(since=MIDNIGHT - HOUR, rates=rates), MIDNIGHT + 2 * HOUR)
+    assert (
+        "\n".join(
+            lines(entry | {"name": "demo", "namespace": "ml", "notes": []}, "in the last 31 days")
+        )
+        == SCREEN
+    )
