@@ -25,6 +25,8 @@ def test_an_example(example, module_namespace):
     # Only OpenShift serves Routes. A pod is admitted only if its account exists.
     objects = [each for each in objects if each["kind"] != "Route"]
     module_namespace.apply(*of_kind(objects, "ServiceAccount").values())
+    if users_own := values.get("serviceAccountName"):
+        module_namespace.kubectl("create", "serviceaccount", users_own)
     objects = [each for each in objects if each["kind"] != "ServiceAccount"]
     done = module_namespace.kubectl(
         "create", "--dry-run=server", "--validate=strict", "--filename=-", input=as_list(objects)
