@@ -9,7 +9,8 @@ unset RAYHELM_QUICK_START RAYHELM_HOOK_FOLDER RAYHELM_CONDA_BASE
   if [[ ${1:-} =~ ^(start|stop)$ && ! ${RAYHELM_PLAIN_START:-} ]] && file=$(type -P ray) &&
     read -r python <"$file" && [[ $python =~ ^#!(/[^\ ]*/python[0-9.]*)$ ]] &&
     grep -q "^from ray.scripts.scripts import main" "$file"; then
-    "${BASH_REMATCH[1]}" -c "$quick_start" "$file" "$@"
+    # In the environment, since `ray stop` would end itself for the names in this code.
+    RAYHELM_QUICK_START=$quick_start "${BASH_REMATCH[1]}" -c 'import os; exec(os.environ.pop("RAYHELM_QUICK_START"))' "$file" "$@"
   else
     command ray "$@"
   fi
