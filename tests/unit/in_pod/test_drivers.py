@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from rayhelm.in_pod.supervisor.head import limit_of, use_of
 from rayhelm.in_pod.supervisor.memory import Memory
 from rayhelm.in_pod.supervisor.plan import NOT_FOR_MEMORY, REPORT_FILE
 from rayhelm.operator.shared.faults import end_fault
@@ -76,7 +77,7 @@ def test_only_a_recent_kill_makes_the_pods_end_one_for_lack_of_memory(tmp_path, 
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     memory = Memory(tmp_path)
-    assert (memory.limit(), memory.used(), memory.last_kill) == (2048, 700, 0)
+    assert (limit_of(memory), use_of(memory), memory.last_kill) == (2048, 700, 0)
 
     def reason():
         words = f"rayhelm: Ray's raylet has ended.{memory.acquittal()}"

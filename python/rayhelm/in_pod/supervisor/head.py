@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rayhelm.in_pod.supervisor.dashboard import Dashboard
 from rayhelm.in_pod.supervisor.drivers import Drivers
-from rayhelm.in_pod.supervisor.memory import Memory
+from rayhelm.in_pod.supervisor.memory import Memory, numbers_in
 from rayhelm.in_pod.supervisor.node import Node, head_listens
 from rayhelm.in_pod.supervisor.plan import REPORT_FILE, Plan
 from rayhelm.in_pod.supervisor.processes import Init
@@ -44,12 +44,29 @@ class Head:
                 self._report = report
 
 
+def use_of(memory: Memory) -> int:
+    """Without the cache of files, which gives way."""
+    total, prefix = ("memory.current", "") if memory.is_v2 else ("memory.usage_in_bytes", "total_")
+    parts = numbers_in(memory.folder / "memory.stat")
+    cache = parts[f"{prefix}inactive_file"] + parts[f"{prefix}active_file"]
+    return int((memory.folder / total).read_text()) - cache
+
+
+def limit_of(memory: Memory) -> int:
+    """Without one of its own, it may fill the machine."""
+    file = memory.folder / ("memory.max" if memory.is_v2 else "memory.limit_in_bytes")
+    own, machine = file.read_text().strip(), numbers_in(Path("/proc/meminfo"))
+    if own.isdigit() and int(own) < 1024 * machine["MemTotal:"]:
+        return int(own)
+    return use_of(memory) + 1024 * machine["MemAvailable:"]
+
+
 def _measure(drivers: Drivers, memory: Memory) -> dict[str, object]:
     by_job = {
         job: [_rounded(x.now), _rounded(x.peak), x.seconds - x.seconds % _STEP_SECONDS]
         for job, x in drivers.by_job.items()
     }
-    sizes = {"limit": _rounded(memory.limit()), "used": _rounded(memory.used())}
+    sizes = {"limit": _rounded(limit_of(memory)), "used": _rounded(use_of(memory))}
     return {**sizes, "lastKill": memory.last_kill, "drivers": by_job}
 
 

@@ -1,4 +1,4 @@
-"""The container's memory, as the kernel counts it."""
+"""The container's cgroup of memory, and the kernel's kills in it."""
 
 from __future__ import annotations
 
@@ -9,17 +9,12 @@ from pathlib import Path
 from rayhelm.in_pod.supervisor.plan import NOT_FOR_MEMORY
 
 _RECENT_SECONDS = 10
-# For each version of cgroups: the files of the limit, the use, and the count of kills.
-_V2 = "max", "current", "events"
-_V1 = "limit_in_bytes", "usage_in_bytes", "oom_control"
 
 
 class Memory:
     def __init__(self, cgroup: Path = Path("/sys/fs/cgroup")) -> None:
-        is_v2 = (cgroup / "memory.max").exists()
-        folder, names = (cgroup, _V2) if is_v2 else (cgroup / "memory", _V1)
-        self._limit, self._usage, self._events = (folder / f"memory.{name}" for name in names)
-        self._parts, self._prefix = folder / "memory.stat", "" if is_v2 else "total_"
+        self.is_v2 = (cgroup / "memory.max").exists()
+        self.folder = cgroup if self.is_v2 else cgroup / "memory"
         self._kills = self._count_kills()
         self.last_kill = 0.0
         """When a look first saw that the kernel had killed another process."""
@@ -34,22 +29,9 @@ class Memory:
         is_long_ago = self.last_kill and time.time() - self.last_kill > _RECENT_SECONDS
         return f" {NOT_FOR_MEMORY}" if is_long_ago else ""
 
-    def used(self) -> int:
-        """Without the cache of files, which gives way."""
-        parts = numbers_in(self._parts)
-        cache = parts[f"{self._prefix}inactive_file"] + parts[f"{self._prefix}active_file"]
-        return int(self._usage.read_text()) - cache
-
-    def limit(self) -> int:
-        """Without one of its own, it may fill the machine."""
-        machine = numbers_in(Path("/proc/meminfo"))
-        own = self._limit.read_text().strip()
-        if own.isdigit() and int(own) < 1024 * machine["MemTotal:"]:
-            return int(own)
-        return self.used() + 1024 * machine["MemAvailable:"]
-
     def _count_kills(self) -> int:
-        return numbers_in(self._events).get("oom_kill", 0)
+        events = "memory.events" if self.is_v2 else "memory.oom_control"
+        return numbers_in(self.folder / events).get("oom_kill", 0)
 
 
 def numbers_in(file: Path) -> dict[str, int]:
