@@ -190,6 +190,24 @@ def test_a_request_that_arrives_after_the_stop_starts_nothing(world, cluster):
     assert not run.executions
 
 
+def test_a_run_that_is_deleted_on_its_way_to_ray_keeps_its_place_until_it_has_ended(world, cluster):
+    cluster.edit(maxConcurrentRuns=1)
+    world.run(2)
+    first, second, submit = Run(cluster, "first"), Run(cluster, "second"), world.jobs.submit
+
+    def delete_as_it_arrives(*request):
+        world.jobs.submit = submit
+        first.delete()
+        submit(*request)
+
+    world.jobs.submit = delete_as_it_arrives
+    first.create(FOREVER)
+
+    assert second.create().result().state == "Succeeded"
+    deleted, other = world.jobs.all
+    assert deleted.record.ended <= other.record.submitted
+
+
 def test_with_redis_a_driver_on_a_worker_outlives_the_head_and_one_on_the_head_is_retried(world):
     world.start_operator(ray_runs=True)
     cluster = world.running_cluster(CPU, faultTolerance={"redis": {"address": "redis:6379"}})

@@ -71,7 +71,8 @@ class QueueReconciler:
         context, sender = self._context, self._applier.sender
         if not (seen := await self._observer.observe(self._last)):
             return _BUSY_SECONDS
-        seen = replace(seen, deliveries=dict(sender.deliveries), refusal=sender.refusal)
+        deliveries, just_sent = dict(sender.deliveries), sender.just_sent()
+        seen = replace(seen, deliveries=deliveries, just_sent=just_sent, refusal=sender.refusal)
         began = context.env.thread_seconds()
         self._last = decision = decide(seen, self._memory)
         spent = context.env.thread_seconds() - began

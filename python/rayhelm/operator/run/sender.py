@@ -27,6 +27,8 @@ from rayhelm.operator.runtime.controller import LoopContext
 _RETRY_SECONDS, _RESEND_SECONDS, _OPEN_SECONDS = 1, 2, 1.5
 # A Secret follows its run within a moment. So long the run keeps its turn, and then its chance.
 _FOLLOW_SECONDS, _INPUT_SECONDS = 3, 300
+# By then a reading of the head shows a job, also one that no record names any more.
+_SHOWN_SECONDS = 6
 _FOLDER_LOST = Why(
     "FolderLost",
     "Its folder was too large for a Secret, and has gone with the head that held it. Start the "
@@ -45,12 +47,18 @@ class Sender:
     context: LoopContext
     records: Records
     deliveries: dict[str, Delivery] = field(default_factory=dict)
+    _sent_at: dict[tuple[str, str], float] = field(default_factory=dict)
     _open_until: float = 0
     _refusal: tuple[str, float] = "", -math.inf
 
     @property
     def refusal(self) -> str | None:
         return self._refusal[0] if self.context.env.now() < self._refusal[1] else None
+
+    def just_sent(self) -> frozenset[tuple[str, str]]:
+        since = self.context.env.now() - _SHOWN_SECONDS
+        self._sent_at = {key: time for key, time in self._sent_at.items() if time > since}
+        return frozenset(self._sent_at)
 
     async def send(self, each: Progress, seen: Seen, dashboard: Dashboard) -> bool:
         """Returns whether the next in the queue may follow."""
@@ -118,10 +126,13 @@ class Sender:
                 self.deliveries[run.uid] = Delivery(math.inf, unsent, refused, is_hopeless=True)
                 return True
             had_no_effect = isinstance(error, NotConnected | TokenRefused)
+            if not had_no_effect:
+                self._sent_at[attempt.key] = now()
             self.deliveries[run.uid] = Delivery(
                 now() + _RESEND_SECONDS, unsent if had_no_effect else frozenset()
             )
             return self._refuse(str(error))
+        self._sent_at[attempt.key] = now()
         self.deliveries[run.uid] = Delivery(now() + _RESEND_SECONDS)
         return True
 

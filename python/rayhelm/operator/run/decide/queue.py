@@ -96,7 +96,7 @@ def _serve(line: Sequence[Progress], going: Sequence[Progress], seen: Seen) -> I
     if _awaits_minimum(member.view, seen.now):
         yield from (queued(each, "the cluster's minWorkers") for each in line)
         return
-    ray, room = member.ray, _room(member.cluster, member.ray, going, seen.now)
+    ray, room = member.ray, _room(member.cluster, member.ray, going, seen)
     taken, starts = _taken_ids(ray, going, seen), 0
     awaited: dict[str, str] = {}
     for each in line:
@@ -118,17 +118,20 @@ def _serve(line: Sequence[Progress], going: Sequence[Progress], seen: Seen) -> I
         yield Progress(each.run, status, (Order.SEND,))
 
 
-def _room(cluster: Cluster, ray: Reading, going: Sequence[Progress], now: float) -> Room:
+def _room(cluster: Cluster, ray: Reading, going: Sequence[Progress], seen: Seen) -> Room:
     """Also an attempt that Ray does not show yet takes room, and one that may not have ended."""
     jobs = {job.id: job for job in ray.unfinished if marks.STOPS not in job.metadata}
     elsewhere = 0
     for each in going:
         attempt = each.status.attempts[-1]
         if attempt.session == ray.head.session:
-            jobs.setdefault(attempt.id, _as_job(each.run, now))
+            jobs.setdefault(attempt.id, _as_job(each.run, seen.now))
         else:
             elsewhere += 1
-    return Room(cluster, ray, list(jobs.values()), elsewhere, now)
+    # Their records were deleted while they were on their way.
+    sent = {job_id for session, job_id in seen.just_sent if session == ray.head.session}
+    elsewhere += sum(job_id not in ray.jobs and job_id not in jobs for job_id in sent)
+    return Room(cluster, ray, list(jobs.values()), elsewhere, seen.now)
 
 
 def _why_closed(member: Member | None, seen: Seen) -> str | None:

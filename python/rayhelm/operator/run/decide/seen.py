@@ -184,6 +184,8 @@ class Seen:
     refusal: str | None = None
     """Why the last job could not be sent there, for as long as no other is to be tried."""
     deliveries: Mapping[str, Delivery] = field(default_factory=dict)
+    just_sent: frozenset[tuple[str, str]] = frozenset()
+    """The keys of attempts that Ray may have, though no reading shows them yet."""
     logs: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """By an attempt's session and id."""
     pods_beside: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
