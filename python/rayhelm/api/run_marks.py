@@ -6,6 +6,8 @@ from rayhelm.api.labels import GROUP
 # The operator puts the second on every RayRun, and the first on that of a Job.
 JOB = f"{GROUP}/job"
 CLUSTER = f"{GROUP}/job-cluster"
+# Kubernetes puts this one on a Job's pods.
+JOB_UID = "batch.kubernetes.io/controller-uid"
 # Labels on a RayRun that has ended: when, in seconds since the epoch, and its cluster's `history`.
 FINISHED = f"{GROUP}/finished"
 KEEP_DAYS = f"{GROUP}/keep-days"

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from rayhelm.api import run_marks
 from rayhelm.clients.kube import PODS, ApiError, Json
 from rayhelm.jobs.news import News
 from rayhelm.jobs.output import Output
@@ -29,7 +30,7 @@ class JobPods:
 
     def pods(self) -> list[Json]:
         """Oldest first."""
-        selector = f"batch.kubernetes.io/controller-uid={self.job_uid}"
+        selector = f"{run_marks.JOB_UID}={self.job_uid}"
         found = self.target.kube.list(PODS, self.target.namespace, selector)
         return sorted(found, key=lambda each: each["metadata"]["creationTimestamp"])
 

@@ -13,7 +13,6 @@ from rayhelm.clients.kube import RAYRUNS
 from rayhelm.operator.run import metrics
 from rayhelm.operator.run.apply import Applier
 from rayhelm.operator.run.decide import Decision, Memory, decide
-from rayhelm.operator.run.decide.progress import Order
 from rayhelm.operator.run.history import HistorySweeper
 from rayhelm.operator.run.observe import Observer
 from rayhelm.operator.run.records import Records
@@ -85,8 +84,7 @@ class QueueReconciler:
         self._stalled_by = ""
         is_busy = seen.runs or decision.strays or not all(x.end for x in seen.jobs.values())
         (self._controller.busy.add if seen.runs else self._controller.busy.discard)(context.key)
-        asking = (each for each in decision.runs if Order.LIST_PODS in each.orders)
-        if any(each.status.attempts[-1].head not in seen.pods_beside for each in asking):
+        if decision.doubted_heads.keys() - seen.pods_beside.keys():
             return _SOON_SECONDS
         busy = max(_BUSY_SECONDS, 2 * self._controller.poll_seconds())
         return busy if is_busy else _AT_REST_SECONDS

@@ -10,7 +10,6 @@ from rayhelm.api import labels
 from rayhelm.api import run_marks as marks
 from rayhelm.clients.kube import PODS, SERVICES, ApiError, Json
 from rayhelm.operator.run.decide import Decision
-from rayhelm.operator.run.decide.progress import Order
 from rayhelm.operator.run.decide.seen import Job, Member, Run, Seen
 from rayhelm.operator.run.log_ends import Key, LogEnds, Source
 from rayhelm.operator.run.masks import Masks
@@ -129,9 +128,8 @@ class Observer:
 
     async def _pods_beside(self, last: Decision) -> dict[str, list[Pod]]:
         """Listed only where an attempt may be lost, since a watch of all pods would cost more."""
-        asking = (each.status.attempts[-1] for each in last.runs if Order.LIST_PODS in each.orders)
         before, self._pods, now = self._pods, {}, self.context.env.monotonic()
-        for head, cluster in {each.head: each.cluster for each in asking}.items():
+        for head, cluster in last.doubted_heads.items():
             if head in before and now < before[head][1]:
                 self._pods[head] = before[head]
                 continue
@@ -149,7 +147,7 @@ class Observer:
         return self._job_results
 
     async def _result_of(self, job_uid: str) -> Json:
-        pods = await self.context.api.list(PODS, f"batch.kubernetes.io/controller-uid={job_uid}")
+        pods = await self.context.api.list(PODS, f"{marks.JOB_UID}={job_uid}")
         last = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default={})
         # After a crash, Kubernetes puts the log's end there instead.
         with suppress(KeyError, ValueError, TypeError):

@@ -91,7 +91,7 @@ def _queue_of_job(job: Json) -> str:
 
 
 def _read_job_pod(pod: Json) -> JobPod:
-    metadata, job_uid = pod["metadata"], label(pod, "batch.kubernetes.io/controller-uid")
+    metadata, job_uid = pod["metadata"], label(pod, marks.JOB_UID)
     news = metadata.get("annotations", {}).get(marks.POD_NEWS, "")
     return JobPod(metadata["name"], metadata["uid"], job_uid, news)
 

@@ -38,6 +38,12 @@ class Decision:
         return any(each.status.place or Order.WAKE in each.orders for each in self.runs)
 
     @property
+    def doubted_heads(self) -> dict[str, str]:
+        """Those that an attempt may have been lost with, each with the cluster to list."""
+        asking = (each.status.attempts[-1] for each in self.runs if Order.LIST_PODS in each.orders)
+        return {attempt.head: attempt.cluster for attempt in asking}
+
+    @property
     def queued(self) -> list[Progress]:
         return [each for each in self.runs if each.status.place]
 
