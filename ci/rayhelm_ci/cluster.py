@@ -1,9 +1,7 @@
 """The local Kubernetes: kind where a Docker engine runs, else private Linux namespaces."""
 
-import argparse
 import contextlib
 import functools
-import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -17,7 +15,6 @@ from rayhelm_ci.common import (
     TOOLS,
     ScriptError,
     locked,
-    script,
     step,
     tool_environment,
 )
@@ -25,11 +22,18 @@ from rayhelm_ci.common import (
 
 class Backend(Protocol):
     def is_up(self) -> bool: ...
-    def up(self) -> None: ...
+    def up(self, count: int, kube_router: Path | None) -> None: ...
     def down(self) -> None: ...
     def command_prefix(self) -> list[str]: ...
-    def images(self) -> list[str]: ...
-    def load(self, archive: Path) -> None: ...
+    def enforces_network_policies(self) -> bool: ...
+    def nodes(self) -> list[str]: ...
+    def on_node(self, name: str) -> list[str]: ...
+    def start_node(self, name: str) -> None: ...
+    def stop_node(self, name: str) -> None: ...
+
+
+class TooFewNodesError(ScriptError):
+    pass
 
 
 @functools.cache
@@ -51,20 +55,29 @@ def running() -> Backend:
     return backend()
 
 
-def up() -> bool:
-    """Makes sure that the cluster runs, and says whether this call started it."""
+def up(nodes: int = 1, kube_router: Path | None = None) -> bool:
+    """Makes sure that a cluster with so many nodes runs. Says whether this call started it."""
     tools.ensure("kubectl", "helm")
     with locked(CLUSTER_DIR / "state"):
         if backend().is_up():
+            _check_fit(nodes, kube_router)
             step("Using the cluster that is already up")
             return False
         step(f"Starting Kubernetes {'with kind' if uses_docker() else 'in private namespaces'}")
         try:
-            backend().up()
+            backend().up(nodes, kube_router)
         except BaseException:
             backend().down()
             raise
     return True
+
+
+def _check_fit(nodes: int, kube_router: Path | None) -> None:
+    fix = "Stop it with `ci/cluster down` first."
+    if (count := len(backend().nodes())) < nodes:
+        raise TooFewNodesError(f"The cluster that is up has {count} of {nodes} nodes. {fix}")
+    if kube_router and not backend().enforces_network_policies():
+        raise ScriptError(f"The cluster that is up has no kube-router. {fix}")
 
 
 def down() -> None:
@@ -74,9 +87,9 @@ def down() -> None:
 
 
 @contextlib.contextmanager
-def borrowed() -> Iterator[None]:
+def borrowed(nodes: int = 1) -> Iterator[None]:
     """Provides a running cluster, and stops it afterwards unless it was up before."""
-    started = up()
+    started = up(nodes)
     try:
         yield
     finally:
@@ -97,32 +110,3 @@ def inside(command: Sequence[str | Path]) -> list[str]:
     }
     assignments = [f"{name}={value}" for name, value in settings.items()]
     return [*running().command_prefix(), "env", *assignments, *map(str, command)]
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="ci/cluster", description=__doc__)
-    actions = parser.add_subparsers(dest="action", required=True)
-    actions.add_parser("up", help="start it, unless it runs")
-    actions.add_parser("down", help="stop it and all its pods")
-    run = actions.add_parser("run", help="run a command against it, with the tools on PATH")
-    run.add_argument("program")
-    run.add_argument("arguments", nargs=argparse.REMAINDER)
-    load = actions.add_parser("load", help="load an image from a Docker or OCI archive")
-    load.add_argument("archive", type=Path)
-    args = parser.parse_args()
-    if args.action == "up":
-        up()
-    elif args.action == "down":
-        down()
-    elif args.action == "load":
-        if not args.archive.is_file():
-            raise ScriptError(f"{args.archive} is not a file. Make one with `docker save`.")
-        running().load(args.archive)
-    else:
-        words = inside([args.program, *args.arguments])
-        os.execvp(words[0], words)
-    return 0
-
-
-if __name__ == "__main__":
-    script(main)

@@ -6,13 +6,15 @@ A tag ends in a hash of the image's inputs, so an image that is there is never b
 import argparse
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rayhelm_ci import cluster, home, layers, released, sandbox
+from rayhelm_ci import cluster, home, layers, released
 from rayhelm_ci.common import CI, ROOT, TOOLS, digest, locked, run, script, step
 from rayhelm_ci.layers import Layer, Prefix
+from rayhelm_ci.nodes import all_nodes
 
 SYSTEM = Prefix("/usr/local", owned_folder="/usr/local")
 RAY_HOME = Prefix("/home/ray/anaconda3", owned_folder="/home/ray", uid=1000, gid=100)
@@ -112,15 +114,16 @@ IMAGES: dict[str, Callable[[Path], Image]] = {
 
 def ensure(which: str) -> str:
     """Makes sure that the running cluster has today's build of an image, and returns its name."""
-    backend = cluster.running()
+    nodes = all_nodes()
     with tempfile.TemporaryDirectory() as scratch:
         image = IMAGES[which](Path(scratch))
         with locked(TOOLS / "images" / which):
-            if image.name not in backend.images():
+            if lacking := [node for node in nodes if image.name not in node.images()]:
                 archive = Path(scratch, "image.tar")
-                _save(image, archive, omit=set() if cluster.uses_docker() else sandbox.blobs())
+                _save(image, archive, omit=set.intersection(*(node.blobs() for node in lacking)))
                 step(f"Loading {image.name}")
-                backend.load(archive)
+                with ThreadPoolExecutor() as pool:
+                    list(pool.map(lambda node: node.load(archive), lacking))
     return image.name
 
 

@@ -3,7 +3,7 @@ kind: InitConfiguration
 localAPIEndpoint:
   advertiseAddress: 10.200.0.1
 nodeRegistration:
-  name: node-1
+  name: control-plane
   criSocket: unix:///run/containerd/containerd.sock
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
