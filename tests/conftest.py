@@ -1,4 +1,4 @@
-"""Fixtures for the api and e2e layers, which run against the local cluster and no other."""
+"""Fixtures for the api, e2e and nodes layers, which run against the local cluster and no other."""
 
 import os
 from pathlib import Path
@@ -13,7 +13,7 @@ from support.shell import kubectl, wait_until
 pytest.register_assert_rewrite("support.scale_from_zero")
 
 TESTS = Path(__file__).parent
-NEED_CLUSTER = (TESTS / "api", TESTS / "e2e")
+NEED_CLUSTER = (TESTS / "api", TESTS / "e2e", TESTS / "nodes")
 
 
 def pytest_addoption(parser):
@@ -50,7 +50,7 @@ def pytest_runtest_makereport(item, call):
 @pytest.fixture(scope="session")
 def crd():
     """Today's CRDs, installed. Helm would leave older ones in place."""
-    assert "RAYHELM_LOCAL_CLUSTER" in os.environ, "Only api and e2e tests may use the cluster."
+    assert "RAYHELM_LOCAL_CLUSTER" in os.environ, "Only those layers may use the cluster."
     kubectl("apply", "--server-side", "--force-conflicts", "--filename", CHART / "crds")
     # `kubectl wait` can fail on a CRD that is too new to have conditions.
     kinds = ",".join(f"{file.stem}.cluster.ray.io" for file in (CHART / "crds").iterdir())

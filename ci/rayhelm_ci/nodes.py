@@ -7,6 +7,7 @@ from pathlib import Path
 from rayhelm_ci import cluster
 from rayhelm_ci.common import run
 
+API_PORT = 6443
 # On the node's own link. Packets vanish, so no peer is told.
 _FIREWALL = (("raw", "PREROUTING", "--in-interface"), ("mangle", "POSTROUTING", "--out-interface"))
 
@@ -15,12 +16,12 @@ _FIREWALL = (("raw", "PREROUTING", "--in-interface"), ("mangle", "POSTROUTING", 
 class Node:
     name: str
 
-    def cut_off(self) -> None:
+    def cut_off(self, only_port: int | None = None) -> None:
         """It runs on, and its pods still reach each other."""
-        self._firewall("--insert")
+        self._firewall("--insert", only_port)
 
-    def reconnect(self) -> None:
-        self._firewall("--delete")
+    def reconnect(self, only_port: int | None = None) -> None:
+        self._firewall("--delete", only_port)
 
     def power_off(self) -> None:
         # First the link, or the kernel would close each connection in good order.
@@ -39,6 +40,10 @@ class Node:
 
     def uncordon(self) -> None:
         self._kubectl("uncordon")
+
+    def is_ready(self) -> bool:
+        path = '--output=jsonpath={.status.conditions[?(@.type=="Ready")].status}'
+        return run(*cluster.inside(["kubectl", "get", "node", self.name, path])) == "True"
 
     def images(self) -> set[str]:
         return set(self._containerd("images", "list", "--quiet").split())
@@ -60,12 +65,19 @@ class Node:
     def _kubectl(self, action: str, *flags: str) -> None:
         run(*cluster.inside(["kubectl", action, self.name, *flags]))
 
-    def _firewall(self, action: str) -> None:
+    def _firewall(self, action: str, port: int | None) -> None:
+        match = ("--protocol=tcp", "--match=multiport", f"--ports={port}") if port else ()
         for table, chain, direction in _FIREWALL:
-            rule = (chain, direction, "eth0", "--jump", "DROP")
+            rule = (chain, direction, "eth0", *match, "--jump", "DROP")
             self.run("iptables", "--wait", "--table", table, action, *rule)
 
 
 def all_nodes() -> list[Node]:
     """Those that take pods."""
     return [Node(name) for name in cluster.running().nodes()]
+
+
+def only_on(*open_nodes: Node) -> None:
+    """Has the scheduler put new pods on these."""
+    for node in all_nodes():
+        (node.uncordon if node in open_nodes else node.cordon)()

@@ -6,14 +6,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rayhelm_ci import cluster, image, tools
 from rayhelm_ci.common import ROOT, ScriptError, script, step, tool_environment
 
-LAYERS = ["static", "unit", "simulation", "chart", "api", "e2e"]
+LAYERS = ["static", "unit", "simulation", "chart", "api", "e2e", "nodes"]
 CHART = "charts/rayhelm"
 NO_TESTS_CHOSEN = 5  # pytest's exit code
 
@@ -65,18 +65,34 @@ def on_cluster(layer: str, pytest: list[str]) -> Iterator[Check]:
     yield Check(f"{layer} tests that run alone", [*command, "-m", "alone"], may_be_empty=True)
 
 
+def on_several_nodes(pytest: list[str]) -> Iterator[Check]:
+    """One at a time, since each has nodes die. Only the long ones have clients, on a fourth."""
+    is_long = "--long" in pytest
+    try:
+        with cluster.borrowed(nodes=3 + is_long):
+            for name in ("ray", "ray-old", "redis") if is_long else ("ray",):
+                image.ensure(name)
+            yield Check("tests on several nodes", cluster.inside([*pytest, "tests/nodes"]))
+    except cluster.TooFewNodesError as error:
+        _do_without("several nodes", error)
+
+
 def _try_tool(name: str) -> bool:
     try:
         tools.ensure(name)
     except ScriptError as error:
-        if os.environ.get("CI") == "true":
-            raise
-        print(f"warning: what needs {name} is not run. {error}", file=sys.stderr)
+        _do_without(name, error)
         return False
     return True
 
 
-def _checks(layers: list[str], pytest: list[str]) -> Iterator[Check]:
+def _do_without(what: str, error: ScriptError) -> None:
+    if os.environ.get("CI") == "true":
+        raise error
+    print(f"warning: what needs {what} is not run. {error}", file=sys.stderr)
+
+
+def _checks(layers: list[str], pytest: list[str]) -> Generator[Check, None, None]:
     if "static" in layers:
         yield from static()
     if "unit" in layers:
@@ -85,9 +101,12 @@ def _checks(layers: list[str], pytest: list[str]) -> Iterator[Check]:
         yield Check("simulation", [*pytest, "--numprocesses=2", "tests/simulation"])
     if "chart" in layers:
         yield from chart(pytest)
-    for layer in ("api", "e2e"):
-        if layer in layers:
-            yield from on_cluster(layer, pytest)
+    if on_one_node := [layer for layer in ("api", "e2e") if layer in layers]:
+        with cluster.borrowed():
+            for layer in on_one_node:
+                yield from on_cluster(layer, pytest)
+    if "nodes" in layers:
+        yield from on_several_nodes(pytest)
 
 
 def _arguments() -> tuple[list[str], list[str]]:
@@ -106,10 +125,10 @@ def _arguments() -> tuple[list[str], list[str]]:
 def main() -> int:
     layers, extra = _arguments()
     pytest = ["pytest", "--quiet", "--durations=5", "-rfEs", *extra]
-    needs_cluster = {"api", "e2e"} & set(layers)
     rows, failed = [], False
-    with cluster.borrowed() if needs_cluster else contextlib.nullcontext():
-        for check in _checks(layers, pytest):
+    # Closed, so that an interrupt still stops the cluster that it has started.
+    with contextlib.closing(_checks(layers, pytest)) as checks:
+        for check in checks:
             step(check.title)
             started = time.monotonic()
             code = subprocess.run(check.command, cwd=ROOT, env=tool_environment()).returncode

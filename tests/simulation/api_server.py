@@ -35,6 +35,7 @@ class ApiServer:
         self.events = []
         self.watchers = []
         self.pod_quota = None
+        self.refuses_affinities = False
         self._uids = itertools.count(1)
 
     def get(self, plural, namespace, name):
@@ -99,9 +100,12 @@ class ApiServer:
         obj = self._existing(plural, namespace, name)
         if patch["metadata"].get("uid") not in (None, obj["metadata"]["uid"]):
             raise RefusalError(422, "uid is immutable")
+        if patch["metadata"].get("resourceVersion") not in (
+            None,
+            obj["metadata"]["resourceVersion"],
+        ):
+            raise RefusalError(409, "the object has been modified")
         if "finalizers" in patch["metadata"]:
-            if patch["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"]:
-                raise RefusalError(409, "the object has been modified")
             if self.world.kubelet.find(namespace, name):
                 self.world.checks.broken(f"{name} lost its finalizer before it had gone")
             self.lift_finalizers(namespace, name)
@@ -156,6 +160,8 @@ class ApiServer:
         _check_annotations(pod)
         if pod["spec"].get("serviceAccountName") == "forbidden":
             raise RefusalError(403, "a policy forbids this account")
+        if self.refuses_affinities and "affinity" in pod["spec"]:
+            raise RefusalError(400, "a webhook allows no such key in a node affinity")
         if self.pod_quota is not None:
             others = self.list("pods", pod["metadata"]["namespace"])
             phases = [each.get("status", {}).get("phase") for each in others]

@@ -57,6 +57,8 @@ class Checks:
     def after_write(self, call, answer):
         if (call.verb, call.plural) == ("create", "pods") and "dryRun" not in call.query:
             self._check_creation(call, self.world.kubelet.find(call.namespace, call.name))
+        if (call.verb, call.plural) == ("patch", "pods"):
+            self._check_loss(call)
         self._check_no_token(call)
         if call.plural == "events" and answer["type"] == "Warning":
             self._check_failure(answer)
@@ -103,6 +105,24 @@ class Checks:
         if pod.is_head and session.has_driver and session.job_began < jobs_asked:
             self.broken(f"the head {pod} was drained under a job")
 
+    def declared_dead(self, node):
+        if not _is_written_off(node.pod) and not node.pod.is_gone:
+            self.broken(f"Ray was told that {node.pod} is dead")
+
+    def _check_loss(self, call):
+        pod = self.world.kubelet.find(call.namespace, call.name)
+        if pod and labels.LOST in call.body["metadata"].get("labels", {}):
+            pod.is_harmed = True
+            is_of_no_use = not pod.is_reachable or not pod.node or pod.node.is_dead
+            if not (pod.is_silent and is_of_no_use):
+                self.broken(f"{pod} was called lost")
+
+    def head_starts(self, pod, session):
+        """With Redis, the last one must have stopped writing."""
+        for old in (node.pod for node in session.nodes.values() if node.pod.is_head):
+            if not (old.has_stopped or old.is_fenced or not old.machine.is_on):
+                self.broken(f"{old} and {pod} share one state")
+
     def _specs_in_force(self, call, cluster):
         """Those that the caller may have gone by: the last it had heard of, and all later."""
         heard = call.process.generations.get(cluster.uid, [])
@@ -119,6 +139,7 @@ class Checks:
             for other in cluster.pods
             if other.role == pod.role
             and not other.has_ended
+            and not _is_written_off(other)
             and not (other.deadline and now > other.deadline + _OVERDUE_SECONDS - 1)
         ]
         if pod.is_head and len(alike) > 1:
@@ -139,7 +160,9 @@ class Checks:
     def _check_deletion(self, call):
         pod = self.world.kubelet.find(call.namespace, call.name)
         stored = self.world.api.get("pods", call.namespace, call.name)
-        if pod is None or pod.deadline or not pod.node or pod.node.is_dead or pod.node.is_drained:
+        if pod is None or pod.deadline or _is_written_off(pod):
+            return
+        if not pod.node or pod.node.is_dead or pod.node.is_drained:
             return
         if call.body["preconditions"]["resourceVersion"] not in (
             None,
@@ -166,7 +189,7 @@ class Checks:
         if pod.is_head and not pod.is_ready:
             # All that it has is what Redis gave it, and that stays there.
             return True
-        if head is None or head.deadline or head.node.is_drained:
+        if head is None or head.deadline or _is_written_off(head) or head.node.is_drained:
             # With Redis it could have gone on, unless the next head starts afresh.
             lasting = (resolved(cluster, spec)[0] for _, spec in cluster.history)
             kinds = {(each.head.image, str(each.spec.fault_tolerance)) for each in lasting if each}
@@ -217,6 +240,15 @@ def _lease_of(call):
         "events": body.get("involvedObject", {}).get("kind") == labels.SERVICE_KIND,
     }.get(call.plural, labels.SERVICE in own_labels or call.verb == "delete")
     return labels.SERVICES_LEASE if is_for_a_service else labels.OPERATOR_LEASE
+
+
+def _is_written_off(pod):
+    """`_check_loss` has judged that. It is out of its Services too."""
+    own = pod.stored["metadata"]["labels"] if pod.stored else {}
+    return labels.LOST in own and not own.keys() & {
+        labels.COMPONENT if pod.is_head else None,
+        labels.SERVES,
+    }
 
 
 def _is_lost(pod):

@@ -24,7 +24,7 @@ class Dashboard:
             self.world.jobs.submit(session, job_id, submission, self.world.now - sent > 1)
 
         def arrive_unheard():
-            if session := _session_of(pod):
+            if (session := _session_of(pod)) and pod.is_reachable:
                 arrive(session)
 
         there, back = self.process.gcs_delays()
@@ -56,7 +56,7 @@ class Dashboard:
 
     def wake(self):
         self.world.loop.block(0.01)
-        if not ((pod := self._pod()) and pod.is_running and pod.waker):
+        if not ((pod := self._pod()) and pod.is_running and pod.waker and pod.is_reachable):
             raise NotConnected(*_SILENT)
         pod.waker.ask(lambda _: None)
 
@@ -68,6 +68,9 @@ class Dashboard:
         there, back = delays or self.process.gcs_delays()
         self.world.loop.block(there + 0.01)
         session = _session_of(pod := self._pod())
+        if pod and not self.process.reaches(pod):
+            self.world.loop.block(2)
+            session = None
         if self.process.is_dead or not session:
             raise NotConnected(*_SILENT)
         if self.token() != pod.token:

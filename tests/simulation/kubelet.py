@@ -5,6 +5,7 @@ import json
 
 from rayhelm.api import labels
 from rayhelm.api.times import timestamp
+from simulation import machines
 from simulation.api_server import owner_of, with_metadata
 from simulation.waker import Waker
 from support.start_script import plan_of
@@ -15,7 +16,8 @@ MISSING_IMAGE, TYPO = "missing:1", "typo"
 class Pod:
     """What really goes on in a pod, whatever the API server shows of it."""
 
-    def __init__(self, manifest, now):
+    def __init__(self, manifest, world):
+        self._api, self.spec, now = world.api, manifest["spec"], world.now
         metadata, self.container = manifest["metadata"], manifest["spec"]["containers"][0]
         self.namespace, self.name, self.created = metadata["namespace"], metadata["name"], now
         self.owner, self.notes = owner_of(manifest), metadata["annotations"]
@@ -25,7 +27,7 @@ class Pod:
         self.role = metadata["labels"][labels.ROLE]
         self.type_name = metadata["labels"].get(labels.POD_TYPE)
         self.session, self.image = self.notes.get(labels.SESSION), self.container["image"]
-        self.env = {each["name"]: each for each in self.container["env"]}
+        self.env = {each["name"]: each for each in self.container.get("env", [])}
         self.token = self.node = self.state = self.deadline = self.waker = self.left = None
         self.is_scheduled = self.is_running = self.has_ended = self.is_gone = False
         self.is_ready, self.answered = False, 0
@@ -39,6 +41,18 @@ class Pod:
         """Something other than the operator has done it harm."""
         self.is_silent = False
         """Its node no longer reports."""
+        self.machine, self.is_unheard = None, False
+        self.has_stopped = self.is_fenced = False
+        """On a machine that is cut off, its processes outlast its removal."""
+        self.unreported_end = None
+
+    @property
+    def stored(self):
+        return self._api.get("pods", self.namespace, self.name)
+
+    @property
+    def is_reachable(self):
+        return self.machine.is_connected if self.machine else not self.is_silent
 
     @property
     def is_head(self):
@@ -65,7 +79,13 @@ class Kubelet:
         self.nodes = {}
         """How many pods of a type have a node at once, where that is limited."""
         self.start_seconds, self.join_seconds = (0.2, 2), (0.1, 3)
+        self.machines = []
+        """Without any, each pod has a node to itself that never fails whole."""
         self._pods = {}
+
+    def add_machines(self, count):
+        self.machines = [machines.Machine(self.world, f"node-{n + 1}") for n in range(count)]
+        return self.machines
 
     def pods(self, owner=None):
         return [pod for pod in self._pods.values() if owner in (None, pod.owner)]
@@ -75,7 +95,7 @@ class Kubelet:
 
     def admit(self, manifest):
         pod = self._pods[manifest["metadata"]["namespace"], manifest["metadata"]["name"]] = Pod(
-            manifest, self.world.now
+            manifest, self.world
         )
         self.history.append(pod)
         others = (each for each in self.pods(pod.owner) if each is not pod)
@@ -119,11 +139,19 @@ class Kubelet:
             if not pod.is_silent:
                 is_busy = self.world.ray.begin_shutdown(pod)
                 stop = grace if is_busy else self.world.random.uniform(0.1, min(grace, 2))
-                self.world.later(stop, self.remove, pod)
+                self.world.later(stop, lambda: pod.is_silent or self.remove(pod))
 
     def end(self, pod, code=1, message="rayhelm: Ray's raylet has ended."):
-        if pod.has_ended or pod.is_gone or pod.is_silent:
+        if pod.has_ended or pod.is_gone:
             return
+        if pod.is_silent:
+            pod.unreported_end = pod.unreported_end or (code, message)
+            pod.is_harmed |= code != 0
+            if pod.is_reachable:
+                pod.has_stopped = True
+                self.world.ray.leave(pod)
+            return
+        pod.has_stopped = True
         pod.has_ended, pod.is_running, pod.left = True, False, self.world.now
         pod.is_harmed |= code != 0
         self.world.ray.leave(pod)
@@ -142,8 +170,37 @@ class Kubelet:
         self.world.ray.freeze(pod)
         self.world.later(30, self.world.ray.leave, pod)
 
+    def take_back_readiness(self, pod):
+        """All that the node controller does to a pod."""
+        status, pod.is_unheard = pod.stored["status"], True
+        conditions = [
+            x | {"status": "False"} if x["type"] == "Ready" else x for x in status["conditions"]
+        ]
+        self.world.api.put("pods", {**pod.stored, "status": status | {"conditions": conditions}})
+
+    def hear_again(self, pod, has_rebooted):
+        was_silent, pod.is_silent, pod.is_unheard = pod.is_silent, False, False
+        if pod.is_gone:
+            pod.has_stopped = True
+            self.world.ray.leave(pod)
+        elif not was_silent or pod.has_ended:
+            return
+        elif pod.deadline:
+            self.world.later(1, self.remove, pod)
+        elif not pod.is_running:
+            self._show(pod, {"waiting": {"reason": "ContainerCreating"}})
+            self.world.later(1, self._start, pod)
+        elif has_rebooted:
+            self.end(pod, 255, "")
+        elif pod.unreported_end or pod.is_fenced or (pod.node and pod.node.is_dead):
+            self.end(pod, *pod.unreported_end or ())
+        else:
+            self._show(pod, pod.state, phase="Running", is_up=pod.is_ready or not pod.is_head)
+            self.world.ray.thaw(pod)
+
     def remove(self, pod):
         if not pod.is_gone:
+            pod.has_stopped |= not (pod.machine and pod.is_silent and pod.machine.is_on)
             pod.is_gone, pod.is_running, pod.left = True, False, pod.left or self.world.now
             self.world.ray.leave(pod)
             del self._pods[pod.namespace, pod.name]
@@ -159,17 +216,32 @@ class Kubelet:
             return
         most = 0 if pod.type_name in self.unschedulable else self.nodes.get(pod.type_name)
         alike = (each for each in self._pods.values() if each.type_name == pod.type_name)
-        if most is not None and sum(each.is_scheduled for each in alike) >= most:
+        machine = machines.choose(self.machines, pod) if self.machines else None
+        is_full = most is not None and sum(each.is_scheduled for each in alike) >= most
+        if is_full or (self.machines and not machine):
             pod.is_harmed = True
             self._show(pod, None)
             self.world.later(2, self._schedule, pod)
         else:
             pod.is_scheduled, pod.scheduled = True, self.world.now
-            self._show(pod, {"waiting": {"reason": "ContainerCreating"}})
+            self._bind(pod, machine)
             self.world.later(self.world.random.uniform(*self.start_seconds), self._start, pod)
 
+    def _bind(self, pod, machine):
+        if machine:
+            pod.machine = machine
+            machine.take(pod)
+        name = machine.name if machine else pod.spec.get("nodeName", f"node-of-{pod.name}")
+        bound = {**pod.stored, "spec": pod.stored["spec"] | {"nodeName": name}}
+        if pod.is_silent:
+            since = timestamp(pod.scheduled)
+            scheduled = {"type": "PodScheduled", "status": "True", "lastTransitionTime": since}
+            self.world.api.put("pods", {**bound, "status": {"conditions": [scheduled]}})
+        else:
+            self._show(pod, {"waiting": {"reason": "ContainerCreating"}}, stored=bound)
+
     def _start(self, pod):
-        if pod.is_gone or not pod.is_live:
+        if pod.is_gone or pod.is_silent or pod.is_running or not pod.is_live:
             return
         if pod.image == MISSING_IMAGE:
             pod.is_harmed = True
@@ -191,7 +263,7 @@ class Kubelet:
         self._show(pod, pod.state, phase="Running", is_up=not pod.is_head)
         if pod.role == labels.WAKER:
             pod.waker = Waker(self.world, pod)
-        else:
+        elif pod.role != labels.GUARD:
             self.world.later(self.world.random.uniform(*self.join_seconds), self._start_ray, pod)
 
     def _start_ray(self, pod, tries=0):
@@ -199,7 +271,7 @@ class Kubelet:
             return
         if plan_of(pod.notes).setup_commands[:1] == [[TYPO, TYPO]]:
             self.end(pod, 127, "rayhelm: setup command 1 failed with exit code 127")
-        elif self._lacks_a_peer(pod):
+        elif self._lacks_a_peer(pod) or not pod.is_reachable:
             self.world.later(1, self._start_ray, pod, tries)
         elif self.world.ray.join(pod):
             if pod.is_head:
@@ -214,7 +286,7 @@ class Kubelet:
         known = sum(bool(each.state) for each in self.hosts_of(pod))
         return pod.group and known < int(pod.labels[labels.HOSTS])
 
-    def _show(self, pod, state, phase="Pending", is_up=False):
+    def _show(self, pod, state, phase="Pending", is_up=False, stored=None):
         scheduled = {"type": "PodScheduled", "status": str(pod.is_scheduled), "message": "no node"}
         if pod.is_gated:
             scheduled["reason"] = "SchedulingGated"
@@ -224,12 +296,12 @@ class Kubelet:
             "phase": phase,
             "conditions": [scheduled, {"type": "Ready", "status": str(is_up and pod.is_ready)}],
         }
-        status["conditions"] += pod.marks
+        status["conditions"] += [{**status["conditions"][1], "type": "ContainersReady"}, *pod.marks]
         if state:
             container = {"name": pod.container["name"], "image": pod.image, "started": is_up}
             status["containerStatuses"] = [container | {"state": state}]
         if phase != "Pending":
             status["podIP"] = pod.ip
-        stored = self.world.api.get("pods", pod.namespace, pod.name)
+        stored = stored or pod.stored
         if stored.get("status") != status and not pod.is_silent:
             self.world.api.put("pods", {**stored, "status": status})

@@ -31,6 +31,8 @@ class Transport:
 
     def send(self, action, path, *, query=None, body=None, timeout=30, tolerate=(), **_):
         process, loop = self.process, self.world.loop
+        if path == "/apis/karpenter.sh":
+            return SimpleNamespace(status=200 if self.world.has_karpenter else 404, data=None)
         within = path.partition("/v1/")[2].removeprefix(f"namespaces/{action.namespace}/")
         plural, name, *_ = [*within.split("/"), None]
         call = SimpleNamespace(
@@ -189,9 +191,18 @@ class Connections:
 
     async def open(self, host, port):
         pod = _pod_at(self.process.world, host)
+        if pod and not self.process.reaches(pod):
+            await asyncio.sleep(5)
+            raise TimeoutError
         if not (pod and pod.is_running and pod.waker) or self.process.world.wakers_are_unreachable:
             raise ConnectionRefusedError
         return pod.waker.connect()
+
+    async def is_reachable(self, host, port):
+        pod = _pod_at(self.process.world, host)
+        is_there = bool(pod and self.process.reaches(pod))
+        await asyncio.sleep(0.001 if is_there else 3.5)
+        return is_there
 
     async def hold(self, host, port, on_open):
         await self.process.world.ray.hold_dashboard(_pod_at(self.process.world, host), on_open)
@@ -270,6 +281,10 @@ class Gcs:
         drain = self.world.ray.drain
         return await self._call(lambda session: drain(_node(session, node_id), asked))
 
+    async def declare_dead(self, node_id, message):
+        await self._call(lambda session: self.world.checks.declared_dead(_node(session, node_id)))
+        await self._call(lambda session: self.world.ray.leave(_node(session, node_id).pod))
+
     async def was_drained(self, node_id):
         return await self._call(lambda session: _node(session, node_id).is_drained)
 
@@ -292,6 +307,9 @@ class Gcs:
         if there:
             await asyncio.sleep(min(there, _GCS_TIMEOUT))
         pod = _pod_at(self.world, self.host)
+        if pod and not self.process.reaches(pod):
+            await asyncio.sleep(_GCS_TIMEOUT)
+            raise GcsError("no answer")
         session = pod.node.session if pod and pod.node else None
         if self.process.is_dead or not session or session.head is not pod or there > _GCS_TIMEOUT:
             raise GcsError("no answer")

@@ -118,6 +118,9 @@ class Process(Environment):
         fates = (rule(call) for rule in self.world.rules)
         return next(filter(None, fates), None) or Fate()
 
+    def reaches(self, pod):
+        return pod.is_reachable and not self.world.is_out_of_reach(pod)
+
     def gcs_delays(self):
         return self.world.gcs_delays()
 

@@ -84,9 +84,16 @@ class Ray:
     def join(self, pod):
         session = self.sessions.setdefault(pod.session, Session())
         if pod.is_head:
+            if pod.machine:
+                self.world.checks.head_starts(pod, session)
+            if session.head:
+                self.leave(session.head)
             session.head, session.dashboard_is_up = pod, True
             self.world.redis.store(pod)
-        elif not session.head or (session.head.token, session.head.image) != (pod.token, pod.image):
+        elif not (session.head and session.head.is_reachable) or (
+            session.head.token,
+            session.head.image,
+        ) != (pod.token, pod.image):
             return False
         pod.node = session.nodes[pod.name] = Node(pod, session, self.world.now)
         self.place(session)
@@ -100,7 +107,8 @@ class Ray:
         self.place(session)
 
     def place(self, session):
-        for node in session.nodes.values() if session.head and session.waiting else ():
+        has_head = session.head and session.head.is_reachable
+        for node in session.nodes.values() if has_head and session.waiting else ():
             if node.is_dead or node.is_draining or node.is_frozen:
                 continue
             for task in list(session.waiting):
@@ -114,7 +122,9 @@ class Ray:
                         self.world.later(task.seconds, self.finish, node, task)
 
     def finish(self, node, task):
-        if task in node.tasks and not node.is_frozen:
+        if task in node.tasks and node.is_frozen and node.pod.machine:
+            self.world.later(2, self.finish, node, task)
+        elif task in node.tasks and not node.is_frozen:
             node.tasks.remove(task)
             node.idle_since = self.world.now
             self.finished.append(task)
@@ -151,6 +161,11 @@ class Ray:
     def freeze(self, pod):
         if pod.node:
             pod.node.is_frozen = True
+
+    def thaw(self, pod):
+        if pod.node:
+            pod.node.is_frozen = False
+            self.place(pod.node.session)
 
     def leave(self, pod):
         node = pod.node

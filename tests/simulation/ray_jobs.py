@@ -115,7 +115,7 @@ class RayJobs:
         """Its node has left Ray. Its processes go on for as long as the pod really does."""
         for job in [each for each in self.all if each.node and each.node.pod is pod]:
             self._release(job)
-            if job.is_running and (pod.has_ended or pod.is_gone):
+            if job.is_running and pod.has_stopped:
                 job.ended = self.world.now
             if not pod.is_head:
                 self.world.later(1, self._check_on, job)
@@ -125,9 +125,9 @@ class RayJobs:
         self.world.later(self.world.random.uniform(0.3, 1.5), self._begin, job)
 
     def _begin(self, job):
-        if job.task not in job.node.tasks or job.node.is_frozen:
+        if job.task not in job.node.tasks or (job.node.is_frozen and not job.node.pod.machine):
             return
-        if not job.session.head:
+        if not (job.session.head and job.session.head.is_reachable) or job.node.is_frozen:
             self.world.later(1, self._begin, job)
             return
         if "pip" in job.runtime_env:
@@ -156,9 +156,16 @@ class RayJobs:
         if job.is_running and not job.node.is_frozen:
             job.ended, job.code = self.world.now, code
             self._note_end(job, status or ("FAILED" if code else "SUCCEEDED"))
+        elif job.is_running and job.node.pod.machine:
+            self.world.later(2, self._end, job, code, status)
+
+    def kill(self, job, message):
+        job.ended, job.code = self.world.now, -9
+        job.record = replace(job.record, message=message)
+        self._note_end(job, "FAILED")
 
     def _note_end(self, job, status):
-        if job.session.head:
+        if job.session.head and job.session.head.is_reachable and not job.node.is_frozen:
             self._release(job)
             if not job.record.is_over:
                 job.record = replace(job.record, status=status, exit_code=job.code, ended=job.ended)

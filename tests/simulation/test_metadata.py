@@ -45,6 +45,8 @@ def patch_all(world, **parts):
 
 def started(world, defaults):
     cluster = world.running_cluster({"name": "cpu", "minWorkers": 2}, podDefaults=defaults)
+    # Idle pods would be left to the node autoscaler.
+    cluster.submit(2)
     world.run(10)
     return cluster
 

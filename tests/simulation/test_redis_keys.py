@@ -3,6 +3,7 @@
 import pytest
 
 from rayhelm.api import labels
+from rayhelm.operator.shared.activity import REST_SECONDS
 from simulation.api_server import with_metadata
 from simulation.service import Service
 
@@ -128,6 +129,7 @@ def test_a_record_that_was_restored_from_a_backup_removes_nothing(world):
 
 def test_a_record_costs_no_steady_call(world):
     stored(world)
+    world.run(REST_SECONDS + 20)
     calls = []
     world.rules.append(lambda call: calls.append(call.plural))
 

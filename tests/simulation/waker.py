@@ -52,7 +52,8 @@ def through_the_service(cluster, arrive):
     service = api.get("services", cluster.namespace, labels.head_service_name(cluster.name))
     for pod in cluster.pods:
         own = api.get("pods", pod.namespace, pod.name)["metadata"]["labels"]
-        if pod.is_running and pod.is_ready and service["spec"]["selector"].items() <= own.items():
+        is_up = pod.is_running and pod.is_ready and pod.is_reachable
+        if is_up and service["spec"]["selector"].items() <= own.items():
             if pod.waker:
                 pod.waker.ask(arrive)
             else:

@@ -33,6 +33,9 @@ class World:
         self.gcs_delays = lambda: (0, 0)
         """How long a call to Ray takes there, and back."""
         self.unreachable_heads = set()
+        self.is_out_of_reach = lambda pod: False
+        """For the operators alone."""
+        self.has_karpenter = False
         self.raylets_are_unreachable = self.wakers_are_unreachable = False
 
     def __enter__(self):

@@ -31,9 +31,9 @@ socketserver.ThreadingTCPServer(("", 9000), Run).serve_forever()
 
 
 class Recorder:
-    def __init__(self, namespace):
+    def __init__(self, namespace, node=None):
         self._namespace = namespace
-        pod = namespace.start_pod("recorder", image("ray"), ["python", "-uc", _RECORDER])
+        pod = namespace.start_pod("recorder", image("ray"), ["python", "-uc", _RECORDER], node=node)
         self._address = pod["status"]["podIP"]
 
     def script(self, name):

@@ -65,7 +65,9 @@ class Namespace:
     def logs(self, pod):
         return self.kubectl("logs", pod, "--all-containers").stdout
 
-    def start_pod(self, name, image, command=("sleep", "infinity"), labels=None, **container):
+    def start_pod(
+        self, name, image, command=("sleep", "infinity"), labels=None, node=None, **container
+    ):
         """Starts a pod that Pod Security `restricted` admits, and returns it once it is ready."""
         container = {
             "name": "main",
@@ -85,7 +87,11 @@ class Namespace:
                 "apiVersion": "v1",
                 "kind": "Pod",
                 "metadata": {"name": name, "labels": labels or {}},
-                "spec": {"containers": [container], "terminationGracePeriodSeconds": 0},
+                "spec": {
+                    "containers": [container],
+                    "terminationGracePeriodSeconds": 0,
+                    "nodeName": node,
+                },
             }
         )
         wait_until(lambda: is_ready(self.get("pods", name)), f"pod {name} ready", interval=0.2)

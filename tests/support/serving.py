@@ -64,10 +64,10 @@ class RayService:
 
 
 class Load:
-    def __init__(self, service, seconds=1200):
+    def __init__(self, service, seconds=1200, node=None):
         self._namespace = service.namespace
         command = load.client_command(labels.serve_service_name(service.name), seconds)
-        self._pod = name_of(self._namespace.start_pod("load", image("ray"), command))
+        self._pod = name_of(self._namespace.start_pod("load", image("ray"), command, node=node))
         self._taken = 0
 
     def take(self):

@@ -12,9 +12,20 @@ imagePullSecrets: {{- include "rayhelm.pullSecrets" . | nindent 2 }}
 {{- with $operator.nodeSelector }}
 nodeSelector: {{- include "rayhelm.textMap" . | nindent 2 }}
 {{- end }}
-{{- with $operator.tolerations }}
-tolerations: {{- include "rayhelm.typed" (list $ "[]Toleration" .) | nindent 2 }}
-{{- end }}
+tolerations: {{- include "rayhelm.tolerations" $operator | fromJsonArray | list $ "[]Toleration" | include "rayhelm.typed" | nindent 2 }}
+{{- end -}}
+
+{{/* Kubernetes would leave the pod on a lost node for 5 minutes. The first that matches counts. */}}
+{{- define "rayhelm.tolerations" -}}
+{{- $all := .tolerations | default list -}}
+{{- $keys := list -}}
+{{- range $all }}{{ $keys = append $keys .key }}{{ end -}}
+{{- range list "node.kubernetes.io/unreachable" "node.kubernetes.io/not-ready" -}}
+  {{- if not (has . $keys) -}}
+    {{- $all = prepend $all (dict "key" . "operator" "Exists" "effect" "NoExecute" "tolerationSeconds" 5) -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $all -}}
 {{- end -}}
 
 {{/* (list $ ENV): what their containers share. */}}
@@ -74,7 +85,10 @@ capabilities:
 {{- $selector := include "rayhelm.selector" (initial .) | fromYaml -}}
 {{- if eq (last .) "hooks" }}{{ include "rayhelm.leaveMeshes" $section }}{{ end -}}
 labels: {{- merge $selector ($section.podLabels | default dict) | include "rayhelm.textMap" | nindent 2 }}
-{{- with $section.podAnnotations }}
+{{- /* Or its emptyDir would keep the Cluster Autoscaler from removing its node. */}}
+{{- $ours := dict }}
+{{- if has (index . 1) (list "operator" "job") }}{{ $ours = dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "true" }}{{ end }}
+{{- with mergeOverwrite $ours ($section.podAnnotations | default dict) }}
 annotations: {{- include "rayhelm.textMap" . | nindent 2 }}
 {{- end }}
 {{- end -}}

@@ -1,4 +1,4 @@
-"""Runs the e2e layer whole, with the tests that are too long for CI."""
+"""Runs the e2e and nodes layers whole, with the tests that are too long for CI."""
 
 import argparse
 import subprocess
@@ -11,5 +11,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    command = [str(ROOT / "ci" / "test"), "e2e", "--", "--long", "-k", args.k]
+    command = [str(ROOT / "ci" / "test"), "e2e", "nodes", "--", "--long", "-k", args.k]
     return subprocess.run(command).returncode

@@ -11,8 +11,9 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from rayhelm.manifests.stripping import stripped
 from rayhelm_ci.common import ROOT, TOOLS, digest, locked
-from rayhelm_ci.generate.sources import Sources, stripped
+from rayhelm_ci.generate.sources import Sources
 
 CHART = ROOT / "charts/rayhelm"
 FOLDER = "charts/rayhelm-code/files"

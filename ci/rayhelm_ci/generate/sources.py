@@ -2,11 +2,11 @@
 
 import ast
 import functools
-import io
-import tokenize
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import resolve_name
 from pathlib import Path
+
+from rayhelm.manifests.stripping import stripped
 
 # For people, type checkers and compilers, or left by Python and git.
 _NOT_DATA = {".py", ".pyc", ".pyi", ".proto", ".typed", ".md", ".orig", ".rej"}
@@ -68,34 +68,3 @@ def _imports(text: str, package: str) -> Iterator[str]:
             source = resolve_name("." * node.level + (node.module or ""), package)
             yield source
             yield from (f"{source}.{alias.name}" for alias in node.names)
-
-
-@functools.cache
-def stripped(text: str) -> str:
-    """Without comments and docstrings. Each line keeps its number, for tracebacks."""
-    lines = [line.removesuffix("\n") for line in io.StringIO(text, newline=None)]
-    for token in tokenize.generate_tokens(io.StringIO(text, newline=None).readline):
-        if token.type == tokenize.COMMENT:
-            row, column = token.start
-            lines[row - 1] = lines[row - 1][:column].rstrip()
-    if "__doc__" not in text:
-        for docstring, is_alone in _docstrings(_tree(text)):
-            first, last = docstring.lineno - 1, docstring.end_lineno or docstring.lineno
-            indent = lines[first].encode()[: docstring.col_offset].decode()
-            rest = lines[last - 1].encode()[docstring.end_col_offset :]
-            if not indent.strip() and not rest:
-                lines[first:last] = [f"{indent}..." if is_alone else ""] + [""] * (last - first - 1)
-    return "".join(f"{line}\n" for line in lines)
-
-
-def _docstrings(tree: ast.Module) -> Iterator[tuple[ast.stmt, bool]]:
-    """Those of attributes too. With each, whether its block would be empty without them."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
-            texts = [each for each in node.body if _is_text(each)]
-            yield from ((each, len(texts) == len(node.body)) for each in texts)
-
-
-def _is_text(statement: ast.stmt) -> bool:
-    value = statement.value if isinstance(statement, ast.Expr) else None
-    return isinstance(value, ast.Constant) and isinstance(value.value, str)

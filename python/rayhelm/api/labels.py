@@ -21,6 +21,7 @@ HEAD = "head"
 WORKER = "worker"
 IMAGE_CHECK = "image-check"
 WAKER = "waker"
+GUARD = "guard"
 REDIS_SWEEP = "redis-sweep"
 POD_TYPE = "ray-user-node-type"
 COMPONENT = f"{GROUP}/component"
@@ -34,6 +35,8 @@ HOST_GROUP = f"{GROUP}/group"
 GROUP_INDEX = f"{GROUP}/group-index"
 HOST_INDEX = f"{GROUP}/host-index"
 HOSTS = f"{GROUP}/hosts"
+# On a pod whose node is lost: since when it has been silent, in seconds since the epoch.
+LOST = f"{GROUP}/lost"
 # Those of a pod that are the operator's, beside all under GROUP.
 OWN_LABELS = (CLUSTER, MANAGED_BY, ROLE, POD_TYPE)
 
@@ -51,6 +54,9 @@ REPLACES = f"{GROUP}/replaces"  # The busy outdated worker whose place it takes.
 DRAINED_AT = f"{GROUP}/drained-at"  # When the drain of its group began.
 SPENT = f"{GROUP}/spent"
 METADATA = f"{GROUP}/metadata"  # Its hash, and the labels and annotations that it was given.
+# What the Cluster Autoscaler and Karpenter go by.
+EVICTABLE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+NO_DISRUPTION = "karpenter.sh/do-not-disrupt"
 # Kubernetes refuses to change these on a pod.
 APPARMOR_PREFIX = "container.apparmor.security.beta.kubernetes.io/"
 

@@ -47,6 +47,7 @@ USER = "rayhelm/user"
 RUN = "rayhelm/run"
 RUN_UID = "rayhelm/run-uid"  # Its Job's, or else its RayRun's.
 ATTEMPT = "rayhelm/attempt"
+HAS_RETRIES = "rayhelm/has-retries"  # Its pod ends it on finding itself cut off.
 RUN_BEGAN = "rayhelm/run-began"
 # In that of a job that is no run, and exists only to stop or to block another.
 STOPS = "rayhelm/stops"

@@ -5,7 +5,7 @@ import copy
 import zlib
 
 from rayhelm.api import labels
-from rayhelm.api.cluster import Cluster, resolve
+from rayhelm.api.cluster import Cluster, ResolvedType, resolve
 from rayhelm.api.merge import Json
 from rayhelm.api.model import ClusterSpec
 from rayhelm.manifests.identity import Owner, digest
@@ -61,12 +61,12 @@ def head_pod(cluster: Cluster, owner: Owner, session: str) -> Json:
 
 def image_check_hash(cluster: Cluster) -> str:
     """Differs between two specs when a running head of one proves nothing about the other."""
-    return digest(starting_spec(cluster))
+    return digest(starting_spec(cluster, cluster.head))
 
 
 def image_check_pod(cluster: Cluster, owner: Owner, *, full_size: bool) -> Json:
     """A pod that ends well if the head's image starts. `full_size` is for a LimitRange's floor."""
-    spec = starting_spec(cluster)
+    spec = starting_spec(cluster, cluster.head)
     head = cluster.head
     # Setup commands and a start of one's own may bring `ray` with them.
     script = "true" if head.setup_commands or head.start_commands else _FIND_RAY
@@ -79,7 +79,6 @@ def image_check_pod(cluster: Cluster, owner: Owner, *, full_size: bool) -> Json:
     }
     spec |= {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1, **NEVER_READY}
     pod = helper_pod(cluster, owner, labels.IMAGE_CHECK, spec)
-    pod["metadata"]["labels"].pop(labels.COMPONENT, None)
     pod["metadata"]["annotations"][labels.TEMPLATE_HASH] = image_check_hash(cluster)
     return pod
 
@@ -88,21 +87,23 @@ def helper_pod(cluster: Cluster, owner: Owner, role: str, spec: Json) -> Json:
     """A pod that runs no Ray, and has the labels that the user gives the head."""
     metadata = owner.metadata()
     given = cluster.head.pod["metadata"].get("labels", {})
-    kept = {key: value for key, value in given.items() if key != labels.RELEASE}
+    kept = {
+        key: value for key, value in given.items() if key not in (labels.RELEASE, labels.COMPONENT)
+    }
     metadata["labels"] = kept | metadata["labels"] | {labels.ROLE: role}
     metadata |= {"annotations": {}, "generateName": labels.pod_name_prefix(cluster.name, role)}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
-def head_parts(cluster: Cluster) -> tuple[Json, Json]:
-    """Return the spec of the head's pod, and Ray's container in it."""
-    spec = ray_pod(cluster, cluster.head, Owner(cluster.name, ""), HeadLink(""))["spec"]
+def pod_parts(cluster: Cluster, pod_type: ResolvedType) -> tuple[Json, Json]:
+    """Return the spec of its pod, and Ray's container in it."""
+    spec = ray_pod(cluster, pod_type, Owner(cluster.name, ""), HeadLink(""))["spec"]
     return spec, next(each for each in spec["containers"] if each.get("command") == START_COMMAND)
 
 
-def starting_spec(cluster: Cluster) -> Json:
-    """As much of the head's pod as it takes to start its image."""
-    whole, ray = head_parts(cluster)
+def starting_spec(cluster: Cluster, pod_type: ResolvedType) -> Json:
+    """As much of its pod as it takes to start its image."""
+    whole, ray = pod_parts(cluster, pod_type)
     container = picked(ray, _CONTAINER_KEYS)
     # The token's Secret is made only when the old head has gone.
     container["env"] = [

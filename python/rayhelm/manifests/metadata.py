@@ -9,11 +9,6 @@ from rayhelm.api.merge import Json
 from rayhelm.manifests.identity import digest
 
 PARTS = ("labels", "annotations")
-# A node autoscaler cannot tell a busy Ray pod from an idle one; the operator removes the idle ones.
-_NO_EVICTION = {
-    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-    "karpenter.sh/do-not-disrupt": "true",
-}
 
 
 @dataclass(frozen=True)
@@ -39,9 +34,17 @@ class Metadata:
         container = {"kubectl.kubernetes.io/default-container": pod_type.container["name"]}
         defaults = {
             "labels": component if pod_type.is_head else {},
-            "annotations": _NO_EVICTION | container,
+            "annotations": eviction_notes(is_busy=True) | container,
         }
         return cls(given, defaults, note_of(given))
+
+
+def eviction_notes(*, is_busy: bool, is_guarded: bool = False) -> dict[str, str | None]:
+    """A node autoscaler cannot tell a busy Ray pod from an idle one. None is for no annotation."""
+    return {
+        labels.EVICTABLE: "false" if is_busy else "true",
+        labels.NO_DISRUPTION: "true" if is_busy and not is_guarded else None,
+    }
 
 
 def note_of(given: Json) -> str:

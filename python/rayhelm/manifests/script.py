@@ -7,7 +7,6 @@ import shlex
 import textwrap
 import zlib
 from functools import cache
-from importlib.resources import files
 
 from rayhelm.api.capacity import RAY_MEMORY_SHARE
 from rayhelm.api.cluster import Cluster, ResolvedType, is_port
@@ -15,18 +14,18 @@ from rayhelm.api.commands import SWITCHES, WORKER_PORTS, ray_start_flags, with_s
 from rayhelm.in_pod.supervisor.plan import Plan
 from rayhelm.manifests.host_network import host_network_flags
 from rayhelm.manifests.ipv6 import for_ipv6
+from rayhelm.manifests.parts import program_text
 from rayhelm.manifests.serve_proxy import HOOK_MODULE, SCRIPT_FOLDER, grace_seconds
 from rayhelm.manifests.storage import storage_program
+from rayhelm.manifests.stripping import compacted
 
 _SUPERVISOR = "rayhelm.in_pod.supervisor"
 # A pod loads them in this order, so each may import only those before it.
 _MODULES = (
-    *("plan", "processes", "shipping", "node", "shortcuts", "commands", "leaving", "memory"),
-    *("drivers", "dashboard", "head", "main"),
+    *("plan", "processes", "shipping", "node", "shortcuts", "commands", "leaving", "serving"),
+    *("memory", "fence", "drivers", "dashboard", "head", "main"),
 )
 _COMMENT = re.compile(r"^ *#.*", re.MULTILINE)
-_DOCSTRING = re.compile(r'^( *)""".+?"""$', re.MULTILINE | re.DOTALL)
-_INDENT = re.compile(r"^(?:    )+", re.MULTILINE)
 # Left to choose these, a raylet waits for its agents to start and name them, and crashes if that
 # takes 15 s, as it does on a busy node. None is in the range of Ray's workers.
 _AGENT_PORTS = {
@@ -54,7 +53,7 @@ def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
 
 def script_for(plan: Plan) -> str:
     """A few lines of shell, then the plan and the supervisor's code as two comments."""
-    shell, code = _supervisor(plan.is_head, bool(plan.storage_program))
+    shell, code = _supervisor(plan.is_head, bool(plan.storage_program), bool(plan.hook_path))
     return f"{shell}#{json.dumps(plan._asdict(), ensure_ascii=False)}\n#{code}\n"
 
 
@@ -163,22 +162,16 @@ def _default_start(cluster: Cluster, pod_type: ResolvedType) -> str:
 
 
 @cache
-def _supervisor(is_head: bool, has_storage: bool) -> tuple[str, str]:
+def _supervisor(is_head: bool, has_storage: bool, serves: bool) -> tuple[str, str]:
     """Every pod carries it, so it is made small."""
 
-    def read(name: str) -> str:
-        return _COMMENT.sub("", files(_SUPERVISOR).joinpath(name).read_text("utf-8"))
+    def read(shell: str) -> str:
+        return _COMMENT.sub("", program_text(f"supervisor/{shell}"))
 
-    is_needed = {"dashboard": is_head, "head": is_head, "shipping": has_storage}
+    is_needed = {"dashboard": is_head, "head": is_head, "shipping": has_storage, "serving": serves}
     names = [name for name in _MODULES if is_needed.get(name, True)]
     parts = [read("login.sh")]
     for name in names:
-        parts += f"{_SUPERVISOR}.{name}", _compact(read(f"{name}.py"))
+        parts += f"{_SUPERVISOR}.{name}", compacted(program_text(f"supervisor/{name}.py"))
     code = zlib.compress("\0".join(parts).encode(), 9)
     return read("start.sh"), base64.b64encode(code).decode()
-
-
-def _compact(python: str) -> str:
-    """Every line keeps its number, for tracebacks."""
-    python = _DOCSTRING.sub(lambda found: f'{found[1]}""' + "\n" * found[0].count("\n"), python)
-    return _INDENT.sub(lambda found: " " * (len(found[0]) // 4), python)

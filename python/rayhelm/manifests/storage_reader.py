@@ -31,7 +31,7 @@ def storage_access(cluster: Cluster, *, for_a_record: bool = True) -> StorageAcc
     """The head's image and identity. Who may read a record must find no secret in it."""
     if (storage := cluster.spec.storage) is None:
         return None
-    spec, head = starting_spec(cluster), copy.deepcopy(cluster.head.pod)
+    spec, head = starting_spec(cluster, cluster.head), copy.deepcopy(cluster.head.pod)
     container, ray = spec["containers"][0], head["spec"]["containers"][0]
     if storage.url:
         container["env"] = [x for x in ray.get("env", []) if not for_a_record or _is_recorded(x)]

@@ -5,13 +5,13 @@ import copy
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
-from rayhelm.manifests.head import head_parts, helper_pod
+from rayhelm.manifests.head import helper_pod, pod_parts
 from rayhelm.manifests.head_service import head_service
 from rayhelm.manifests.identity import Owner, digest
 from rayhelm.manifests.parts import from_field, picked, program_text
+from rayhelm.manifests.placement import with_brief_tolerations
 
 CONTROL_PORT = 52366
-EVICTABLE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 # What lets the head's image run. What chooses a node is left out, so that it holds none.
 _POD_KEYS = ("imagePullSecrets", "securityContext", "serviceAccount", "serviceAccountName")
 _CONTAINER_KEYS = ("image", "imagePullPolicy", "securityContext")
@@ -23,7 +23,10 @@ def waker_pod(cluster: Cluster, owner: Owner, waker_id: str) -> Json:
     pod = helper_pod(cluster, owner, labels.WAKER, _waker_spec(cluster))
     own = {labels.COMPONENT: labels.waker_component(cluster.name), labels.WAKER_ID: waker_id}
     pod["metadata"]["labels"] |= own
-    pod["metadata"]["annotations"] = {labels.TEMPLATE_HASH: digest(pod["spec"]), EVICTABLE: "true"}
+    pod["metadata"]["annotations"] = {
+        labels.TEMPLATE_HASH: digest(pod["spec"]),
+        labels.EVICTABLE: "true",
+    }
     return pod
 
 
@@ -33,7 +36,7 @@ def waker_hash(cluster: Cluster) -> str:
 
 def _waker_spec(cluster: Cluster) -> Json:
     nobody = Owner(cluster.name, "")
-    head, ray = head_parts(cluster)
+    head, ray = pod_parts(cluster, cluster.head)
     declared = {
         port.get("name"): port["containerPort"]
         for container in head["containers"]
@@ -56,9 +59,9 @@ def _waker_spec(cluster: Cluster) -> Json:
     if platform := picked(head.get("nodeSelector", {}), _PLATFORM):
         spec["nodeSelector"] = platform
     # A namespace may have only tainted nodes. But those of a head with a GPU are costly.
-    if "tolerations" in head and not cluster.head.ray_resources.get("GPU"):
-        spec["tolerations"] = head["tolerations"]
+    tolerations = [] if cluster.head.ray_resources.get("GPU") else head.get("tolerations", [])
     spec |= {
+        "tolerations": with_brief_tolerations(tolerations),
         "containers": [container],
         "automountServiceAccountToken": False,
         "restartPolicy": "Never",

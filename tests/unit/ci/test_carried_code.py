@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from rayhelm.manifests.stripping import stripped
 from rayhelm_ci.generate.__main__ import stale_files
 from rayhelm_ci.generate.code import FOLDER, archive, programs
-from rayhelm_ci.generate.sources import Sources, stripped
+from rayhelm_ci.generate.sources import Sources
 from support.release import CHART, ROOT
 from support.shell import run
 

@@ -74,6 +74,14 @@ class GcsClient:
         reply = await self._gcs.call(rpc.DRAIN_NODE, request)
         return None if reply.is_accepted else reply.rejection_reason_message or "Ray refused"
 
+    async def declare_dead(self, node_id: str, message: str) -> None:
+        """Ray then retries the node's work at once. An older one has to find out by itself."""
+        reason = pb.NodeDeathInfo.UNEXPECTED_TERMINATION
+        death = pb.NodeDeathInfo(reason=reason, reason_message=message)
+        request = pb.UnregisterNodeRequest(node_id=bytes.fromhex(node_id), node_death_info=death)
+        with suppress(UnknownCall):
+            await self._gcs.call(rpc.UNREGISTER_NODE, request)
+
     async def hosts_of_starting_actors(self) -> set[str]:
         """Until an actor without resources runs, Ray calls its node idle and would drain it."""
         return set(await self._actor_hosts.get(max_age=_ACTOR_LIST_SECONDS))

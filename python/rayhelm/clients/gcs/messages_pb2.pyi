@@ -559,16 +559,34 @@ class KillActorViaGcsReply(_message.Message):
     def __init__(self) -> None: ...
 
 class NodeDeathInfo(_message.Message):
-    __slots__ = ("reason",)
+    __slots__ = ("reason", "reason_message")
     class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         UNSPECIFIED: _ClassVar[NodeDeathInfo.Reason]
+        UNEXPECTED_TERMINATION: _ClassVar[NodeDeathInfo.Reason]
         AUTOSCALER_DRAIN_IDLE: _ClassVar[NodeDeathInfo.Reason]
     UNSPECIFIED: NodeDeathInfo.Reason
+    UNEXPECTED_TERMINATION: NodeDeathInfo.Reason
     AUTOSCALER_DRAIN_IDLE: NodeDeathInfo.Reason
     REASON_FIELD_NUMBER: _ClassVar[int]
+    REASON_MESSAGE_FIELD_NUMBER: _ClassVar[int]
     reason: NodeDeathInfo.Reason
-    def __init__(self, reason: _Optional[_Union[NodeDeathInfo.Reason, str]] = ...) -> None: ...
+    reason_message: str
+    def __init__(self, reason: _Optional[_Union[NodeDeathInfo.Reason, str]] = ..., reason_message: _Optional[str] = ...) -> None: ...
+
+class UnregisterNodeRequest(_message.Message):
+    __slots__ = ("node_id", "node_death_info")
+    NODE_ID_FIELD_NUMBER: _ClassVar[int]
+    NODE_DEATH_INFO_FIELD_NUMBER: _ClassVar[int]
+    node_id: bytes
+    node_death_info: NodeDeathInfo
+    def __init__(self, node_id: _Optional[bytes] = ..., node_death_info: _Optional[_Union[NodeDeathInfo, _Mapping]] = ...) -> None: ...
+
+class UnregisterNodeReply(_message.Message):
+    __slots__ = ("status",)
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    status: GcsStatus
+    def __init__(self, status: _Optional[_Union[GcsStatus, _Mapping]] = ...) -> None: ...
 
 class GcsNodeInfo(_message.Message):
     __slots__ = ("node_id", "node_manager_address", "node_manager_port", "state", "death_info")

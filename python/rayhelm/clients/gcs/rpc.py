@@ -38,7 +38,9 @@ GET_JOBS = Method("ray.rpc.JobInfoGcsService", pb.GetAllJobInfoRequest, pb.GetAl
 GET_ACTORS = Method(_ACTORS, pb.GetAllActorInfoRequest, pb.GetAllActorInfoReply)
 GET_NAMED_ACTOR = Method(_ACTORS, pb.GetNamedActorInfoRequest, pb.GetNamedActorInfoReply)
 KILL_ACTOR = Method(_ACTORS, pb.KillActorViaGcsRequest, pb.KillActorViaGcsReply)
-GET_NODES = Method("ray.rpc.NodeInfoGcsService", pb.GetAllNodeInfoRequest, pb.GetAllNodeInfoReply)
+_NODES = "ray.rpc.NodeInfoGcsService"
+GET_NODES = Method(_NODES, pb.GetAllNodeInfoRequest, pb.GetAllNodeInfoReply)
+UNREGISTER_NODE = Method(_NODES, pb.UnregisterNodeRequest, pb.UnregisterNodeReply)
 GET_WORKERS = Method(
     "ray.rpc.WorkerInfoGcsService", pb.GetAllWorkerInfoRequest, pb.GetAllWorkerInfoReply
 )

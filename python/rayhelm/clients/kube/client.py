@@ -50,6 +50,11 @@ class Kube:
         response = self.transport.send(action, path, query={"limit": 1}, tolerate=[403, 404])
         return response.status != 404
 
+    def has_group(self, group: str, *, timeout: float = TIMEOUT_SECONDS) -> bool:
+        action = Action("get", f"the API group {group}", None)
+        response = self.transport.send(action, f"/apis/{group}", timeout=timeout, tolerate=[404])
+        return response.status != 404
+
     def pages(
         self, kind: Kind, namespace: str | None, selector: str = "", *, only_metadata: bool = False
     ) -> Iterator[Json]:

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, NoReturn
 
 from rayhelm.in_pod.supervisor.commands import Commands
 from rayhelm.in_pod.supervisor.drivers import Drivers
-from rayhelm.in_pod.supervisor.leaving import leave
+from rayhelm.in_pod.supervisor.fence import Fence
 from rayhelm.in_pod.supervisor.memory import Memory
-from rayhelm.in_pod.supervisor.node import Node
-from rayhelm.in_pod.supervisor.plan import Plan
+from rayhelm.in_pod.supervisor.node import HEAD, Node
+from rayhelm.in_pod.supervisor.plan import CUT_OFF, Plan
 from rayhelm.in_pod.supervisor.processes import Init, PodDeleted, Process, say
 from rayhelm.in_pod.supervisor.shortcuts import Shortcuts
 
@@ -40,11 +40,11 @@ def main(plan: Plan, login: str) -> NoReturn:
             _await_commands(init, node, commands)
         if head:
             head.report_started(plan)
-        code, last_lines = _watch(init, node, head)
+        code, last_lines = _watch(plan, init, node, head)
     except PodDeleted:
         if shipping:
             shipping.warn_of_end()
-        leave(plan, init, node)
+        _leave(plan, init, node)
         code, last_lines = 0, []
     if shipping:
         shipping.finish()
@@ -61,6 +61,14 @@ def _shipping(program: str, init: Init, raylet: Process, node: Node) -> Shipping
     from rayhelm.in_pod.supervisor.shipping import Shipping
 
     return Shipping(program, init, raylet, node.logs)
+
+
+def _leave(plan: Plan, init: Init, node: Node) -> None:
+    if plan.hook_path:
+        from rayhelm.in_pod.supervisor.serving import leave
+    else:
+        from rayhelm.in_pod.supervisor.leaving import leave
+    leave(plan, init, node)
 
 
 def _prevent_cloud_probes() -> None:
@@ -105,11 +113,18 @@ def _are_running(commands: Commands) -> bool:
     return is_running
 
 
-def _watch(init: Init, node: Node, head: Head | None) -> tuple[int, list[str]]:
+def _watch(plan: Plan, init: Init, node: Node, head: Head | None) -> tuple[int, list[str]]:
     """Until Ray has ended. Returns the exit code and the last words."""
     memory, drivers = Memory(), Drivers()
+    fence = Fence() if head else Fence((HEAD, plan.gcs_port))
+    # The next head takes the same state from Redis.
+    has_successor = plan.is_head and plan.has_redis
     while not (ended := [name for name in node.vital if not node.is_alive(name)]):
         drivers.look(node.logs)
+        if fence.is_due(has_successor or bool(drivers.retried)):
+            drivers.end_retried(node.logs)
+            if has_successor:
+                return 1, [f"rayhelm: {CUT_OFF}"]
         memory.look()
         if head:
             head.look(drivers, memory)

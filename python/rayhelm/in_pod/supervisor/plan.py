@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 # The kubelet calls every end OOMKilled once the kernel has killed any process, however long ago.
 NOT_FOR_MEMORY = "Memory was not the cause."
+# By then a pod that is cut off has ended what may be started again elsewhere, with these words.
+FENCE_SECONDS = 30
+CUT_OFF = "Its node was cut off."
 # In the head's folder of logs.
 REPORT_FILE = "rayhelm-drivers.json"
 # The program of `storage` travels in the environment, so that `ps` stays readable.

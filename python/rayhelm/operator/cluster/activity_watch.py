@@ -1,6 +1,7 @@
-"""Asks what runs in a cluster, as often as its sleep or its head's replacement needs to know."""
+"""Asks what runs in a cluster, as often as its sleep, its next head or its protection needs."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,17 +10,22 @@ from rayhelm.clients.dashboard import DashboardError
 from rayhelm.clients.gcs.errors import GcsError
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
 from rayhelm.operator.runtime.controller import Context
-from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown, busy_node
+from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown, busy_node, is_at_rest
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.pod import Pod
 
 _LONGEST_PERIOD_SECONDS = 10
+# Among very many clusters, one at rest is asked once in so many polls.
+_POLLS_AT_REST = 50
 
 
 class ActivityWatch:
-    def __init__(self, context: Context, connections: RayConnections) -> None:
+    def __init__(
+        self, context: Context, connections: RayConnections, poll_seconds: Callable[[], float]
+    ) -> None:
         self._context = context
         self._connections = connections
+        self._poll_seconds = poll_seconds
         self._last: tuple[HeadWatch | None, float, Activity | Unknown] = None, -math.inf, UNKNOWN
 
     async def look(
@@ -27,9 +33,12 @@ class ActivityWatch:
     ) -> Activity | Unknown:
         minutes, now = cluster.spec.sleep_after_minutes, self._context.env.monotonic()
         may_sleep = minutes is not None and head.ready
-        if watch.state is None or not (may_sleep or head_must_go):
+        if watch.state is None or not (may_sleep or head_must_go or is_at_rest(watch.state)):
+            self._last = None, now, UNKNOWN
             return UNKNOWN
         period = min(10 * (minutes or math.inf), _LONGEST_PERIOD_SECONDS)
+        if not (may_sleep or head_must_go):
+            period = max(period, _POLLS_AT_REST * self._poll_seconds())
         is_urgent = head_must_go and not busy_node(watch.state)
         if is_urgent or self._last[0] is not watch or now - self._last[1] >= period:
             self._last = watch, now, await self._ask(cluster, head, watch)

@@ -7,7 +7,8 @@ from functools import partial
 
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
-from rayhelm.clients.kube import PODS, SERVICES, ApiError, Json
+from rayhelm.clients.gcs import GcsClient, GcsError
+from rayhelm.clients.kube import PODS, SERVICES, ApiError
 from rayhelm.manifests import Owner
 from rayhelm.operator.cluster.creation import Creator
 from rayhelm.operator.cluster.decide import Decision
@@ -34,6 +35,7 @@ _REMOVALS_AT_ONCE = 48
 _PATCHES_AT_ONCE = 4
 # Steps stop being begun after this long, or when none has ended for a while, and are decided anew.
 _TURN_SECONDS, _STALLED_SECONDS = 5, 0.5
+_DECLARE_SECONDS = 3
 
 
 class Applier:
@@ -48,6 +50,7 @@ class Applier:
             for at_once in (CREATIONS_AT_ONCE, _REMOVALS_AT_ONCE, _PATCHES_AT_ONCE)
         ]
         self._patching: set[str] = set()
+        self._declaring: set[str] = set()
         self._has_news: Callable[[], bool] = lambda: False
         self._progress = asyncio.Event()
         self._error: Exception | None = None
@@ -75,7 +78,9 @@ class Applier:
         with self._context.way.held() if is_small else nullcontext():
             if creations and not await self._token_still_holds(seen.cluster):
                 creations = []
-            patches = [*self._patch_work(decision.patches), *self._copy_work(decision, watch)]
+            patches = [*self._patch_work(decision.patches, gcs), *self._copy_work(decision, watch)]
+            dead = (node for node in decision.dead_nodes if node not in self._declaring)
+            removals += (partial(self._declare_dead, gcs, node) for node in dead if gcs)
             await self._run(dict(zip(self._queues, (creations, removals, patches), strict=True)))
         if error := self._error:
             self._error = None
@@ -166,15 +171,32 @@ class Applier:
         with suppress(ApiError):
             await self._tokens.copy(self._context.api, owner, head, token, self._context.env.now())
 
-    def _patch_work(self, patches: Sequence[Patch]) -> Iterator[Work]:
-        for pod, metadata in patches:
-            if pod.name not in self._patching:
-                yield partial(self._patch, pod, metadata)
+    async def _declare_dead(self, gcs: GcsClient, node: str) -> None:
+        self._context.api.term.admit()
+        self._declaring.add(node)
+        try:
+            with suppress(GcsError):
+                await gcs.declare_dead(node, "Its Kubernetes node is lost.")
+        finally:
+            # Time for a poll to show it. An older Ray never takes our word.
+            asyncio.get_running_loop().call_later(_DECLARE_SECONDS, self._declaring.discard, node)
 
-    async def _patch(self, pod: Pod, metadata: Json) -> None:
+    def _patch_work(self, patches: Sequence[Patch], gcs: GcsClient | None) -> Iterator[Work]:
+        for patch in patches:
+            if patch.pod.name not in self._patching:
+                yield partial(self._patch, patch, gcs)
+
+    async def _patch(self, patch: Patch, gcs: GcsClient | None) -> None:
+        pod, metadata, node = patch
         self._patching.add(pod.name)
         try:
-            await self._context.api.patch_metadata(PODS, pod.name, pod.uid, metadata)
+            owned = await gcs.owned_on(node) if node and gcs else None
+            if owned and (owned.objects or owned.actors):
+                self._results.unpatched.append(pod.name)
+            else:
+                await self._context.api.patch_metadata(PODS, pod.name, pod.uid, metadata)
+        except GcsError:
+            self._results.unpatched.append(pod.name)
         except ApiError as error:
             self._results.unpatched.append(pod.name)
             if "labels" in metadata and error.status != 404 and not is_transient(error):

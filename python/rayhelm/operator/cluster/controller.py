@@ -9,6 +9,7 @@ from functools import partial
 from rayhelm.clients.kube import RAYCLUSTERS
 from rayhelm.operator.cluster.apply import Applier
 from rayhelm.operator.cluster.decide import Decision, Memory, decide
+from rayhelm.operator.cluster.machines.karpenter import KarpenterLookup
 from rayhelm.operator.cluster.observe import Observer, Retained
 from rayhelm.operator.cluster.open_ray import OpenRayGuard, PolicyCache
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
@@ -57,6 +58,7 @@ class ClusterController:
     ) -> None:
         self.policies = PolicyCache(env, scope)
         self.redis = RedisSweeper(env, scope)
+        self.karpenter = KarpenterLookup()
         self.connections = connections
         self.periods = periods or Periods()
         self.served = 0
@@ -94,7 +96,13 @@ class ClusterReconciler:
         self._redis = RedisRecorder(context, controller.redis.records)
         connections, poll_seconds = controller.connections, controller.poll_seconds
         self._observer = Observer(
-            context, cache, retained, connections, poll_seconds, self._redis.last_session
+            context,
+            cache,
+            retained,
+            connections,
+            poll_seconds,
+            self._redis.last_session,
+            controller.karpenter,
         )
         self._applier = Applier(context, cache, retained.tokens)
         self._reporter = Reporter(context)

@@ -1,6 +1,7 @@
 """Creates pods, so that none is made twice and none is counted that was never made."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,9 @@ from rayhelm.api import labels
 from rayhelm.clients.kube import PODS, ApiError, Json
 from rayhelm.manifests import HeadLink, head_pod, ray_pod
 from rayhelm.manifests.group import Host
+from rayhelm.manifests.guard import guard_pod
 from rayhelm.manifests.head import image_check_pod
+from rayhelm.manifests.placement import with_preferences
 from rayhelm.manifests.waker import waker_pod
 from rayhelm.operator.cluster.decide import Decision
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, PodCache
@@ -25,6 +28,7 @@ from rayhelm.operator.shared.pod import read_pod
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 # The running head is still in the quota, and some webhooks cannot be tried.
 _NO_VERDICT = ("exceeded quota", "does not support dry run")
+_PLACEMENT = re.compile("affinity|topology", re.IGNORECASE)
 
 
 class Creator:
@@ -33,12 +37,18 @@ class Creator:
         self._cache = cache
         self._results = results
         self._is_in_dry_run = False
+        self._prefer: Callable[[Json], Json] = dict
 
     def work(self, decision: Decision) -> Iterator[Work]:
         seen, trial, need = decision.seen, decision.replacement.trial, decision.need
         target, wanted, owner = seen.target, seen.target.wanted, seen.target.owner
         refused: set[Creation] = set()
         create, random = partial(self._create, refused), self._context.env.random
+        self._prefer = partial(
+            with_preferences,
+            has_karpenter=seen.has_karpenter,
+            avoids_lost=any(pod.is_lost for pod in seen.all_pods),
+        )
         of_head = wanted.head.name, target.head_hash
         if decision.head.launch:
             session = wanted.has_redis and decision.upkeep.session
@@ -53,8 +63,12 @@ class Creator:
         if decision.entrance.wakers.launch:
             manifest = waker_pod(target.cluster, owner, f"{random.getrandbits(48):012x}")
             yield partial(create, Creation("waker", *of_head), manifest)
+        for pod in decision.guarded:
+            beside = target.cluster.workers.get(pod.type_name, target.cluster.head)
+            manifest = guard_pod(target.cluster, beside, owner, pod.machine)
+            yield partial(create, Creation("guard", *of_head), manifest)
         for old, name in need.replacements.items():
-            why = "it replaces an outdated one"
+            why = f"it replaces {old}"
             worker = Creation("worker", name, target.hashes[name], why=why)
             yield self._workers(refused, worker, seen, {labels.REPLACES: old})
         for name, count in need.launch.items():
@@ -122,7 +136,7 @@ class Creator:
     async def _send(self, refused: set[Creation], creation: Creation, manifest: Json) -> bool:
         env, api, name = self._context.env, self._context.api, manifest["metadata"]["name"]
         try:
-            await api.create(PODS, manifest)
+            await self._create_as_preferred(manifest)
         except ApiError as error:
             refused.add(creation)
             if 400 <= error.status < 500:
@@ -134,6 +148,16 @@ class Creator:
         self._cache.settle(name)
         self._results().creations.append(replace(creation, pod_name=name))
         return True
+
+    async def _create_as_preferred(self, manifest: Json) -> None:
+        """A platform such as GKE Autopilot refuses an affinity that it does not know."""
+        preferred = self._prefer(manifest)
+        try:
+            await self._context.api.create(PODS, preferred)
+        except ApiError as error:
+            if is_transient(error) or preferred == manifest or not _PLACEMENT.search(error.message):
+                raise
+            await self._context.api.create(PODS, manifest)
 
     async def _dry_run(self, creation: Creation, manifest: Json) -> None:
         self._is_in_dry_run = True

@@ -13,6 +13,9 @@ from rayhelm.operator.cluster.head.lifecycle import HeadMemory, decide_head
 from rayhelm.operator.cluster.head.replacement import ReplacementMemory, decide_replacement
 from rayhelm.operator.cluster.head.trial import TrialMemory
 from rayhelm.operator.cluster.health import Failure, Health, diagnose
+from rayhelm.operator.cluster.machines.evictions import with_successors
+from rayhelm.operator.cluster.machines.loss import to_declare_dead
+from rayhelm.operator.cluster.machines.protection import ProtectionMemory, decide_protection
 from rayhelm.operator.cluster.out_of_memory import find_kills
 from rayhelm.operator.cluster.outdated import Clock, find_outdated
 from rayhelm.operator.cluster.patches import Patch, decide_patches
@@ -28,6 +31,7 @@ from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.entrance import EntranceMemory, decide_entrance
 from rayhelm.operator.cluster.upkeep import Upkeep, UpkeepMemory, decide_upkeep
 from rayhelm.operator.cluster.workers import WorkersMemory, WorkerSorter
+from rayhelm.operator.shared.pod import Pod
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class Memory:
     owed: dict[str, str] = field(default_factory=dict)
     plan: PlanMemory = field(default_factory=PlanMemory)
     downsizing: DownsizingMemory = field(default_factory=DownsizingMemory)
+    protection: ProtectionMemory = field(default_factory=ProtectionMemory)
     kills_told: dict[str, int] = field(default_factory=dict)
 
 
@@ -57,6 +62,10 @@ class Decision(Facts):
     must_go: Set[str]
     """Those of the verdict's pods that go whatever the demand is."""
     patches: Sequence[Patch]
+    guarded: Sequence[Pod]
+    """Those beside which to launch a guard."""
+    dead_nodes: Sequence[str]
+    """Those that Ray is to be told of."""
     failures: Sequence[Failure]
     out_of_memory: Sequence[OutOfMemory]
 
@@ -78,9 +87,12 @@ def decide(seen: Seen, last: Memory) -> tuple[Decision, Memory]:
     replacement = decide_replacement(
         seen, health, entrance, head, outdated, hopeless, memory.replacement, memory.trial
     )
+    protection = decide_protection(seen, workers, memory.protection)
 
-    facts = Facts(seen, retries, entrance, head, workers, outdated, replacement)
+    facts = Facts(seen, retries, entrance, head, workers, outdated, replacement, protection.spare)
     must_go = arbitrate(reasons.MUST_GO, facts, memory.owed)
+    if replacement.stays:
+        must_go = with_successors(must_go, seen, workers)
     need = decide_need(
         seen, retries, replacement.stays, workers, must_go, memory.plan, memory.downsizing
     )
@@ -95,7 +107,9 @@ def decide(seen: Seen, last: Memory) -> tuple[Decision, Memory]:
         upkeep=upkeep,
         verdict=verdict,
         must_go=must_go.leaving,
-        patches=decide_patches(facts, verdict),
+        patches=decide_patches(facts, verdict, protection.patches),
+        guarded=protection.launch,
+        dead_nodes=to_declare_dead(seen),
         failures=[*failures, *workers.failures, *kills],
         out_of_memory=out_of_memory,
     )

@@ -14,6 +14,8 @@ from rayhelm.manifests.head import noted_cluster
 from rayhelm.operator.cluster.activity_watch import ActivityWatch
 from rayhelm.operator.cluster.head.dashboard_watch import DashboardWatch
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
+from rayhelm.operator.cluster.machines.karpenter import KarpenterLookup
+from rayhelm.operator.cluster.machines.probes import Probes
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
 from rayhelm.operator.cluster.results import Results
 from rayhelm.operator.cluster.seen import Seen, nodes_by_pod
@@ -49,11 +51,13 @@ class Observer:
     connections: RayConnections
     poll_interval: Callable[[], float]
     recorded_session: Callable[[], str]
+    karpenter: KarpenterLookup
 
     def __post_init__(self) -> None:
         self.watch: HeadWatch | None = None
         self.wakers = WakerWatch(self.context, self.connections)
-        self._activity = ActivityWatch(self.context, self.connections)
+        self._activity = ActivityWatch(self.context, self.connections, self.poll_interval)
+        self._probes = Probes(self.context, self.connections)
         self._tokens = self.retained.tokens
         self._pod_secrets = PodSecrets(self.context)
         self._spec = Spec()
@@ -84,6 +88,7 @@ class Observer:
         """Return None if it is too early to tell, or the cluster changed during the calls."""
         context = self.context
         generation = context.resource["metadata"]["generation"]
+        has_karpenter = await self.karpenter.is_installed(context)
         await self._settle_doubts()
         head = live_head(self._pods())
         target = self._target_of(cluster, head, misfits)
@@ -125,10 +130,11 @@ class Observer:
         return Seen(
             context.env.now(),
             target,
-            [pod for pod in pods if not (pod.is_image_check or pod.is_waker)],
+            [pod for pod in pods if pod.runs_ray],
             ray=watch.state if watch else None,
             ray_since=watch.since if watch else 0,
             ray_time=watch.polled if watch else 0,
+            ray_silent_since=watch.silent_since if watch else 0,
             ray_error=str(watch.error or "") if watch else "",
             kills=watch.kills if watch else {},
             token_is_lost=token_is_lost,
@@ -142,7 +148,10 @@ class Observer:
             hosts_service=hosts_service,
             image_checks=[pod for pod in pods if pod.is_image_check],
             wakers=wakers,
+            guards=[pod for pod in pods if pod.is_guard],
             waker_states=waker_states,
+            echoes=self._probes.echoes(pods, cluster.ports.gcs),
+            has_karpenter=has_karpenter,
             activity=activity,
             dashboard_is_down=down_since is not None,
             dashboard_is_lost=is_lost,
@@ -164,6 +173,7 @@ class Observer:
 
     def close(self) -> None:
         self.wakers.close()
+        self._probes.close()
         self._leave_head()
 
     def _leave_head(self) -> None:
@@ -246,7 +256,7 @@ class Observer:
         if not ray or all(node.status is not RayNodeStatus.DEAD for node in ray.nodes):
             return []
         nodes = nodes_by_pod(ray)
-        listed = (nodes.get(pod.name) for pod in self._pods() if not pod.deadline)
+        listed = (nodes.get(pod.name) for pod in self._pods() if not (pod.deadline or pod.is_lost))
         dead = [node for node in listed if node and node.status is RayNodeStatus.DEAD]
         return [node for node in dead if node.pod_name not in self.cache.removing]
 

@@ -1,13 +1,13 @@
 """What changes on running pods: the user's metadata, and notes for the next operator."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rayhelm.api import kueue, labels
 from rayhelm.api.merge import Json
-from rayhelm.manifests.metadata import PARTS, noted_keys
-from rayhelm.manifests.waker import EVICTABLE
+from rayhelm.manifests.metadata import PARTS, eviction_notes, noted_keys
+from rayhelm.operator.cluster.machines.loss import newly_lost, verdict_on
 from rayhelm.operator.cluster.outdated import clock_note
 from rayhelm.operator.cluster.removal.candidate import Verdict
 from rayhelm.operator.cluster.removal.facts import Facts
@@ -20,7 +20,7 @@ _FINALIZER_SECONDS = 3
 _DRAIN_SHOWS_SECONDS = 60
 # It relays connections, which a node autoscaler would cut.
 _SPENT = {
-    "annotations": {EVICTABLE: "false", labels.SPENT: "true"},
+    "annotations": {**eviction_notes(is_busy=True), labels.SPENT: "true"},
     "labels": {labels.COMPONENT: None},
 }
 
@@ -29,14 +29,25 @@ class Patch(NamedTuple):
     pod: Pod
     metadata: Json
     """A null removes a key."""
+    unless_owner: str | None = None
+    """A node of Ray's. Nothing is written while its processes own objects or actors."""
 
 
-def decide_patches(facts: Facts, verdict: Verdict) -> list[Patch]:
+def decide_patches(facts: Facts, verdict: Verdict, protections: Sequence[Patch]) -> list[Patch]:
     seen = facts.seen
+    if lost := _due([Patch(x, verdict_on(x, since)) for x, since in newly_lost(seen)], facts):
+        # Alone, since each holds for one version of its pod.
+        return lost
     patches = [*_finalizers(seen), *_spent_wakers(seen)]
     if facts.head.is_wanted:
         patches += [*_notes(facts, verdict), *_refused_drains(facts), *_metadata(seen, verdict)]
-    return [x for x in patches if x.pod.uid and seen.now >= facts.retries[x.pod.name].patch_at]
+        patches += (each for each in protections if each.pod.name not in verdict.leaving)
+    return _due(patches, facts)
+
+
+def _due(patches: Sequence[Patch], facts: Facts) -> list[Patch]:
+    now = facts.seen.now
+    return [x for x in patches if x.pod.uid and now >= facts.retries[x.pod.name].patch_at]
 
 
 def _finalizers(seen: Seen) -> Iterator[Patch]:

@@ -7,7 +7,7 @@ from rayhelm.operator.cluster.removal.candidate import Removal
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.writes import Settled
 
-Purpose = Literal["head", "worker", "image check", "dry run", "waker"]
+Purpose = Literal["head", "worker", "image check", "dry run", "waker", "guard"]
 
 
 @dataclass(frozen=True)

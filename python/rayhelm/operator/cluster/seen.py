@@ -10,6 +10,7 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
 from rayhelm.clients.gcs.kills import Kills
 from rayhelm.clients.gcs.state import RayNode, RayNodeStatus, RayState
+from rayhelm.operator.cluster.machines.echo import Echo
 from rayhelm.operator.cluster.results import Results
 from rayhelm.operator.cluster.target import Target
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
@@ -28,6 +29,7 @@ class Seen:
     """The heads and the workers."""
     image_checks: Sequence[Pod] = ()
     wakers: Sequence[Pod] = ()
+    guards: Sequence[Pod] = ()
     waker_states: Mapping[str, str] = field(default_factory=dict)
     """Of those that can be reached."""
     service: Json | None = None
@@ -44,9 +46,11 @@ class Seen:
     """Since when it has answered."""
     ray_time: float = 0
     """When it last did."""
+    ray_silent_since: float = 0
+    """Since when its polls have met with silence, if they have."""
     ray_error: str = ""
     activity: Activity | Unknown = UNKNOWN
-    """Asked only where the head may sleep or must go."""
+    """Asked only where the head may sleep, must go, or is at rest."""
     kills: Mapping[str, Kills] = field(default_factory=dict)
     """By the id of their node."""
     drained: Set[str] = frozenset()
@@ -54,6 +58,10 @@ class Seen:
     dashboard_is_down: bool = False
     dashboard_is_lost: bool = False
     """It has been down for so long that the head itself will not bring it back."""
+
+    echoes: Mapping[str, Echo | None] = field(default_factory=dict)
+    """By machine, while Kubernetes has lost touch with any."""
+    has_karpenter: bool = False
 
     lacks_secret: bool = False
     obstacle: Fault | None = None
@@ -73,7 +81,7 @@ class Seen:
 
     @cached_property
     def all_pods(self) -> Sequence[Pod]:
-        return (*self.pods, *self.image_checks, *self.wakers)
+        return (*self.pods, *self.image_checks, *self.wakers, *self.guards)
 
     @cached_property
     def names(self) -> Set[str]:

@@ -33,7 +33,7 @@ class Stamps:
 
     def current(self, pod: Pod) -> Pod:
         """The pod as if today's operator had made it. One from no known spec stays outdated."""
-        if pod.template_hash.startswith(HASH_VERSION) or pod.is_waker or pod.is_image_check:
+        if pod.template_hash.startswith(HASH_VERSION) or not pod.runs_ray:
             return pod
         if pod.template_hash not in self._known:
             return pod

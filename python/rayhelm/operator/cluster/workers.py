@@ -88,7 +88,9 @@ class WorkerSorter:
         session = upkeep.session if head.pod or seen.cluster.has_redis else ""
         survivors = set() if head.pod else {pod.name for pod in seen.survivors}
         for pod in seen.pods:
-            if not (pod.is_head or pod.is_overdue(seen.now) or pod.name in survivors):
+            if pod.is_lost and not pod.is_head:
+                self._tell_once(pod, pod.loss)
+            elif not (pod.is_head or pod.is_overdue(seen.now) or pod.name in survivors):
                 self._place(pod, session)
         self._set_broken_groups_aside()
         self._find_unavailable(upkeep.obstacle)
@@ -118,7 +120,7 @@ class WorkerSorter:
         health, retry = self.health, self.retries[pod.name]
         seen, workers, node = self.seen, self._workers, self.seen.nodes.get(pod.name)
         if pod.disrupted and pod.disrupted.reason == PREEMPTED:
-            self._tell_preemption(pod, pod.disrupted)
+            self._tell_once(pod, pod.disrupted)
         # One that has ended uses nothing, and might hold its slot for ever.
         if not (pod.ended and retry.undeletable):
             workers.counted.append(pod)
@@ -214,12 +216,12 @@ class WorkerSorter:
             if self.seen.target.head_is_outdated and fault.reason in _FAULTS_OF_A_MISFIT:
                 memory.misfits |= {pod.template_hash}
 
-    def _tell_preemption(self, pod: Pod, fault: Fault) -> None:
-        """Once for a group."""
-        if PREEMPTED not in self._careers[pod.name].told:
+    def _tell_once(self, pod: Pod, fault: Fault) -> None:
+        """Once for a group, and never held against its type."""
+        if fault.reason not in self._careers[pod.name].told:
             self._workers.failures.append(Failure(pod.type_name, pod.name, fault))
             for each in (x for x in self.seen.pods if x.unit == pod.unit):
-                self._careers.note(each.name, told=self._careers[each.name].told | {PREEMPTED})
+                self._careers.note(each.name, told=self._careers[each.name].told | {fault.reason})
 
 
 def was_drained(pod: Pod, seen: Seen) -> bool:

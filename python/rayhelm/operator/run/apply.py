@@ -56,9 +56,7 @@ class Applier:
         self._forget_all_but(seen)
         steps = [*self._writes(seen, decision, watches), *self._new_records(seen)]
         await asyncio.gather(self._send(seen, decision, watches), *map(self._try, steps))
-        await asyncio.gather(
-            *(self._try(partial(self._jobs.tell, *x)) for x in self._jobs.pods(seen))
-        )
+        await asyncio.gather(*map(self._try, self._for_job_pods(seen)))
         for member, job in decision.strays:
             self._ray.stop(watches[member.view.name], job)
         for member, job in decision.inherited:
@@ -107,6 +105,13 @@ class Applier:
             self._ray.seal(watch, attempt.id)
         if Order.STOP in each.orders and ray:
             self._ray.stop(watch, ray.jobs[attempt.id])
+
+    def _for_job_pods(self, seen: Seen) -> Iterator[Step]:
+        for pod, job in self._jobs.pods(seen):
+            if not pod.is_stranded:
+                yield partial(self._jobs.tell, pod, job)
+            elif self._throttle.allows(("release", pod.uid), _AGAIN_SECONDS):
+                yield partial(self._jobs.release, pod)
 
     async def _file_away(self, run: Run, seen: Seen) -> None:
         if await self.records.file_away(run, seen):

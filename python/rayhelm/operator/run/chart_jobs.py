@@ -23,6 +23,7 @@ _OF_THE_DEFINITION = {
     marks.CONCURRENCY: "concurrencyPolicy",
     marks.DIGEST: "digest",
 }
+_JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
 _DELETED = Why(STOPPED, "It was stopped because its RayRun was deleted.")
 _AGAIN = (
     "That was an earlier Job of this entry, and a job without a schedule runs once. To run it "
@@ -91,6 +92,14 @@ class ChartJobs:
         self._settled = {uid: x for uid, x in self._settled.items() if uid in seen.jobs}
         pods = self._context.owned(JOB_PODS).values()
         return [(pod, seen.jobs[pod.job_uid]) for pod in pods if pod.job_uid in seen.jobs]
+
+    async def release(self, pod: JobPod) -> None:
+        """The Job makes no other pod until this one has ended or gone. It only shows the log."""
+        api = self._context.api
+        await api.delete(PODS, pod.name, pod.uid, 0, None)
+        if _JOB_FINALIZER in pod.finalizers:
+            others = [each for each in pod.finalizers if each != _JOB_FINALIZER]
+            await api.patch_metadata(PODS, pod.name, pod.uid, {"finalizers": others})
 
     async def tell(self, pod: JobPod, job: Job) -> None:
         if not (known := await self._status_for(job)):

@@ -96,6 +96,7 @@ def submission_of(run: Run, status: RunStatus, given: Input, files: Collection[s
         marks.RUN_UID: run.marker,
         marks.RUN_BEGAN: str(seconds_of(status.queued)),
         marks.ATTEMPT: str(status.last_number),
+        **({marks.HAS_RETRIES: "true"} if status.tries <= run.spec.retries else {}),
         **({marks.USER: run.by} if run.by else {}),
     }
     return Submission(run.spec.entrypoint, runtime_env, run.resources, run.spec.metadata | ours)

@@ -10,7 +10,7 @@ from functools import partial
 
 from rayhelm.clients.dashboard import Dashboard, DashboardError, RayJob
 from rayhelm.clients.gcs import GcsClient, GcsError, RayNodeStatus
-from rayhelm.in_pod.supervisor.plan import REPORT_FILE
+from rayhelm.in_pod.supervisor.plan import CUT_OFF, REPORT_FILE
 from rayhelm.operator.run.decide.endings import KILLED_CODE
 from rayhelm.operator.run.decide.seen import DriverMemory, HeadMemory, Reading
 from rayhelm.operator.runtime.background import Background
@@ -154,7 +154,9 @@ class JobsWatch(Background):
 
 def _brief(job: RayJob) -> RayJob:
     """The message of an entrypoint's own failure only repeats its log."""
-    return replace(job, message=job.message[:_LONGEST_MESSAGE] if job.exit_code is None else "")
+    if job.exit_code is None:
+        return replace(job, message=job.message[:_LONGEST_MESSAGE])
+    return replace(job, message=CUT_OFF if CUT_OFF in job.message else "")
 
 
 def _with_drivers(jobs: Mapping[str, RayJob], connected: Set[str]) -> dict[str, RayJob]:

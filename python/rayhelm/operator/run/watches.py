@@ -1,6 +1,7 @@
 """The little that is kept of the objects which make up a queue. Each is filed under its cluster."""
 
 import operator
+from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -14,10 +15,12 @@ from rayhelm.clients.kube import JOBS, PODS, RAYCLUSTERS, RAYRUNS, Json, label
 from rayhelm.operator.run.decide.seen import ClusterView, Job, Run
 from rayhelm.operator.run.spec import read_run_spec
 from rayhelm.operator.runtime.informer import Watch
+from rayhelm.operator.shared.faults import is_unheard
 
 Status = TypeVar("Status", bound=BaseModel)
 _UNREADABLE = RunStatus(state="Failed", reason="Unreadable", message="Its status was overwritten.")
 _KEPT_NOTES = (marks.STARTED_BY, marks.INPUT, marks.RECORD)
+_FOR_A_TAINT = "DeletionByTaintManager"
 
 
 class JobPod(NamedTuple):
@@ -25,6 +28,9 @@ class JobPod(NamedTuple):
     uid: str
     job_uid: str
     news: str
+    is_stranded: bool
+    """It is deleted, and its node will not say that it has ended."""
+    finalizers: Sequence[str]
 
 
 def cluster_of(key: str) -> str:
@@ -93,12 +99,18 @@ def _queue_of_job(job: Json) -> str:
 def _read_job_pod(pod: Json) -> JobPod:
     metadata, job_uid = pod["metadata"], label(pod, marks.JOB_UID)
     news = metadata.get("annotations", {}).get(marks.POD_NEWS, "")
-    return JobPod(metadata["name"], metadata["uid"], job_uid, news)
+    conditions = {each["type"]: each for each in pod.get("status", {}).get("conditions", [])}
+    is_for_its_node = conditions.get("DisruptionTarget", {}).get("reason") == _FOR_A_TAINT
+    is_stranded = "deletionTimestamp" in metadata and (is_for_its_node or is_unheard(conditions))
+    finalizers = tuple(metadata.get("finalizers", ()))
+    return JobPod(metadata["name"], metadata["uid"], job_uid, news, is_stranded, finalizers)
 
 
 def _queue_of_job_pod(pod: Json) -> str:
     has_ended = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
-    return "" if has_ended else _key(pod, label(pod, marks.CLUSTER))
+    is_leaving = "deletionTimestamp" in pod["metadata"] and not _read_job_pod(pod).is_stranded
+    queue = f"{pod['metadata']['namespace']}/{label(pod, marks.CLUSTER)}"
+    return "" if has_ended or is_leaving else queue
 
 
 def _read_cluster(cluster: Json) -> ClusterView:

@@ -10,6 +10,8 @@ from rayhelm.clients.gcs.use import Use
 
 # Time for every node to learn that the head Service has turned away, and for a job to show.
 CLOSED_SECONDS = 5
+# A pod that has been idle for this long is left to the node autoscalers.
+REST_SECONDS = 60
 
 
 class Unknown(Enum):
@@ -41,7 +43,7 @@ class Activity:
             return f"the Serve application {min(self.applications)}"
         if demand.waiting or demand.floor:
             return "waiting work" if demand.waiting else "request_resources"
-        return next(filter(None, map(_reserved_on, self.ray.nodes)), None)
+        return next(filter(None, map(reserved_on, self.ray.nodes)), None)
 
     def keeps_head(self, hopeless: Set[Shape | Gang]) -> str | None:
         """What a head's replacement waits for. Work that is `hopeless` would wait for ever."""
@@ -64,11 +66,16 @@ def busy_node(ray: RayState) -> RayNode | None:
     return next((node for node in ray.nodes if node.status is RayNodeStatus.RUNNING), None)
 
 
+def is_at_rest(ray: RayState) -> bool:
+    alive = (node for node in ray.nodes if node.status is not RayNodeStatus.DEAD)
+    return all(node.idle_seconds >= REST_SECONDS for node in alive)
+
+
 def activity_text(node: RayNode) -> str:
     return f" ({' '.join(node.activity)})" if node.activity else ""
 
 
-def _reserved_on(node: RayNode) -> str | None:
+def reserved_on(node: RayNode) -> str | None:
     for name, total in node.total.items():
         is_rays_own = name.startswith("node:") or name == "object_store_memory"
         if not is_rays_own and node.available.get(name, 0) < total:

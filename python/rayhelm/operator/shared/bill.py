@@ -70,7 +70,7 @@ class Meter:
         spans = foretold.copy()
         unmatched = {name: rate.pods for name, rate in before.items()}
         for pod in pods:
-            name, stop = pod.type_name, pod.finished if pod.ended else end
+            name, stop = pod.type_name, pod.finished if pod.ended else pod.lost or end
             if pod.scheduled is None or stop is None or stop < start - _SKEW_SECONDS:
                 continue
             if pod.scheduled <= start + _SKEW_SECONDS and unmatched.get(name):
@@ -104,7 +104,7 @@ def head_price(cluster: Cluster) -> tuple[float, Prices]:
 def _rates(
     pods: Sequence[Pod], busy: Mapping[str, int], price: Mapping[str, float], of_head: float
 ) -> list[Rate]:
-    on_nodes = [pod for pod in pods if pod.scheduled is not None and not pod.ended]
+    on_nodes = [pod for pod in pods if pod.scheduled is not None and not (pod.ended or pod.is_lost)]
     heads = Counter(pod.type_name for pod in on_nodes if pod.is_head)
     rates = []
     for name, count in sorted(Counter(pod.type_name for pod in on_nodes).items()):

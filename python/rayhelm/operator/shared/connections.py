@@ -9,6 +9,8 @@ from rayhelm.clients.dashboard import Dashboard
 from rayhelm.clients.gcs.client import GcsClient
 
 _CONNECT_SECONDS = 5
+# Linux sends a connection's first packet three times within this.
+_PROBE_SECONDS = 3.5
 _KEEPALIVE_SECONDS = 30
 
 
@@ -31,6 +33,15 @@ class RayConnections:
             for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
                 connection.setsockopt(socket.IPPROTO_TCP, option, _KEEPALIVE_SECONDS)
         return reader, writer
+
+    async def is_reachable(self, host: str, port: int) -> bool:
+        """A refusal comes from the pod's machine too."""
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                (await asyncio.open_connection(host, port))[1].close()
+        except OSError as error:
+            return isinstance(error, ConnectionError)
+        return True
 
     async def hold(self, host: str, port: int, on_open: Callable[[], None]) -> None:
         """Keep an idle connection until the other side closes it."""

@@ -8,7 +8,7 @@ from rayhelm.api.merge import Json
 from rayhelm.in_pod.supervisor.plan import NOT_FOR_MEMORY
 
 UNSCHEDULABLE, QUEUED = "Unschedulable", "Queued"
-PARTLY_STARTED, PREEMPTED = "PartlyStarted", "Preempted"
+PARTLY_STARTED, PREEMPTED, EVICTED, NODE_LOST = "PartlyStarted", "Preempted", "Evicted", "NodeLost"
 QUOTA_EXCEEDED, REFUSED, CREATE_FAILED = "QuotaExceeded", "Refused", "CreateFailed"
 _HARMLESS_WAITS = {"ContainerCreating", "PodInitializing"}
 _SCRIPT_PREFIX = "rayhelm: "
@@ -61,8 +61,16 @@ def disruption(conditions: Json) -> Fault | None:
             why = condition.get("message") or condition.get("reason")
             if kind == kueue.EVICTION or condition.get("reason") == "PreemptionByScheduler":
                 return Fault(PREEMPTED, f"was preempted: {why}")
-            return Fault("Evicted", f"was evicted: {why}")
+            return Fault(EVICTED, f"was evicted: {why}")
     return None
+
+
+def is_unheard(conditions: Json) -> bool:
+    """Kubernetes has lost touch with its node. It then takes `Ready` back, and nothing else."""
+    ready, containers = (conditions.get(kind, {}) for kind in ("Ready", "ContainersReady"))
+    is_by_kubelet = ready.get("reason") == "ReadinessGatesNotReady"
+    statuses = ready.get("status"), containers.get("status")
+    return statuses == ("False", "True") and not is_by_kubelet
 
 
 def end_fault(status: Json, terminated: Json | None) -> Fault | None:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from rayhelm.api import kueue, labels
 from rayhelm.api.merge import Json
 from rayhelm.api.times import seconds_of
+from rayhelm.in_pod.supervisor.plan import FENCE_SECONDS
 from rayhelm.manifests.pod import START_COMMAND
 from rayhelm.operator.shared import faults
-from rayhelm.operator.shared.faults import QUEUED, Fault
+from rayhelm.operator.shared.faults import NODE_LOST, QUEUED, Fault
 
 # A pod that outstays its grace period by this much is on a node that will not answer.
 OVERDUE_SECONDS = 30
@@ -32,6 +33,17 @@ class Pod:
     session: str = ""
     head_spec: str = ""
     ip: str = ""
+    machine: str = ""
+    """Its node in Kubernetes."""
+    is_acknowledged: bool = False
+    """Its kubelet has reported on it."""
+    is_unheard: bool = False
+    """Kubernetes has lost touch with its machine."""
+    lost: float | None = None
+    """Since when its machine has been silent, once an operator has found that lost."""
+    safe_to_evict: str | None = None
+    do_not_disrupt: str | None = None
+    is_guard: bool = False
     created: float = 0
     waiting_since: float = 0
     """When it was created or, later, given a node."""
@@ -80,6 +92,26 @@ class Pod:
         return self.deadline is not None and now > self.deadline + OVERDUE_SECONDS
 
     @property
+    def is_lost(self) -> bool:
+        return self.lost is not None
+
+    @property
+    def loss(self) -> Fault:
+        return Fault(NODE_LOST, f"was lost with the node {self.machine}")
+
+    def is_fenced(self, now: float) -> bool:
+        """If its lost machine runs on, it has ended what may be started again elsewhere."""
+        return self.lost is not None and now >= self.lost + FENCE_SECONDS
+
+    def is_written_off(self, now: float) -> bool:
+        """Nothing waits for its end any more."""
+        return self.is_lost or self.is_overdue(now)
+
+    @property
+    def runs_ray(self) -> bool:
+        return not (self.is_image_check or self.is_waker or self.is_guard)
+
+    @property
     def unit(self) -> str:
         """What starts and goes as one: its group, or else the pod itself."""
         return self.group or self.name
@@ -95,7 +127,7 @@ class Pod:
 
     @property
     def is_live(self) -> bool:
-        return not (self.ended or self.deadline)
+        return not (self.ended or self.deadline or self.is_lost)
 
     @property
     def is_running_worker(self) -> bool:
@@ -130,6 +162,13 @@ def read_pod(pod: Json) -> Pod:
         session=notes.get(labels.SESSION, ""),
         head_spec=notes.get(labels.HEAD_SPEC, ""),
         ip=status.get("podIP", ""),
+        machine=pod["spec"].get("nodeName", ""),
+        is_acknowledged="startTime" in status or bool(statuses),
+        is_unheard=faults.is_unheard(conditions),
+        lost=_number(own_labels.get(labels.LOST)) or None,
+        safe_to_evict=notes.get(labels.EVICTABLE),
+        do_not_disrupt=notes.get(labels.NO_DISRUPTION),
+        is_guard=own_labels.get(labels.ROLE) == labels.GUARD,
         created=created,
         waiting_since=waiting_since,
         scheduled=waiting_since if scheduled.get("status") == "True" else None,
@@ -192,7 +231,7 @@ def _ray_container(pod: Json) -> Json:
         each
         for each in containers
         if each.get("command") == START_COMMAND
-        or each["name"] in (labels.IMAGE_CHECK, labels.WAKER)
+        or each["name"] in (labels.IMAGE_CHECK, labels.WAKER, labels.GUARD)
     )
     container: Json = next(ours, containers[0])
     return container

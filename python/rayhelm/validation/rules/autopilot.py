@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from rayhelm.api.cluster import ResolvedType
 from rayhelm.api.keys import entries, value_at
+from rayhelm.api.labels import EVICTABLE
 from rayhelm.validation.findings import Finding, warning
 from rayhelm.validation.rules.subject import POD, Subject
 
 _SPOT = "cloud.google.com/gke-spot"
 _CLASS = "cloud.google.com/compute-class"
-_EVICTION = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 _STORAGE = "ephemeral-storage"
 _REQUIRED = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
 
@@ -21,12 +21,12 @@ def check(subject: Subject) -> Iterator[Finding]:
         keys = subject.where(
             pod_type, ("nodeSelector",), (*POD, "nodeSelector"), (*POD, "affinity")
         )
-        if spot and pod_type.pod["metadata"].get("annotations", {}).get(_EVICTION) != "true":
+        if spot and pod_type.pod["metadata"].get("annotations", {}).get(EVICTABLE) != "true":
             message = (
                 f"On GKE Autopilot, {pod_type.name} never gets a Spot node: Ray pods ask not to "
                 "be evicted, and Spot nodes cannot promise that."
             )
-            fix = f'Set `{_EVICTION}: "true"` in its `annotations`.'
+            fix = f'Set `{EVICTABLE}: "true"` in its `annotations`.'
             yield warning("autopilot-spot", keys, message, fix)
         resources = pod_type.container["resources"]
         sized = any(_STORAGE in resources.get(bound, {}) for bound in ("requests", "limits"))

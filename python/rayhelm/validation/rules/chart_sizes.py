@@ -1,9 +1,9 @@
 """Bytes of the chart's own files, and of each program's archive. Written by ci/generate."""
 
 SIZES = {
-    "chart": 280_000,
+    "chart": 290_000,
     "cleanup": 16_000,
     "jobs": 12_000,
-    "operator": 244_000,
-    "preflight": 92_000,
+    "operator": 250_000,
+    "preflight": 94_000,
 }

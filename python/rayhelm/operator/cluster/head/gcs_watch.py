@@ -14,6 +14,7 @@ from rayhelm.planner import NodeType, Plan
 # A reply grows with the cluster, so a large one is asked less often. Reading this many nodes a
 # second takes about 3% of a core.
 _NODES_PER_SECOND = 4000
+_SILENCE_SECONDS = 5
 # Kills are counted only where work runs, and less often as the GCS's table of processes grows.
 _KILLS_SECONDS, _KILLS_BYTES_PER_SECOND = 10, 50_000
 _JOBS_SECONDS, _JOBS_PER_SECOND, _UNSEEN_JOBS_SECONDS = 1, 1000, 60
@@ -36,6 +37,7 @@ class HeadWatch(Background):
     state: RayState | None = None
     since: float = 0
     polled: float = 0
+    silent_since: float = 0
     error: GcsError | None = None
     versions: tuple[str, str] | None = None
     kills: dict[str, Kills] = field(default_factory=dict)
@@ -80,8 +82,12 @@ class HeadWatch(Background):
         before, asked = (self.state, type(self.error)), self.context.env.now()
         try:
             self.state, self.error, self.polled = await self.client.state(), None, asked
+            self.silent_since = 0
         except GcsError as error:
             self.state, self.error = None, error
+            # After one poll has run out of time, the next fail at once for lack of a connection.
+            if self.context.env.now() - asked >= _SILENCE_SECONDS:
+                self.silent_since = self.silent_since or asked
             self._sent_report = self._sent_config = None
         if before[0] is None:
             self.since = self.context.env.now()

@@ -109,10 +109,15 @@ def _is_in_the_way(old_head: Pod, retries: PerPod[Retry], seen: Seen) -> bool:
         # Scripts find the head by its label. But a deletion that fails must stop no healing.
         return not (old_head.deadline or retries[old_head.name].delete_tries)
     # Two heads at once would share one Service, and one Redis.
+    if old_head.is_lost:
+        may_write = seen.cluster.has_redis and old_head.started is not None
+        return not old_head.deadline or (may_write and not old_head.is_fenced(seen.now))
     return not old_head.is_overdue(seen.now)
 
 
 def _why_lost(pod: Pod | None) -> Fault:
+    if pod and pod.is_lost:
+        return pod.loss
     if pod and pod.disrupted:
         return pod.disrupted
     if pod and pod.ended and not pod.deadline:

@@ -1,5 +1,6 @@
 """All that a reason may go by."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rayhelm.operator.cluster.head.lifecycle import Head
@@ -24,6 +25,7 @@ class Facts:
     workers: Workers
     outdated: Outdated
     replacement: Replacement
+    spare_guards: Sequence[Pod]
     need: Need = field(default_factory=Need)
     """Known only once the pods that must go are."""
 

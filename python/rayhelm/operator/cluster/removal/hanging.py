@@ -8,5 +8,5 @@ from rayhelm.operator.cluster.removal.facts import Facts
 
 def candidates(facts: Facts) -> Iterator[Removal]:
     for pod in facts.seen.all_pods:
-        if pod.is_overdue(facts.seen.now) and not pod.is_forced:
+        if pod.is_overdue(facts.seen.now) and not (pod.is_forced or pod.is_lost):
             yield Removal(pod, Reason("Terminating", grace_seconds=0), "it hangs in Terminating")

@@ -9,8 +9,10 @@ from rayhelm.operator.cluster.removal import (
     half_started,
     hanging,
     idle,
+    lost,
     outdated_head,
     outdated_workers,
+    spare_guards,
     spent_wakers,
     stranded,
     surplus,
@@ -19,10 +21,12 @@ from rayhelm.operator.cluster.removal import (
 )
 
 MUST_GO = (
+    lost.candidates,
     hanging.candidates,
     suspended.candidates,
     asleep.candidates,
     spent_wakers.candidates,
+    spare_guards.candidates,
     stranded.candidates,
     failed.candidates,
     outdated_head.candidates,

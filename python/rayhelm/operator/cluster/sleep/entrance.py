@@ -112,7 +112,7 @@ def _without_a_head(
     must_wake = is_replacing or is_unwatched or why_awake(seen, waker, with_work=False)
     is_asleep = seen.is_closed and not must_wake
     # Kubernetes sends connections to a pod that is ending, if there is no other.
-    is_leaving = any(x.is_head and not (x.ended or x.is_overdue(seen.now)) for x in seen.pods)
+    is_leaving = any(x.is_head and not (x.ended or x.is_written_off(seen.now)) for x in seen.pods)
     is_closed = seen.is_closed and (is_asleep or waker is not None or is_leaving)
     return Entrance(is_closed, is_asleep, is_asleep=is_asleep, has_timer=waker is None)
 

@@ -5,6 +5,7 @@ import re
 from rayhelm.api.run import Attempt
 from rayhelm.clients.dashboard.model import RayJob
 from rayhelm.clients.gcs.state import RayNodeStatus
+from rayhelm.in_pod.supervisor.plan import CUT_OFF
 from rayhelm.operator.run.decide.progress import NOT_STARTED, STOPPED, SUCCEEDED
 from rayhelm.operator.run.decide.seen import Member, Reading, Why
 
@@ -23,6 +24,8 @@ def why_it_ended(job: RayJob, attempt: Attempt, ray: Reading) -> Why:
         return Why(attempt.reason, attempt.message or "")
     if job.status == "STOPPED":
         return Why(STOPPED, "It was stopped through Ray.")
+    if job.message == CUT_OFF and job.shell_code == KILLED_CODE:
+        return Why("CutOff", f"The pod {attempt.pod} ended it, since its node was cut off.")
     if _ran_out_of_memory(job, ray):
         return _out_of_memory(attempt.pod, job.node == ray.head_node)
     if job.shell_code == KILLED_CODE:

@@ -172,7 +172,8 @@ class Rollouts:
     def _pods_of_removed_members(self) -> bool:
         uids = {member.uid for member in self._seen.members}
         left = (pod for pod in self._seen.pods if pod.owner_uid not in uids)
-        return any(not (pod.ended or pod.is_overdue(self._timers.now)) for pod in left)
+        now = self._timers.now
+        return any(not (pod.ended or pod.is_unheard or pod.is_written_off(now)) for pod in left)
 
     def _next_name(self) -> str:
         return member_name(self._seen.owner, self._memory.clusters_made + 1)
