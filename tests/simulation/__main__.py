@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from simulation import replica_seeds, run_seeds, service_seeds
+from simulation import machine_seeds, replica_seeds, run_seeds, service_seeds
 from simulation import seeds as cluster_seeds
 from simulation.regressions import REGRESSIONS, put_back
 
@@ -46,7 +46,12 @@ def main(first, count, processes, mode=None):
         if mode == "regressions":
             failed = hunt_regressions(pool, cluster_seeds.SEEDS_OF_CI)
         else:
-            stories = {"services": service_seeds, "replicas": replica_seeds, "runs": run_seeds}
+            stories = {
+                "services": service_seeds,
+                "replicas": replica_seeds,
+                "runs": run_seeds,
+                "machines": machine_seeds,
+            }
             failed = play_all(pool, seeds, stories.get(mode, cluster_seeds).play)
     print(f"It took {time.monotonic() - began:.0f} s.")
     return int(failed > 0)

@@ -233,7 +233,7 @@ def _lease_of(call):
     if is_for_a_run:
         return labels.RUNS_LEASE
     is_for_a_service = {
-        "pods": call.verb == "patch" and labels.SERVES in own_labels,
+        "pods": call.verb == "patch" and own_labels.keys() == {labels.SERVES},
         "rayclusters": call.verb != "patch",
         "rayservices": True,
         "networkpolicies": False,

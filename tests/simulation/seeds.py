@@ -306,7 +306,7 @@ class Story:
         spec, hashes = resolved(cluster, cluster.spec)
         if self.world.leader(cluster.namespace) not in (p.identity for p in self.world.operators):
             return "no operator serves it"
-        pods = [pod for pod in cluster.pods if pod.name not in self.undeletable]
+        pods = self.ray_pods(cluster)
         if not all(pod.is_live and pod.node and not pod.node.is_draining for pod in pods):
             return "a pod is not a node"
         if any(
@@ -338,6 +338,9 @@ class Story:
             ([], [], []),
         )
         return None if told == true else f"the status is not true: {told}"
+
+    def ray_pods(self, cluster):
+        return [pod for pod in cluster.pods if pod.name not in self.undeletable]
 
     def workers_at_rest(self, spec):
         return Counter({name: each.min_workers for name, each in spec.workers.items()})

@@ -86,7 +86,8 @@ class Service:
         ready = [
             pod
             for pod in self.pods
-            if pod.is_running and pod.is_ready and pod.has_proxy_port and self._is_selected(pod)
+            if pod.is_running and pod.is_ready and pod.has_proxy_port
+            if not pod.is_unheard and self._is_selected(pod)
         ]
         return [pod for pod in ready if not pod.deadline] or ready
 

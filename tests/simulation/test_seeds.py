@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from simulation import replica_seeds, run_seeds, service_seeds
+from simulation import machine_seeds, replica_seeds, run_seeds, service_seeds
 from simulation.seeds import SEEDS_OF_CI, play
 
 BATCH = 15
@@ -38,7 +38,12 @@ def test_no_attempts_overlap_no_run_is_lost_and_each_record_is_true(first):
     assert len({run_seeds.play(seed) for seed in range(first, first + BATCH)}) == BATCH
 
 
-@pytest.mark.parametrize("story", [service_seeds, run_seeds])
+@pytest.mark.parametrize("first", range(0, 60, BATCH))
+def test_all_that_holds_too_while_machines_die_return_and_are_drained(first):
+    assert len({machine_seeds.play(seed) for seed in range(first, first + BATCH)}) == BATCH
+
+
+@pytest.mark.parametrize("story", [service_seeds, run_seeds, machine_seeds])
 def test_a_seed_of_another_story_replays_exactly(story):
     assert len({story.play(9) for _ in range(6)}) == 1
 

@@ -11,6 +11,7 @@ BENCHMARKS = {
     "bill": "Price x pod time for five fixed workloads, beside KubeRay.",
     "e2e": "All end-to-end tests, with those that are too long for CI.",
     "jobs": "A job from its apply to its end, beside KubeRay's RayJob.",
+    "nodes": "Recovery after a node is powered off, beside KubeRay.",
     "operator": "The operator beside a floor and KubeRay, on real Ray and at scale.",
     "placement": "Mixes of actors on real Ray, launched at once and in stages.",
     "planner": "The planner beside the installed Ray's scheduler. Needs no cluster.",

@@ -12,9 +12,9 @@ def is_inside() -> bool:
     return "RAYHELM_LOCAL_CLUSTER" in os.environ
 
 
-def run_inside(images: Iterable[str]) -> int:
+def run_inside(images: Iterable[str], nodes: int = 1) -> int:
     """Runs this very command there, and returns its exit status."""
-    with cluster.borrowed():
+    with cluster.borrowed(nodes):
         # Built here, because no registry can be reached from inside.
         for name in images:
             image.ensure(name)

@@ -10,6 +10,7 @@ from rayhelm_ci.common import ROOT, ScriptError
 _MODES = {
     "services": "play the seeds of a RayService instead",
     "runs": "play the seeds of RayRuns instead",
+    "machines": "play the seeds of nodes that die and are drained instead",
     "replicas": "play the seeds of replicas that share namespaces instead",
     "regressions": "put old mistakes back, one at a time, and say which of CI's seeds finds each",
 }

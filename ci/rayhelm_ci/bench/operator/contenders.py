@@ -38,11 +38,13 @@ class Contender(ABC):
     """Clusters in a namespace of their own, from `with` to its end."""
 
     name: str
+    operator_selector = "app.kubernetes.io/component=operator"
     ray_container = labels.RAY_CONTAINER
 
     def __init__(self, lab: Lab, head: Json | None = None, most_workers: int = 1) -> None:
         self.lab = lab
         self._pod_types = _pod_types(head or {}, most_workers)
+        self._most_workers = most_workers
         self._stack = contextlib.ExitStack()
         self._killed: set[str] = set()
 
@@ -85,9 +87,16 @@ class Contender(ABC):
     def go_to_zero(self) -> None:
         self.log.wait_for_workers(CLUSTER, 0)
 
-    def kill_head(self) -> None:
+    def give_up_head(self) -> str:
+        """From now on `head` waits for the next."""
         self._killed.add(name := self.head().name)
-        self.lab.kube.delete(PODS, self.namespace, name, grace_seconds=0)
+        return name
+
+    def kill_head(self) -> None:
+        self.lab.kube.delete(PODS, self.namespace, self.give_up_head(), grace_seconds=0)
+
+    def restart_operator(self) -> None:
+        run("kubectl", "-n", self.namespace, "delete", "pod", "--selector", self.operator_selector)
 
     def control_containers(self) -> list[str]:
         """The ids of the operator and of the heads' sidecars."""

@@ -1,9 +1,13 @@
 """A Ray driver. It runs in a head pod, and answers each line of input with one of JSON."""
 
+import functools
 import json
 import logging
+import socket
 import sys
+import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import ray
@@ -14,6 +18,54 @@ _BATCH = 200
 @ray.remote(num_cpus=1)
 def nothing() -> None:
     return None
+
+
+@ray.remote(num_cpus=1)
+def host() -> str:
+    time.sleep(0.5)
+    return socket.gethostname()
+
+
+class Backlog:
+    """Tasks that are kept coming, and the workers that have answered."""
+
+    def __init__(self) -> None:
+        self.width, self.error = 0, ""
+        self.pending: list[ray.ObjectRef[str]] = []
+        self.hosts: set[str] = set()
+        threading.Thread(target=self._feed, daemon=True).start()
+
+    def _feed(self) -> None:
+        while True:
+            self.pending += [host.remote() for _ in range(self.width - len(self.pending))]
+            done, rest = ray.wait(self.pending, timeout=0.05) if self.pending else ([], [])
+            try:
+                self.hosts.update(ray.get(done))
+            except ray.exceptions.RayError as error:
+                self.error = repr(error)
+            self.pending = rest
+            time.sleep(0.01)
+
+    def wait(self, condition: Callable[[], object]) -> dict[str, float]:
+        while not condition():
+            time.sleep(0.05)
+        if self.error:
+            sys.exit(self.error)
+        return {"finished": time.time()}
+
+
+_backlog = functools.cache(Backlog)
+
+
+def keep_busy(tasks: int, workers: int) -> dict[str, float]:
+    """Returns once so many workers have answered, since the first call."""
+    _backlog().width = tasks
+    return _backlog().wait(lambda: len(_backlog().hosts) >= workers)
+
+
+def finish_tasks() -> dict[str, float]:
+    _backlog().width = 0
+    return _backlog().wait(lambda: not _backlog().pending)
 
 
 def first_result() -> dict[str, float]:

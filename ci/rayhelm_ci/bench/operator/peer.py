@@ -8,6 +8,7 @@ from pathlib import Path
 from rayhelm.api.template import literal_env
 from rayhelm.clients.kube import Json
 from rayhelm.manifests.environment import LOCAL_RETRIES
+from rayhelm.manifests.placement import with_brief_tolerations
 from rayhelm_ci.bench.operator.contenders import (
     CLUSTER,
     HEAD_SIZE,
@@ -19,6 +20,7 @@ from rayhelm_ci.bench.operator.lab import PeerSource
 from rayhelm_ci.common import ScriptError, run
 
 OPERATOR_CHART, CLUSTER_CHART = "kuberay-operator", "ray-cluster"
+OPERATOR_SELECTOR = "app.kubernetes.io/name=kuberay-operator"
 ENV = [
     {"name": "RAY_USAGE_STATS_ENABLED", "value": "0"},
     {"name": "RAY_USAGE_STATS_REPORT_URL", "value": "disabled"},
@@ -59,11 +61,16 @@ def source_of(args: argparse.Namespace) -> PeerSource | None:
 
 
 def operator_values(source: PeerSource) -> Json:
-    values: Json = {"image": _image(source.image)}
+    values: Json = {"image": _image(source.image), "tolerations": tolerations(source)}
     if source.is_tuned:
         values["env"] = [{"name": "ENABLE_INIT_CONTAINER_INJECTION", "value": "false"}]
         values["resources"] = {"requests": {"cpu": "50m"}, "limits": {"cpu": 1}}
     return values
+
+
+def tolerations(source: PeerSource) -> list[Json]:
+    """Tuned, its pods are evicted from a lost node at once, and not after 5 minutes."""
+    return with_brief_tolerations([]) if source.is_tuned else []
 
 
 def autoscaler_options(source: PeerSource) -> Json:
@@ -104,6 +111,7 @@ def crds_of(source: PeerSource) -> Iterator[None]:
 
 class Peer(Contender):
     name = "KubeRay"
+    operator_selector = OPERATOR_SELECTOR
     ray_container = "ray-head"
 
     def install(self) -> None:
@@ -120,7 +128,7 @@ class Peer(Contender):
     def _install_cluster(self, name: str) -> None:
         source = self.lab.peer
         assert source
-        counts = {"replicas": 0, "minReplicas": 0, "maxReplicas": 1}
+        counts = {"replicas": 0, "minReplicas": 0, "maxReplicas": self._most_workers}
         values = {
             "fullnameOverride": name,
             "image": _image(self.lab.ray_image),
@@ -128,19 +136,21 @@ class Peer(Contender):
                 "rayVersion": ray_version(self.lab.ray_image),
                 "enableInTreeAutoscaling": True,
                 "autoscalerOptions": autoscaler_options(source),
-                **_pod(ray_container(source, is_head=True), cpus=0),
+                **_pod(source, is_head=True),
             },
-            "worker": counts | _pod(ray_container(source, is_head=False), cpus=1),
+            "worker": counts | _pod(source, is_head=False),
         }
         self.helm("install", name, source.charts / CLUSTER_CHART, values)
 
 
-def _pod(container: Json, cpus: int) -> Json:
+def _pod(source: PeerSource, *, is_head: bool) -> Json:
     """As the chart takes it. It ignores the probe, for which nothing here waits."""
+    container = ray_container(source, is_head=is_head)
     size = container["resources"]
     return {
         **{"containerEnv" if key == "env" else key: value for key, value in container.items()},
-        "rayStartParams": {"num-cpus": cpus},
+        "rayStartParams": {"num-cpus": 0 if is_head else 1},
+        "tolerations": tolerations(source),
         # None removes the chart's CPU limit, which our pods do not have either.
         "resources": {**size, "limits": {**size["limits"], "cpu": None}},
     }

@@ -20,7 +20,7 @@ _PROXY_PROBE = {
 
 
 class KubeRay(Server):
-    operator_selector = "app.kubernetes.io/name=kuberay-operator"
+    operator_selector = peer.OPERATOR_SELECTOR
 
     def __init__(self, lab: Lab, source: PeerSource) -> None:
         super().__init__(lab)
@@ -81,6 +81,7 @@ class KubeRay(Server):
         ray |= {"name": "ray", "image": self.wish.image, "volumeMounts": [load.CODE_MOUNT]}
         ray["env"] = [*ray["env"], load.CODE_PATH]
         spec: Json = {"containers": [ray], "volumes": [load.CODE_VOLUME]}
+        spec["tolerations"] = peer.tolerations(self._source)
         if self._source.is_tuned and not is_head:
             ray["readinessProbe"] = _PROXY_PROBE
             ray["env"].append({"name": "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "value": "60"})

@@ -10,7 +10,6 @@ from rayhelm_ci.generate.code import current_chart
 
 class Rayhelm(Server):
     name = OURS
-    operator_selector = "app.kubernetes.io/component=operator"
 
     def install(self) -> None:
         self._chart = current_chart()

@@ -35,8 +35,6 @@ class Wish:
 
 
 class Server(Contender):
-    operator_selector: str
-
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
         self.wish = Wish(lab.ray_image)
@@ -47,7 +45,7 @@ class Server(Contender):
     def _apply(self) -> None:
         """Asks for `wish`, and does not wait."""
 
-    def start(self) -> None:
+    def start(self, load_node: str | None = None) -> None:
         self._stack.enter_context(watching(self.lab.kube, self.namespace, self._count))
         self.lab.kube.create(CONFIGMAPS, self._here(load.CODE))
         self.install()
@@ -56,6 +54,7 @@ class Server(Contender):
         spec = {
             "containers": [{"name": "load", "image": self.lab.ray_image, "command": command}],
             "restartPolicy": "Never",
+            "nodeName": load_node,
         }
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "load"}, "spec": spec}
         self.lab.kube.create(PODS, self._here(pod))
