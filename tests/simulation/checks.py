@@ -114,7 +114,7 @@ class Checks:
         if pod and labels.LOST in call.body["metadata"].get("labels", {}):
             pod.is_harmed = True
             is_of_no_use = not pod.is_reachable or not pod.node or pod.node.is_dead
-            if not (pod.is_silent and is_of_no_use):
+            if not (pod.deadline or (pod.is_silent and is_of_no_use)):
                 self.broken(f"{pod} was called lost")
 
     def head_starts(self, pod, session):

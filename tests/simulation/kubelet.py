@@ -160,7 +160,9 @@ class Kubelet:
         self._show(pod, state, phase="Failed" if code else "Succeeded")
 
     def set_ready(self, pod, is_ready):
-        if pod.is_running and pod.is_ready != is_ready:
+        if pod.is_silent and pod.is_head and not pod.is_gone:
+            self.world.later(1, self.set_ready, pod, is_ready)
+        elif pod.is_running and pod.is_ready != is_ready:
             pod.is_ready = is_ready
             self._show(pod, pod.state, phase="Running", is_up=True)
 

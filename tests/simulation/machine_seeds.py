@@ -55,6 +55,9 @@ class MachineStory(RunStory):
         while self.world.now < end:
             self.world.run(5)
             self.supervise()
+        for cluster in self.world.clusters.values():
+            # It may be below the minimums of groups.
+            cluster.edit(maxWorkers=None)
         super().calm()
 
     def what_is_wrong(self, cluster):

@@ -37,7 +37,7 @@ class Machine:
         return [pod for pod in self.pods if not pod.is_gone]
 
     def take(self, pod):
-        self.pods = [*(each for each in self.pods if not each.has_stopped), pod]
+        self.pods = [*(each for each in self.pods if not (each.is_gone and each.has_stopped)), pod]
         if not self.is_heard:
             pod.is_silent = pod.is_harmed = True
 

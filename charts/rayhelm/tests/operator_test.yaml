@@ -67,10 +67,24 @@ tests:
           path: spec.template.spec
           content:
             nodeSelector: {pool: "1000000"}
-            tolerations: [{operator: Exists}]
+            tolerations:
+              - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 5}
+              - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 5}
+              - {operator: Exists}
             priorityClassName: high
             imagePullSecrets: [{name: one}, {name: two}]
       - contains: {path: "spec.template.spec.containers[0].env", content: {name: LEVEL, value: "3"}}
+  - it: lets the Cluster Autoscaler have its node
+    asserts:
+      - equal: {path: spec.template.metadata.annotations, value: {cluster-autoscaler.kubernetes.io/safe-to-evict: "true"}}
+  - it: takes the user's word on eviction and on a lost node
+    set:
+      operator:
+        podAnnotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "false"}
+        tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists}]
+    asserts:
+      - equal: {path: spec.template.metadata.annotations, value: {cluster-autoscaler.kubernetes.io/safe-to-evict: "false"}}
+      - lengthEqual: {path: spec.template.spec.tolerations, count: 2}
   - it: keeps its selector over the user's labels
     set:
       operator:

@@ -2,13 +2,17 @@
 
 import json
 import shlex
+import subprocess
 import time
+from contextlib import ExitStack
 
 import pytest
 
+from rayhelm.api import run_marks
+from rayhelm.in_pod.supervisor.drivers import Drivers
 from rayhelm.in_pod.supervisor.head import limit_of, use_of
 from rayhelm.in_pod.supervisor.memory import Memory
-from rayhelm.in_pod.supervisor.plan import NOT_FOR_MEMORY, REPORT_FILE
+from rayhelm.in_pod.supervisor.plan import CUT_OFF, NOT_FOR_MEMORY, REPORT_FILE
 from rayhelm.operator.shared.faults import end_fault
 
 MIB = 2**20
@@ -89,3 +93,21 @@ def test_only_a_recent_kill_makes_the_pods_end_one_for_lack_of_memory(tmp_path, 
     monkeypatch.setattr(time, "time", lambda: later)
     assert NOT_FOR_MEMORY in memory.acquittal()
     assert reason() == "RayExited"
+
+
+def test_only_an_attempt_with_retries_is_ended_for_being_cut_off(tmp_path):
+    drivers, children = Drivers(), {}
+    with ExitStack() as stack:
+        for name, marks in {"again": {run_marks.HAS_RETRIES: "true"}, "never": {}}.items():
+            config = json.dumps({"metadata": {"job_submission_id": name, **marks}})
+            children[name] = subprocess.Popen(
+                ["sleep", "60"], env={"RAY_JOB_CONFIG_JSON_ENV_VAR": config}
+            )
+            stack.callback(children[name].wait)
+            stack.callback(children[name].kill)
+        drivers._follow({drivers._meet(child.pid): [child.pid] for child in children.values()})
+
+        drivers.end_retried(str(tmp_path))
+
+        assert (children["again"].wait(10), children["never"].poll()) == (-9, None)
+        assert CUT_OFF in (tmp_path / "job-driver-again.log").read_text()

@@ -40,7 +40,7 @@ def decide_protection(seen: Seen, workers: Workers, memory: ProtectionMemory) ->
     pods = [pod for pod in seen.pods if pod.is_live and pod.started]
     resting = {pod.name for pod in pods if _is_resting(pod, seen)}
     wanted = {}
-    if seen.has_karpenter and not _lacks_quota(workers):
+    if seen.has_karpenter and not (seen.cluster.spec.suspend or _lacks_quota(workers)):
         # One that owns objects rests, and yet keeps its protection.
         in_use = (x for x in pods if x.name not in resting or _is_still_protected(x, seen))
         wanted = {x.machine: x for x in in_use if labels.NO_DISRUPTION not in _given(x, seen)}
