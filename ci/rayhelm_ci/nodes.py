@@ -66,7 +66,7 @@ class Node:
         run(*cluster.inside(["kubectl", action, self.name, *flags]))
 
     def _firewall(self, action: str, port: int | None) -> None:
-        match = ("--protocol=tcp", "--match=multiport", f"--ports={port}") if port else ()
+        match = ("--protocol", "tcp", "--match", "multiport", "--ports", str(port)) if port else ()
         for table, chain, direction in _FIREWALL:
             rule = (chain, direction, "eth0", *match, "--jump", "DROP")
             self.run("iptables", "--wait", "--table", table, action, *rule)

@@ -135,6 +135,21 @@ def test_nothing_is_removed_while_ray_is_sound(namespace, machines, what):
 
 
 @pytest.mark.long
+def test_a_deleted_head_whose_kubelet_is_silent_is_ended_before_the_next(namespace, machines):
+    doomed, safe, _ = machines.mortal
+    machines.open_only(doomed)
+    cluster = namespace.install({"podTypes": HEAD}).cluster.wait_ready()
+    move_operator(machines, namespace, safe)
+    head = cluster.head()
+    machines.cut_off(doomed, API_PORT)
+
+    namespace.kubectl("delete", "pod", name_of(head), "--wait=false")
+
+    wait_new_head(cluster, head)
+    assert not processes_on(doomed, "gcs_server")
+
+
+@pytest.mark.long
 def test_with_redis_a_head_that_is_cut_off_ends_itself_and_its_actors_live_on(namespace, machines):
     doomed, safe, spare = machines.mortal
     machines.open_only(safe)

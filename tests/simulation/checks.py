@@ -105,9 +105,10 @@ class Checks:
         if pod.is_head and session.has_driver and session.job_began < jobs_asked:
             self.broken(f"the head {pod} was drained under a job")
 
-    def declared_dead(self, node):
-        if not _is_written_off(node.pod) and not node.pod.is_gone:
-            self.broken(f"Ray was told that {node.pod} is dead")
+    def declared_dead(self, pod):
+        has_had_its_grace = pod.deadline and self.world.now > pod.deadline - 1
+        if not (pod.is_gone or has_had_its_grace or _is_written_off(pod)):
+            self.broken(f"Ray was told that {pod} is dead")
 
     def _check_loss(self, call):
         pod = self.world.kubelet.find(call.namespace, call.name)

@@ -198,11 +198,11 @@ class Connections:
             raise ConnectionRefusedError
         return pod.waker.connect()
 
-    async def is_reachable(self, host, port):
+    async def is_listening(self, host, port):
         pod = _pod_at(self.process.world, host)
         is_there = bool(pod and self.process.reaches(pod))
         await asyncio.sleep(0.001 if is_there else 3.5)
-        return is_there
+        return (pod.is_head and bool(pod.node) and not pod.has_stopped) if is_there else None
 
     async def hold(self, host, port, on_open):
         await self.process.world.ray.hold_dashboard(_pod_at(self.process.world, host), on_open)
@@ -282,8 +282,13 @@ class Gcs:
         return await self._call(lambda session: drain(_node(session, node_id), asked))
 
     async def declare_dead(self, node_id, message):
-        await self._call(lambda session: self.world.checks.declared_dead(_node(session, node_id)))
-        await self._call(lambda session: self.world.ray.leave(_node(session, node_id).pod))
+        def declare(session):
+            pod = _node(session, node_id).pod
+            self.world.checks.declared_dead(pod)
+            pod.has_stopped |= pod.is_reachable
+            self.world.ray.leave(pod)
+
+        await self._call(declare)
 
     async def was_drained(self, node_id):
         return await self._call(lambda session: _node(session, node_id).is_drained)

@@ -161,6 +161,19 @@ def test_a_run_that_is_cut_off_starts_again_only_once_it_has_ended(
     assert len(run.executions) == retries + 1
 
 
+@pytest.mark.parametrize("spec", [{}, REDIS])
+@pytest.mark.parametrize("resources", [{}, {"CPU": 1}])
+def test_a_pod_that_is_evicted_from_a_silent_kubelet_is_ended_through_ray(world, resources, spec):
+    cluster = at_work(world, tasks=1, **spec)
+    run = Run(cluster, "train").create("light 500 0", retries=1, entrypointResources=resources)
+    pod = run.wait_running().executions[0].node.pod
+
+    pod.machine.silence_kubelet()
+
+    world.until(lambda: len(run.executions) == 2, 450, step=1)
+    assert pod.has_stopped
+
+
 def test_an_attempt_that_ended_itself_in_a_short_cut_says_so(world):
     cluster = at_work(world, tasks=1)
     run = Run(cluster, "train").create("light 60 0", retries=1).wait_running()

@@ -13,6 +13,7 @@ from rayhelm.manifests import Owner
 from rayhelm.operator.cluster.creation import Creator
 from rayhelm.operator.cluster.decide import Decision
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
+from rayhelm.operator.cluster.machines.deaths import DeathNotices
 from rayhelm.operator.cluster.patches import Patch
 from rayhelm.operator.cluster.pod_cache import PodCache
 from rayhelm.operator.cluster.removal.remover import Remover
@@ -24,6 +25,7 @@ from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.waiting import wait_at_most
 from rayhelm.operator.runtime.work_queue import Work, WorkQueue
+from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.tokens import Tokens
@@ -35,22 +37,23 @@ _REMOVALS_AT_ONCE = 48
 _PATCHES_AT_ONCE = 4
 # Steps stop being begun after this long, or when none has ended for a while, and are decided anew.
 _TURN_SECONDS, _STALLED_SECONDS = 5, 0.5
-_DECLARE_SECONDS = 3
 
 
 class Applier:
-    def __init__(self, context: Context, cache: PodCache, tokens: Tokens) -> None:
+    def __init__(
+        self, context: Context, cache: PodCache, tokens: Tokens, connections: RayConnections
+    ) -> None:
         self._context = context
         self._tokens = tokens
         self._results = Results()
         self._creator = Creator(context, cache, lambda: self._results)
         self._remover = Remover(context, cache, lambda: self._results)
+        self._deaths = DeathNotices(context, connections, tokens)
         self._queues = [
             WorkQueue(at_once, context.way, self._on_end)
             for at_once in (CREATIONS_AT_ONCE, _REMOVALS_AT_ONCE, _PATCHES_AT_ONCE)
         ]
         self._patching: set[str] = set()
-        self._declaring: set[str] = set()
         self._has_news: Callable[[], bool] = lambda: False
         self._progress = asyncio.Event()
         self._error: Exception | None = None
@@ -79,8 +82,7 @@ class Applier:
             if creations and not await self._token_still_holds(seen.cluster):
                 creations = []
             patches = [*self._patch_work(decision.patches, gcs), *self._copy_work(decision, watch)]
-            dead = (node for node in decision.dead_nodes if node not in self._declaring)
-            removals += (partial(self._declare_dead, gcs, node) for node in dead if gcs)
+            removals += self._deaths.work(decision.dead, seen, gcs)
             await self._run(dict(zip(self._queues, (creations, removals, patches), strict=True)))
         if error := self._error:
             self._error = None
@@ -170,16 +172,6 @@ class Applier:
         # It only guards against a rare loss, and a quota on Secrets must stop nothing else.
         with suppress(ApiError):
             await self._tokens.copy(self._context.api, owner, head, token, self._context.env.now())
-
-    async def _declare_dead(self, gcs: GcsClient, node: str) -> None:
-        self._context.api.term.admit()
-        self._declaring.add(node)
-        try:
-            with suppress(GcsError):
-                await gcs.declare_dead(node, "Its Kubernetes node is lost.")
-        finally:
-            # Time for a poll to show it. An older Ray never takes our word.
-            asyncio.get_running_loop().call_later(_DECLARE_SECONDS, self._declaring.discard, node)
 
     def _patch_work(self, patches: Sequence[Patch], gcs: GcsClient | None) -> Iterator[Work]:
         for patch in patches:

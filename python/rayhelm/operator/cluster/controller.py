@@ -104,7 +104,7 @@ class ClusterReconciler:
             self._redis.last_session,
             controller.karpenter,
         )
-        self._applier = Applier(context, cache, retained.tokens)
+        self._applier = Applier(context, cache, retained.tokens, connections)
         self._reporter = Reporter(context)
         self._guard = OpenRayGuard(context, controller.policies)
         status = self._reporter.status

@@ -64,8 +64,8 @@ class Decision(Facts):
     patches: Sequence[Patch]
     guarded: Sequence[Pod]
     """Those beside which to launch a guard."""
-    dead_nodes: Sequence[str]
-    """Those that Ray is to be told of."""
+    dead: Sequence[Pod]
+    """Those whose death Ray is to be told of."""
     failures: Sequence[Failure]
     out_of_memory: Sequence[OutOfMemory]
 
@@ -109,7 +109,7 @@ def decide(seen: Seen, last: Memory) -> tuple[Decision, Memory]:
         must_go=must_go.leaving,
         patches=decide_patches(facts, verdict, protection.patches),
         guarded=protection.launch,
-        dead_nodes=to_declare_dead(seen),
+        dead=to_declare_dead(seen),
         failures=[*failures, *workers.failures, *kills],
         out_of_memory=out_of_memory,
     )

@@ -107,6 +107,13 @@ class Seen:
         pods, spec = Counter(pod.type_name for pod in workers), self.cluster.spec
         return Room(self.target.types, pods, spec.max_workers, spec.max_cost)
 
+    def runs_on(self, head: Pod) -> bool:
+        """Whether its GCS may still listen, where no kubelet is heard that would end it."""
+        if not (head.is_head and head.is_unheard and head.started) or head.is_lost:
+            return False
+        echo = self.echoes.get(head.machine)
+        return echo is None or echo.has_gcs
+
     def is_idle(self, pod: Pod) -> bool:
         node = self.nodes.get(pod.name)
         return node is not None and node.status is RayNodeStatus.IDLE

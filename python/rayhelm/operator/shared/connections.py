@@ -34,13 +34,13 @@ class RayConnections:
                 connection.setsockopt(socket.IPPROTO_TCP, option, _KEEPALIVE_SECONDS)
         return reader, writer
 
-    async def is_reachable(self, host: str, port: int) -> bool:
-        """A refusal comes from the pod's machine too."""
+    async def is_listening(self, host: str, port: int) -> bool | None:
+        """None if its machine does not even refuse."""
         try:
             async with asyncio.timeout(_PROBE_SECONDS):
                 (await asyncio.open_connection(host, port))[1].close()
         except OSError as error:
-            return isinstance(error, ConnectionError)
+            return False if isinstance(error, ConnectionError) else None
         return True
 
     async def hold(self, host: str, port: int, on_open: Callable[[], None]) -> None:

@@ -112,7 +112,7 @@ def _is_in_the_way(old_head: Pod, retries: PerPod[Retry], seen: Seen) -> bool:
     if old_head.is_lost:
         may_write = seen.cluster.has_redis and old_head.started is not None
         return not old_head.deadline or (may_write and not old_head.is_fenced(seen.now))
-    return not old_head.is_overdue(seen.now)
+    return not old_head.is_overdue(seen.now) or seen.runs_on(old_head)
 
 
 def _why_lost(pod: Pod | None) -> Fault:

@@ -34,10 +34,20 @@ def verdict_on(pod: Pod, silent_since: float) -> dict[str, object]:
     return {"labels": own, "resourceVersion": pod.version}
 
 
-def to_declare_dead(seen: Seen) -> list[str]:
-    """Ray's nodes of lost pods. Ray can take minutes to notice, and retries nothing until then."""
-    nodes = (seen.nodes.get(pod.name) for pod in seen.pods if pod.is_lost and not pod.is_head)
-    return [node.node_id for node in nodes if node and node.status is not RayNodeStatus.DEAD]
+def to_declare_dead(seen: Seen) -> list[Pod]:
+    """Pods that Ray takes for alive, and that no kubelet will end.
+
+    Ray can take minutes to notice a lost worker, and retries nothing until then. A raylet that
+    hears of its own death exits, and its pod's processes with it.
+    """
+
+    def is_due(pod: Pod) -> bool:
+        if pod.is_head:
+            return pod.deadline is not None and seen.now > pod.deadline and seen.runs_on(pod)
+        node = seen.nodes.get(pod.name) if pod.is_written_off(seen.now) else None
+        return node is not None and node.status is not RayNodeStatus.DEAD
+
+    return [pod for pod in seen.pods if (pod.deadline or pod.is_lost) and is_due(pod)]
 
 
 def _lost_machines(seen: Seen) -> dict[str, float]:

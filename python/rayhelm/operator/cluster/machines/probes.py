@@ -21,15 +21,17 @@ class Probe(Background):
     ip: str
     port: int
     has_tried: bool = False
+    is_listening: bool | None = None
     silent_since: float | None = None
 
     async def _run(self) -> None:
         while True:
-            began, before = self.context.env.now(), (self.has_tried, self.silent_since)
-            is_there = await self.connections.is_reachable(self.ip, self.port)
+            began, before = self.context.env.now(), (self.has_tried, self.is_listening)
+            self.is_listening = await self.connections.is_listening(self.ip, self.port)
+            is_there = self.is_listening is not None
             self.silent_since = None if is_there else self.silent_since or began
             self.has_tried = True
-            if before != (True, self.silent_since):
+            if before != (True, self.is_listening):
                 self.context.wake()
             await asyncio.sleep(_PAUSE_SECONDS)
 
@@ -50,7 +52,7 @@ class Probes:
             if (probe := self._by_address.get(pod.ip)) is None:
                 probe = Probe(self.context, self.connections, pod.ip, port)
                 self._by_address[pod.ip] = probe
-            echo = Echo(probe.silent_since, is_control=not pod.is_unheard)
+            echo = Echo(probe.silent_since, bool(probe.is_listening), is_control=not pod.is_unheard)
             found[pod.machine] = echo if probe.has_tried else None
         return found
 
@@ -59,11 +61,11 @@ class Probes:
 
 
 def _pods_to_ask(pods: Sequence[Pod]) -> list[Pod]:
-    """One for each machine."""
+    """One for each machine: its head, if it has one."""
     if not any(pod.is_unheard and not pod.is_lost for pod in pods):
         return []
     running = [pod for pod in pods if pod.ip and pod.started and not pod.is_lost]
-    running.sort(key=lambda pod: (pod.is_head, pod.name))
+    running.sort(key=lambda pod: (pod.is_head, bool(pod.deadline), pod.name))
     doubted = {pod.machine: pod for pod in running if pod.is_unheard}
     others = [pod for pod in running if pod.machine not in doubted and pod.is_live]
     # A policy may let us reach only the head, which then says nothing of our way to a worker.

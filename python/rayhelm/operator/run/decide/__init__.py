@@ -22,7 +22,7 @@ class Memory:
 
     def keep_only(self, uids: set[str]) -> None:
         lifecycle = self.lifecycle
-        for by_run in (lifecycle.heartbeats.last, lifecycle.misfit_since, self.cost.spent):
+        for by_run in (lifecycle.heartbeats.last, lifecycle.doubted_since, self.cost.spent):
             for uid in by_run.keys() - uids:
                 del by_run[uid]
 

@@ -30,7 +30,7 @@ _UNSEEN_SECONDS = 60
 @dataclass
 class LifecycleMemory:
     heartbeats: Heartbeats = field(default_factory=Heartbeats)
-    misfit_since: dict[str, float] = field(default_factory=dict)
+    doubted_since: dict[str, float] = field(default_factory=dict)
 
 
 def advance(run: Run, seen: Seen, memory: LifecycleMemory) -> Progress:
@@ -116,14 +116,20 @@ def _why_job_ended(job: Job, state: object, said: object) -> Why:
 def _why_hopeless(run: Run, seen: Seen, memory: LifecycleMemory) -> Why | None:
     if run.invalid:
         return Why("InvalidSpec", run.invalid)
+    why, patience = _doubt(run, seen)
+    if why is None:
+        memory.doubted_since.pop(run.uid, None)
+        return None
+    since = memory.doubted_since.setdefault(run.uid, seen.now)
+    return why if seen.now - since > patience else None
+
+
+def _doubt(run: Run, seen: Seen) -> tuple[Why | None, float]:
+    """Why it may never run, and for how long that must hold."""
     if run.is_record_only:
         # A head that has not answered yet may well have the job.
         is_unheard = any(each.view.head and not each.ray for each in seen.members.values())
-        is_lost = seen.now - run.created > _UNSEEN_SECONDS and not is_unheard
-        return Why("HeadLost", "Its head was lost before it said more.") if is_lost else None
+        lost = Why("HeadLost", "Its head was lost before it said more.")
+        return None if is_unheard else lost, _UNSEEN_SECONDS
     # Helm may be about to mend the cluster, and a one-off that has failed never runs again.
-    if marks.OF_JOB in run.notes or not (why := misfit(run, seen)):
-        memory.misfit_since.pop(run.uid, None)
-        return None
-    since = memory.misfit_since.setdefault(run.uid, seen.now)
-    return why if seen.now - since > _MISFIT_SECONDS else None
+    return None if marks.OF_JOB in run.notes else misfit(run, seen), _MISFIT_SECONDS
