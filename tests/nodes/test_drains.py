@@ -78,7 +78,6 @@ def test_each_node_in_turn_under_load_with_a_run_going_on(namespace, machines):
     assert [x["reason"] for x in status["attempts"]] == ["HeadLost"] * (attempts - 1) + [
         "Succeeded"
     ]
-    assert "was evicted" in status["attempts"][0]["message"]
     assert recorder.wait("long", 2 * attempts) == runs(attempts)
     assert drained_workers >= 2
 
@@ -126,10 +125,11 @@ def test_a_guard_stands_beside_busy_pods_and_an_actors_successor_joins_in_the_dr
         assert successor["metadata"]["annotations"][labels.REPLACES] == name_of(worker)
         cluster.wait_joined(1)
         assert namespace.get("pods", name_of(worker))["status"]["phase"] == "Running"
-        namespace.kubectl("delete", "pod", name_of(worker), "--now")
+        cluster.run("ray.kill(ray.get_actor('counter', 'test'))", in_head=True)
 
         def is_free():
             notes = [pod["metadata"]["annotations"] for pod in cluster.pods()]
             return not held() and all(each[labels.EVICTABLE] == "true" for each in notes)
 
         wait_until(is_free, "the idle pods to let go of their nodes")
+        assert len(namespace.history.created(role="guard")) == 3

@@ -68,7 +68,7 @@ def busy_node(ray: RayState) -> RayNode | None:
 
 def is_at_rest(ray: RayState) -> bool:
     alive = (node for node in ray.nodes if node.status is not RayNodeStatus.DEAD)
-    return all(node.idle_seconds >= REST_SECONDS for node in alive)
+    return min((node.idle_seconds for node in alive), default=0) >= REST_SECONDS
 
 
 def activity_text(node: RayNode) -> str:

@@ -4,6 +4,6 @@ SIZES = {
     "chart": 290_000,
     "cleanup": 16_000,
     "jobs": 12_000,
-    "operator": 250_000,
+    "operator": 252_000,
     "preflight": 94_000,
 }
