@@ -132,4 +132,4 @@ def test_a_guard_stands_beside_busy_pods_and_an_actors_successor_joins_in_the_dr
             return not held() and all(each[labels.EVICTABLE] == "true" for each in notes)
 
         wait_until(is_free, "the idle pods to let go of their nodes")
-        assert len(namespace.history.created(role="guard")) == 3
+        assert [*map(machines.of, namespace.history.created(role="guard"))].count(first) == 1

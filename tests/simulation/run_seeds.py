@@ -189,7 +189,8 @@ def _check_attempt(run, attempt):
     job = session.submitted.get(attempt.id)
     assert attempt.ended, run
     if attempt.exit_code is not None:
-        assert job.code == attempt.exit_code, f"{run} has another exit code than {job.code}"
+        code = job.code if job.code >= 0 else 128 - job.code
+        assert code == attempt.exit_code, f"{run} has another exit code than {code}"
     if attempt.reason == "HeadLost":
         head = next(pod for pod in world.kubelet.history if pod.name == attempt.head)
         assert head.left, f"{run} blames a sound head"

@@ -174,6 +174,19 @@ def test_a_pod_that_is_evicted_from_a_silent_kubelet_is_ended_through_ray(world,
     assert pod.has_stopped
 
 
+@pytest.mark.parametrize("resources", [{}, {"CPU": 1}])
+def test_a_suspension_gives_a_last_try_that_is_cut_off_no_successor(world, resources):
+    cluster = at_work(world, tasks=1)
+    run = Run(cluster, "train").create("light 500 0", entrypointResources=resources)
+    run.wait_running().executions[0].node.pod.machine.cut_off()
+
+    run.suspend()
+    world.run(20)
+    run.suspend(False)
+
+    assert (run.result(200).state, len(run.executions)) == ("Failed", 1)
+
+
 def test_an_attempt_that_ended_itself_in_a_short_cut_says_so(world):
     cluster = at_work(world, tasks=1)
     run = Run(cluster, "train").create("light 60 0", retries=1).wait_running()

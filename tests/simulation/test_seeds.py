@@ -43,6 +43,11 @@ def test_all_that_holds_too_while_machines_die_return_and_are_drained(first):
     assert len({machine_seeds.play(seed) for seed in range(first, first + BATCH)}) == BATCH
 
 
+@pytest.mark.parametrize("seed", [193, 336, 348, 373, 430, 1073])
+def test_seeds_with_machines_that_have_found_a_fault(seed):
+    assert machine_seeds.play(seed)
+
+
 @pytest.mark.parametrize("story", [service_seeds, run_seeds, machine_seeds])
 def test_a_seed_of_another_story_replays_exactly(story):
     assert len({story.play(9) for _ in range(6)}) == 1

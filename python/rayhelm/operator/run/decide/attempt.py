@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rayhelm.api.demand import Shape
-from rayhelm.api.run import Attempt, RunStatus
+from rayhelm.api.run import SUSPENDED, Attempt, RunStatus
 from rayhelm.api.status import Waiting
 from rayhelm.api.times import timestamp
 from rayhelm.clients.dashboard.model import RayJob
@@ -79,6 +79,10 @@ class Follower:
     def _over(self, job: RayJob, ray: Reading) -> Progress:
         attempt = self._attempt
         why = why_it_ended(job, attempt, ray)
+        if has_lost_its_node(job, ray):
+            why = self._unconfirmed(
+                why, "WorkerLost" if ray.head.name == attempt.head else "HeadLost"
+            )
         if has_lost_its_node(job, ray) and not self._has_ended(attempt.pod or attempt.head):
             self.status = with_attempt(self.status, reason=why.reason, message=why.message)
             waits = Why(why.reason, f"{why.message} That pod has yet to end.")
@@ -111,7 +115,10 @@ class Follower:
         if not self._has_ended(attempt.head):
             silent = Why("HeadSilent", f"The head {attempt.head} does not answer.")
             return self._goes_on(silent, Order.LIST_PODS)
-        why, cluster = why_head_was_lost(attempt, member), member.cluster if member else None
+        why, cluster = (
+            self._unconfirmed(why_head_was_lost(attempt, member), "HeadLost"),
+            member.cluster if member else None,
+        )
         # Redis keeps its result, and one that has not begun may yet do so.
         is_stored = cluster and cluster.has_redis and not (cluster.spec.suspend and attempt.started)
         if member and is_stored and not (member.ray or attempt.reason):
@@ -122,6 +129,14 @@ class Follower:
             waits = Why(why.reason, f"{why.message} Its workers have yet to end.")
             return self._goes_on(waits, Order.LIST_PODS)
         return self._ended(why)
+
+    def _unconfirmed(self, why: Why, loss: str) -> Why:
+        """A pod that is cut off leaves the last try running, so no free attempt may follow it."""
+        member = self.seen.members.get(self._attempt.cluster)
+        is_by_us = member and member.cluster and member.cluster.spec.suspend
+        if why.reason != SUSPENDED or self.status.tries <= self.run.spec.retries or is_by_us:
+            return why
+        return Why(loss, "Its pod was lost while it was being suspended.")
 
     def _has_ended(self, name: str) -> bool:
         pods = self.seen.pods_beside.get(self._attempt.head)
