@@ -68,6 +68,8 @@ class MachineSoak:
         self._install()
         self.runs, self.specs = Runs(namespace, "batch"), {}
         self.faults, self.requests, self.failed = Counter(), Counter(), Counter()
+        self.undue = []
+        """Requests that failed while no node was dead and unnoticed."""
 
     def _install(self):
         tick = {"entrypoint": "sleep 20", "schedule": "* * * * *", "retries": 5, "keepRuns": 100}
@@ -104,7 +106,7 @@ class MachineSoak:
     def _round(self, fault, seconds, node):
         names = self._submit()
         wait_until(lambda: set(names) <= {line[0] for line in self._ledger()}, "the runs to begin")
-        assert not [each for each in self.load.take() if each.error], "A request failed in calm."
+        self.undue += [each for each in self.load.take() if each.error]
         struck, is_gentle = time.time(), fault in ("drain", "cut from the API")
         self._strike(fault, seconds, node)
         self.machines.bring_back()
@@ -118,8 +120,8 @@ class MachineSoak:
         self.failed[fault] += len(failed)
         last = f", the last at {max(failed):.0f} s" if failed else ""
         print(f"; whole after {time.time() - struck:.0f} s; {len(failed)} requests failed{last}")
-        assert not (is_gentle and failed), "A request failed although no pod was lost."
-        assert max(failed, default=0) < _MARK_SECONDS, "Requests failed after the node was marked."
+        excused_until = struck + (0 if is_gentle else _MARK_SECONDS)
+        self.undue += [each for each in requests if each.error and each.began > excused_until]
 
     def _strike(self, fault, seconds, node):
         if fault == "drain":
