@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from rayhelm.manifests.parts import from_field
 from rayhelm_ci.nodes import API_PORT
 from support.faults import COUNT, wait_joined, wait_new_head
 from support.images import image
@@ -147,6 +148,30 @@ def test_a_deleted_head_whose_kubelet_is_silent_is_ended_before_the_next(namespa
 
     wait_new_head(cluster, head)
     assert not processes_on(doomed, "gcs_server")
+
+
+@pytest.mark.long
+def test_a_pod_that_has_yet_to_start_does_not_wait_out_its_dead_node(namespace, machines):
+    safe, doomed, spare = machines.mortal
+    machines.open_only(safe)
+    # As long as a pull of a large image, but only on that node.
+    slow = {
+        "name": "slow",
+        "image": image("ray"),
+        "command": ["sh", "-c", f'[ "$NODE" != {doomed.name} ] || sleep 1000'],
+        "env": [from_field("NODE", "spec.nodeName")],
+    }
+    cpu = {"maxWorkers": 1, "podConfig": {"spec": {"initContainers": [slow]}}}
+    cluster = namespace.install({"podTypes": HEAD | {"cpu": cpu}}).cluster.wait_ready()
+    machines.open_only(doomed)
+    Runs(namespace).create({"waits": {"entrypoint": "true", **ON_A_WORKER}})
+    wait_until(lambda: any("startTime" in x["status"] for x in cluster.workers()), "a worker")
+    machines.open_only(spare)
+
+    machines.power_off(doomed)
+
+    assert Runs(namespace).result("waits")["state"] == "Succeeded"
+    assert cluster.status()["lastFailure"]["reason"] == "NodeLost"
 
 
 @pytest.mark.long

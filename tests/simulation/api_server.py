@@ -66,7 +66,7 @@ class ApiServer:
             return obj
         if plural == "pods":
             self._admit(obj)
-            obj = self.world.kueue.mutate(obj)
+            obj = _with_default_tolerations(self.world.kueue.mutate(obj))
         if dry_run:
             return obj
         if self.get(plural, metadata["namespace"], metadata["name"]):
@@ -114,6 +114,8 @@ class ApiServer:
             merged = obj["metadata"].get(key, {}) | patch["metadata"].get(key, {})
             obj = with_metadata(obj, **{key: {k: v for k, v in merged.items() if v is not None}})
         _check_annotations(obj)
+        if "spec" in patch:
+            obj = {**obj, "spec": obj["spec"] | patch["spec"]}
         return self.put(plural, obj)
 
     def lift_finalizers(self, namespace, name):
@@ -167,6 +169,15 @@ class ApiServer:
             phases = [each.get("status", {}).get("phase") for each in others]
             if sum(phase not in ("Failed", "Succeeded") for phase in phases) >= self.pod_quota:
                 raise RefusalError(403, f"exceeded quota: pods, limited: pods={self.pod_quota}")
+
+
+def _with_default_tolerations(pod):
+    own = pod["spec"].get("tolerations", [])
+    keys = {"node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"}
+    added = [
+        {"key": key, "tolerationSeconds": 300} for key in sorted(keys - {x.get("key") for x in own})
+    ]
+    return {**pod, "spec": pod["spec"] | {"tolerations": [*own, *added]}}
 
 
 def _check_annotations(pod):

@@ -8,7 +8,6 @@ from rayhelm.in_pod.supervisor.plan import CUT_OFF
 
 # From the last heartbeat, which comes every 10 s, and looked at every 5 s.
 _GRACE_SECONDS = 40, 55
-_USUAL_TOLERATION_SECONDS = 300
 # Ray's own health checks, measured on a link that swallows packets.
 _RAY_NOTICES_SECONDS = 120
 # The latest at which the supervisor's fence acts.
@@ -110,7 +109,13 @@ class Machine:
         self.is_marked = True
         for pod in self.present:
             self.world.kubelet.take_back_readiness(pod)
-            self._during_outage(_toleration_of(pod), self._evict, pod, "DeletionByTaintManager")
+        self._evict_the_intolerant(self.world.now)
+
+    def _evict_the_intolerant(self, marked):
+        for pod in self.present:
+            if self.world.now - marked >= _toleration_of(pod):
+                self._evict(pod, "DeletionByTaintManager")
+        self._during_outage(5, self._evict_the_intolerant, marked)
 
     def _evict(self, pod, reason):
         if not (pod.is_gone or pod.deadline):
@@ -128,8 +133,8 @@ class Machine:
 
 
 def _toleration_of(pod):
-    own = (x for x in pod.spec.get("tolerations", []) if x.get("key") == _UNREACHABLE)
-    return next((x.get("tolerationSeconds", math.inf) for x in own), _USUAL_TOLERATION_SECONDS)
+    own = (x for x in pod.stored["spec"]["tolerations"] if x.get("key") == _UNREACHABLE)
+    return next(own).get("tolerationSeconds", math.inf)
 
 
 def choose(machines, pod):

@@ -89,6 +89,31 @@ def test_a_pod_that_lands_on_a_dead_machine_is_not_followed_by_the_next(world):
     assert [pod.machine is empty for pod in cluster.made()] == [False, True, False]
 
 
+@pytest.mark.parametrize("role", [labels.HEAD, labels.WORKER])
+def test_a_pod_whose_machine_dies_in_a_long_pull_is_replaced_as_soon(world, role):
+    cluster = at_work(world, tasks=1)
+    world.kubelet.start_seconds = (1000, 1000)
+    cluster.delete_pod(cluster.head) if role == labels.HEAD else cluster.submit()
+    world.run(30)
+    world.kubelet.start_seconds = (1, 1)
+
+    cluster.made(role=role)[-1].machine.power_off()
+
+    world.until(lambda: cluster.made(role=role)[2:] and cluster.made(role=role)[2].node, GRACE + 15)
+
+
+def test_a_pod_that_was_slow_to_start_outlasts_a_silent_kubelet_like_any_other(world):
+    world.kubelet.start_seconds = (25, 25)
+    cluster = at_work(world, tasks=1)
+    world.run(5)
+    pods = cluster.pods
+
+    cut_from_the_api(world, cluster)
+    world.run(240)
+
+    assert [pod for pod in cluster.pods if pod.is_live] == pods
+
+
 def cut_from_the_api(world, cluster):
     for machine in world.kubelet.machines:
         machine.silence_kubelet()

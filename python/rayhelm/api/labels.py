@@ -52,6 +52,7 @@ PROXY_HOOK = f"{GROUP}/proxy-hook"
 OUTDATED_SINCE = f"{GROUP}/outdated-since"  # When its deadline began to run.
 REPLACES = f"{GROUP}/replaces"  # The busy outdated worker whose place it takes.
 DRAINED_AT = f"{GROUP}/drained-at"  # When the drain of its group began.
+BRIEF_TOLERATIONS = f"{GROUP}/brief-tolerations"  # We have shortened them until it runs.
 SPENT = f"{GROUP}/spent"
 METADATA = f"{GROUP}/metadata"  # Its hash, and the labels and annotations that it was given.
 # What the Cluster Autoscaler and Karpenter go by.

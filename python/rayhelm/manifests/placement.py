@@ -14,8 +14,8 @@ _SPOT_OTHERWISE = {
     "cloud.google.com/gke-spot": "true",
     "cloud.google.com/gke-preemptible": "true",
 }
-_UNREACHABLE, _NOT_READY = "node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"
-_LOST_NODE_SECONDS = 5
+LOST_NODE_TAINTS = "node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"
+BRIEF_SECONDS = 5
 
 
 def with_preferences(pod: Json, *, has_karpenter: bool, avoids_lost: bool) -> Json:
@@ -42,9 +42,9 @@ def with_preferences(pod: Json, *, has_karpenter: bool, avoids_lost: bool) -> Js
 
 def with_brief_tolerations(given: list[Json]) -> list[Json]:
     """For a pod that holds no work. Kubernetes would leave it on a lost node for 5 minutes."""
-    brief = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _LOST_NODE_SECONDS}
-    others = [each for each in given if each.get("key") not in (_UNREACHABLE, _NOT_READY)]
-    return [*({"key": key, **brief} for key in (_UNREACHABLE, _NOT_READY)), *others]
+    brief = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": BRIEF_SECONDS}
+    others = [each for each in given if each.get("key") not in LOST_NODE_TAINTS]
+    return [*({"key": key, **brief} for key in LOST_NODE_TAINTS), *others]
 
 
 def _has_neighbours(pod: Json) -> bool:

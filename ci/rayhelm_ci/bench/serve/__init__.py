@@ -1,55 +1,38 @@
 """Counts failed requests through upgrades and faults, beside KubeRay's RayService if given."""
 
 import argparse
-import contextlib
-import math
 import statistics
 import time
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
-from rayhelm.clients.kube import Kube
-from rayhelm_ci import common, image
+from rayhelm_ci.bench import side_by_side
 from rayhelm_ci.bench.inside import is_inside, run_inside
 from rayhelm_ci.bench.operator import figures, peer
-from rayhelm_ci.bench.operator.contenders import CHART
-from rayhelm_ci.bench.operator.lab import Lab, Sizes, in_turn
+from rayhelm_ci.bench.operator.lab import in_turn
 from rayhelm_ci.bench.serve.cases import CASES
 from rayhelm_ci.bench.serve.kuberay import KubeRay
 from rayhelm_ci.bench.serve.ours import Rayhelm
 from rayhelm_ci.bench.serve.server import Server
-from rayhelm_ci.common import TOOLS, step
+from rayhelm_ci.common import step
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    peer.add_arguments(parser)
-    add("--peer-only", action="store_true", help="leave rayhelm out")
-    add("--repeats", type=int, default=1, metavar="N", help="default: %(default)s")
-    add("--only", nargs="+", choices=list(CASES), default=list(CASES), help="only these cases")
-    add("--samples", type=Path, metavar="FILE", help="add to this file (default: a new one)")
+    side_by_side.add_arguments(parser, CASES)
+    parser.add_argument("--peer-only", action="store_true", help="leave rayhelm out")
 
 
 def run(args: argparse.Namespace) -> int:
     source = peer.source_of(args)
     if not is_inside():
         return run_inside(["ray", "ray-next", "redis"])
-    samples = args.samples or TOOLS / "bench" / time.strftime("serve-%Y%m%d-%H%M%S.jsonl")
-    samples.parent.mkdir(parents=True, exist_ok=True)
-    samples.touch()
-    step(f"Saving samples in {samples}")
-    sizes = Sizes(repeats=args.repeats)
-    lab = Lab(Kube.connect(), sizes, samples, "", image.ensure("ray"), source, math.inf)
-    common.run("kubectl", "apply", "--server-side", "--force-conflicts", "-f", CHART / "crds")
-    common.run("kubectl", "wait", "--for=condition=Established", "-f", CHART / "crds")
-    with peer.crds_of(source) if source else contextlib.nullcontext():
+    with side_by_side.lab_for("serve", args) as lab:
         for repeat in lab.repeats():
             servers: list[Server] = [] if args.peer_only else [Rayhelm(lab)]
             for server in in_turn(servers + ([KubeRay(lab, source)] if source else []), repeat):
                 with server:
                     _measure(server, args.only)
-    print(*report(figures.load(samples)), sep="\n")
+    print(*report(figures.load(lab.samples)), sep="\n")
     return 0
 
 

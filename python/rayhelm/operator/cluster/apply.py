@@ -14,7 +14,7 @@ from rayhelm.operator.cluster.creation import Creator
 from rayhelm.operator.cluster.decide import Decision
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
 from rayhelm.operator.cluster.machines.deaths import DeathNotices
-from rayhelm.operator.cluster.patches import Patch
+from rayhelm.operator.cluster.patch import Patch
 from rayhelm.operator.cluster.pod_cache import PodCache
 from rayhelm.operator.cluster.removal.remover import Remover
 from rayhelm.operator.cluster.results import Results
@@ -179,14 +179,14 @@ class Applier:
                 yield partial(self._patch, patch, gcs)
 
     async def _patch(self, patch: Patch, gcs: GcsClient | None) -> None:
-        pod, metadata, node = patch
+        pod, metadata, node, spec = patch
         self._patching.add(pod.name)
         try:
             owned = await gcs.owned_on(node) if node and gcs else None
             if owned and (owned.objects or owned.actors):
                 self._results.unpatched.append(pod.name)
             else:
-                await self._context.api.patch_metadata(PODS, pod.name, pod.uid, metadata)
+                await self._context.api.patch(PODS, pod.name, pod.uid, metadata, spec)
         except GcsError:
             self._results.unpatched.append(pod.name)
         except ApiError as error:

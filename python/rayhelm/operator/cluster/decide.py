@@ -18,7 +18,8 @@ from rayhelm.operator.cluster.machines.loss import to_declare_dead
 from rayhelm.operator.cluster.machines.protection import ProtectionMemory, decide_protection
 from rayhelm.operator.cluster.out_of_memory import find_kills
 from rayhelm.operator.cluster.outdated import Clock, find_outdated
-from rayhelm.operator.cluster.patches import Patch, decide_patches
+from rayhelm.operator.cluster.patch import Patch
+from rayhelm.operator.cluster.patches import decide_patches
 from rayhelm.operator.cluster.per_pod import PerPod
 from rayhelm.operator.cluster.removal import reasons
 from rayhelm.operator.cluster.removal.arbiter import arbitrate, extend

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from rayhelm.api import kueue, labels
-from rayhelm.api.merge import Json
 from rayhelm.manifests.metadata import PARTS, eviction_notes, noted_keys
 from rayhelm.operator.cluster.machines.loss import newly_lost, verdict_on
+from rayhelm.operator.cluster.machines.slow_starts import toleration_patches
 from rayhelm.operator.cluster.outdated import clock_note
+from rayhelm.operator.cluster.patch import Patch
 from rayhelm.operator.cluster.removal.candidate import Verdict
 from rayhelm.operator.cluster.removal.facts import Facts
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.pod import Pod, by_group
+from rayhelm.operator.shared.pod import by_group
 
 # Time for Kueue to lift it by itself.
 _FINALIZER_SECONDS = 3
@@ -25,20 +25,12 @@ _SPENT = {
 }
 
 
-class Patch(NamedTuple):
-    pod: Pod
-    metadata: Json
-    """A null removes a key."""
-    unless_owner: str | None = None
-    """A node of Ray's. Nothing is written while its processes own objects or actors."""
-
-
 def decide_patches(facts: Facts, verdict: Verdict, protections: Sequence[Patch]) -> list[Patch]:
     seen = facts.seen
     if lost := _due([Patch(x, verdict_on(x, since)) for x, since in newly_lost(seen)], facts):
         # Alone, since each holds for one version of its pod.
         return lost
-    patches = [*_finalizers(seen), *_spent_wakers(seen)]
+    patches = [*_finalizers(seen), *_spent_wakers(seen), *toleration_patches(seen)]
     if facts.head.is_wanted:
         patches += [*_notes(facts, verdict), *_refused_drains(facts), *_metadata(seen, verdict)]
         patches += (each for each in protections if each.pod.name not in verdict.leaving)

@@ -52,7 +52,7 @@ class ChartJobs:
             return
         if name:
             self._settled.pop(job.uid, None)
-            await api.patch_metadata(JOBS, job.name, job.uid, {"annotations": {marks.RECORD: name}})
+            await api.patch(JOBS, job.name, job.uid, {"annotations": {marks.RECORD: name}})
 
     async def _record_for(self, job: Job) -> str | None:
         """None while an earlier Job's record is in the way."""
@@ -99,7 +99,7 @@ class ChartJobs:
         await api.delete(PODS, pod.name, pod.uid, 0, None)
         if _JOB_FINALIZER in pod.finalizers:
             others = [each for each in pod.finalizers if each != _JOB_FINALIZER]
-            await api.patch_metadata(PODS, pod.name, pod.uid, {"finalizers": others})
+            await api.patch(PODS, pod.name, pod.uid, {"finalizers": others})
 
     async def tell(self, pod: JobPod, job: Job) -> None:
         if not (known := await self._status_for(job)):
@@ -110,7 +110,7 @@ class ChartJobs:
         news = {"name": job.record or job.name, "uid": marker, "status": plain}
         if (text := json.dumps(news, ensure_ascii=False)) != pod.news:
             metadata: Json = {"annotations": {marks.POD_NEWS: text}}
-            await self._context.api.patch_metadata(PODS, pod.name, pod.uid, metadata)
+            await self._context.api.patch(PODS, pod.name, pod.uid, metadata)
 
     async def _status_for(self, job: Job) -> tuple[str, RunStatus] | None:
         if not job.record or job.uid in self._settled:

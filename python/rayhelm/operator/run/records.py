@@ -92,7 +92,7 @@ class Records:
         }
         if marks.OF_JOB not in run.notes and (release := self.release_of(seen)):
             own[labels.RELEASE] = release
-        await api.patch_metadata(RAYRUNS, run.name, run.uid, {"labels": own})
+        await api.patch(RAYRUNS, run.name, run.uid, {"labels": own})
         return True
 
     def release_of(self, seen: Seen) -> str | None:

@@ -15,12 +15,11 @@ from rayhelm.clients.kube import JOBS, PODS, RAYCLUSTERS, RAYRUNS, Json, label
 from rayhelm.operator.run.decide.seen import ClusterView, Job, Run
 from rayhelm.operator.run.spec import read_run_spec
 from rayhelm.operator.runtime.informer import Watch
-from rayhelm.operator.shared.faults import is_unheard
+from rayhelm.operator.shared.faults import is_evicted_for_a_taint, is_unheard
 
 Status = TypeVar("Status", bound=BaseModel)
 _UNREADABLE = RunStatus(state="Failed", reason="Unreadable", message="Its status was overwritten.")
 _KEPT_NOTES = (marks.STARTED_BY, marks.INPUT, marks.RECORD)
-_FOR_A_TAINT = "DeletionByTaintManager"
 
 
 class JobPod(NamedTuple):
@@ -100,8 +99,8 @@ def _read_job_pod(pod: Json) -> JobPod:
     metadata, job_uid = pod["metadata"], label(pod, marks.JOB_UID)
     news = metadata.get("annotations", {}).get(marks.POD_NEWS, "")
     conditions = {each["type"]: each for each in pod.get("status", {}).get("conditions", [])}
-    is_for_its_node = conditions.get("DisruptionTarget", {}).get("reason") == _FOR_A_TAINT
-    is_stranded = "deletionTimestamp" in metadata and (is_for_its_node or is_unheard(conditions))
+    is_for_its_node = is_evicted_for_a_taint(conditions) or is_unheard(conditions)
+    is_stranded = "deletionTimestamp" in metadata and is_for_its_node
     finalizers = tuple(metadata.get("finalizers", ()))
     return JobPod(metadata["name"], metadata["uid"], job_uid, news, is_stranded, finalizers)
 

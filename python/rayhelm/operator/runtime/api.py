@@ -50,8 +50,10 @@ class Api:
             return await self.create(kind, obj)
         return await self._write(kind, partial(self.kube.replace, kind, obj))
 
-    async def patch_metadata(self, kind: Kind, name: str, uid: str, metadata: Json) -> Json:
-        patch = {"metadata": {"uid": uid, **metadata}}
+    async def patch(
+        self, kind: Kind, name: str, uid: str, metadata: Json, spec: Json | None = None
+    ) -> Json:
+        patch = {"metadata": {"uid": uid, **metadata}} | ({"spec": spec} if spec else {})
         return await self._write(kind, partial(self.kube.patch, kind, self.namespace, name, patch))
 
     async def set_status(

@@ -70,7 +70,7 @@ class Applier:
 
     async def _label(self, pod: Pod, service: str | None) -> None:
         metadata = {"labels": {labels.SERVES: service}}
-        await self._context.api.patch_metadata(PODS, pod.name, pod.uid, metadata)
+        await self._context.api.patch(PODS, pod.name, pod.uid, metadata)
 
     async def _write(self, write: Write) -> None:
         kind = _KINDS[write.manifest["kind"]]

@@ -73,6 +73,10 @@ def is_unheard(conditions: Json) -> bool:
     return statuses == ("False", "True") and not is_by_kubelet
 
 
+def is_evicted_for_a_taint(conditions: Json) -> bool:
+    return bool(conditions.get("DisruptionTarget", {}).get("reason") == "DeletionByTaintManager")
+
+
 def end_fault(status: Json, terminated: Json | None) -> Fault | None:
     if status.get("phase") == "Failed" and status.get("reason"):
         return Fault(status["reason"], f"was stopped by its node: {status.get('message', '')}")

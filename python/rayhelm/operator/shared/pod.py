@@ -1,5 +1,6 @@
 """The little that the operator keeps of a pod."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -41,6 +42,10 @@ class Pod:
     """Kubernetes has lost touch with its machine."""
     lost: float | None = None
     """Since when its machine has been silent, once an operator has found that lost."""
+    is_evicted_for_a_taint: bool = False
+    tolerations: str = ""
+    """As JSON, while we may change them."""
+    has_brief_tolerations: bool = False
     safe_to_evict: str | None = None
     do_not_disrupt: str | None = None
     is_guard: bool = False
@@ -108,6 +113,10 @@ class Pod:
         return self.is_lost or self.is_overdue(now)
 
     @property
+    def is_starting(self) -> bool:
+        return not (self.came_up if self.is_head else self.started)
+
+    @property
     def runs_ray(self) -> bool:
         return not (self.is_image_check or self.is_waker or self.is_guard)
 
@@ -149,6 +158,7 @@ def read_pod(pod: Json) -> Pod:
     queue = own_labels.get(kueue.QUEUE, "") if not gates or kueue.GATE in gates else ""
     stamp = notes.get(labels.METADATA) or notes.get(labels.TEMPLATE_HASH, "")
     original_hash, _, metadata_note = stamp.partition(" ")
+    is_settled = ray.get("started") and labels.BRIEF_TOLERATIONS not in notes
     return Pod(
         name=metadata["name"],
         type_name=own_labels.get(labels.POD_TYPE, ""),
@@ -166,6 +176,9 @@ def read_pod(pod: Json) -> Pod:
         is_acknowledged="startTime" in status or bool(statuses),
         is_unheard=faults.is_unheard(conditions),
         lost=_number(own_labels.get(labels.LOST)) or None,
+        is_evicted_for_a_taint=faults.is_evicted_for_a_taint(conditions),
+        tolerations="" if is_settled else json.dumps(pod["spec"].get("tolerations", [])),
+        has_brief_tolerations=labels.BRIEF_TOLERATIONS in notes,
         safe_to_evict=notes.get(labels.EVICTABLE),
         do_not_disrupt=notes.get(labels.NO_DISRUPTION),
         is_guard=own_labels.get(labels.ROLE) == labels.GUARD,

@@ -23,7 +23,7 @@ def newly_lost(seen: Seen) -> Iterator[tuple[Pod, float]]:
             continue
         if pod.machine in lost:
             yield pod, lost[pod.machine]
-        elif _is_dead_to_both(pod, seen) or _has_never_arrived(pod, seen):
+        elif _is_dead_to_both(pod, seen) or _will_never_start(pod, seen):
             yield pod, seen.now
 
 
@@ -72,7 +72,8 @@ def _is_dead_to_both(pod: Pod, seen: Seen) -> bool:
     return node is not None and node.status is RayNodeStatus.DEAD
 
 
-def _has_never_arrived(pod: Pod, seen: Seen) -> bool:
+def _will_never_start(pod: Pod, seen: Seen) -> bool:
     """Kubernetes goes on placing pods on a dead machine until it has noticed."""
     is_late = seen.now - (pod.scheduled or seen.now) > _ACKNOWLEDGE_SECONDS
-    return is_late and not pod.is_acknowledged and pod.name not in seen.nodes
+    is_given_up = pod.is_evicted_for_a_taint and pod.has_brief_tolerations and pod.is_starting
+    return (is_given_up or (is_late and not pod.is_acknowledged)) and pod.name not in seen.nodes

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from rayhelm.api import labels
 from rayhelm.manifests.metadata import eviction_notes
 from rayhelm.operator.cluster.backoff import Backoff
-from rayhelm.operator.cluster.patches import Patch
+from rayhelm.operator.cluster.patch import Patch
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.workers import Workers
 from rayhelm.operator.shared.activity import REST_SECONDS, UNKNOWN, is_at_rest

@@ -82,4 +82,4 @@ class RedisRecorder:
 
     async def _annotate(self, record: Record, key: str, value: str) -> None:
         api, metadata = self._context.api, {"annotations": {key: value}}
-        self._records.remember(await api.patch_metadata(JOBS, record.name, record.uid, metadata))
+        self._records.remember(await api.patch(JOBS, record.name, record.uid, metadata))

@@ -83,7 +83,7 @@ class Remover:
                 ]
             mark = {"annotations": {labels.DRAINED_AT: str(int(context.env.now()))}}
             for pod in (each.pod for each in removals):
-                await context.api.patch_metadata(PODS, pod.name, pod.uid, mark)
+                await context.api.patch(PODS, pod.name, pod.uid, mark)
         except (GcsError, ApiError):
             return list(map(RemovalAttempt, removals))
         return []
