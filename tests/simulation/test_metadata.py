@@ -143,6 +143,7 @@ def test_released_pods_are_stamped_anew_once(world, chart, defaults):
 
 def test_a_released_worker_of_a_type_that_changes_with_the_upgrade_is_replaced(world):
     cluster = started(world, {})
+    cluster.end_work()
     stop_as_released(world, cluster, "0.2.0")
 
     cluster.edit(podTypes=[{"name": "cpu", "minWorkers": 2, "env": {"REVISION": "2"}}])
@@ -199,6 +200,7 @@ def test_a_refused_patch_is_told_and_tried_again(world):
 
 def test_an_annotation_that_kubernetes_holds_fixed_replaces_the_pod(world):
     cluster = started(world, {})
+    cluster.end_work()
     profile = {f"{labels.APPARMOR_PREFIX}ray-node": "unconfined"}
 
     cluster.edit(podTypes=[{"name": "cpu", "minWorkers": 2, "annotations": profile}])
