@@ -74,11 +74,12 @@ class Checks:
             if x.is_running and x.run and x.node.pod.owner == job.node.pod.owner
         ]
         records = (world.api.get("rayruns", job.node.pod.namespace, x.run) for x in others)
-        # The attempt of a deleted record is beyond the queue once its head is lost.
+        # The attempt of a deleted record is beyond the queue once its head is lost. So is a last
+        # try on a machine that is cut off.
         others = [
             x
             for x, record in zip(others, records, strict=True)
-            if record and x.session is job.session
+            if record and x.session is job.session and not x.node.pod.is_gone
         ]
         if series.endswith(("forbid", "replace")) and any(
             x.record.id.startswith(series) for x in others

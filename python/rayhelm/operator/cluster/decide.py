@@ -13,9 +13,9 @@ from rayhelm.operator.cluster.head.lifecycle import HeadMemory, decide_head
 from rayhelm.operator.cluster.head.replacement import ReplacementMemory, decide_replacement
 from rayhelm.operator.cluster.head.trial import TrialMemory
 from rayhelm.operator.cluster.health import Failure, Health, diagnose
-from rayhelm.operator.cluster.machines.evictions import with_successors
 from rayhelm.operator.cluster.machines.loss import to_declare_dead
 from rayhelm.operator.cluster.machines.protection import ProtectionMemory, decide_protection
+from rayhelm.operator.cluster.machines.successors import with_successors
 from rayhelm.operator.cluster.out_of_memory import find_kills
 from rayhelm.operator.cluster.outdated import Clock, find_outdated
 from rayhelm.operator.cluster.patch import Patch

@@ -1,4 +1,4 @@
-"""Launches a successor for a busy worker as soon as its machine is drained or given notice.
+"""Launches a successor for a busy worker as soon as its machine is drained, given notice or lost.
 
 Ray asks for room for a task or an actor only once its node has gone.
 """
@@ -15,15 +15,16 @@ from rayhelm.operator.shared.pod import Pod
 
 
 def with_successors(verdict: Verdict, seen: Seen, workers: Workers) -> Verdict:
-    """Within the limits, toward which the evicted pod counts for as long as it runs."""
-    if not (evicted := [pod for pod in workers.counted if _is_evicted_at_work(pod, seen)]):
+    """Within the limits, toward which an evicted pod counts for as long as it runs."""
+    lost = (pod for pod in seen.pods if pod.is_lost and not pod.is_head)
+    if not (going := [x for x in (*workers.counted, *lost) if _goes_while_at_work(x, seen)]):
         return verdict
     room, replacements = seen.room_beside(workers.counted), dict(verdict.replacements)
     for type_name in replacements.values():
         room.take(type_name)
     replaced = {*replacements, *(pod.replaces for pod in workers.sound)}
-    units = {pod.unit for pod in workers.counted if pod.name in replaced}
-    for pod in evicted:
+    units = {pod.unit for pod in seen.pods if pod.name in replaced}
+    for pod in going:
         can_start = pod.type_name in seen.target.types and pod.type_name not in workers.unavailable
         if can_start and pod.unit not in units and room.take(pod.type_name):
             units.add(pod.unit)
@@ -31,10 +32,10 @@ def with_successors(verdict: Verdict, seen: Seen, workers: Workers) -> Verdict:
     return replace(verdict, replacements=replacements)
 
 
-def _is_evicted_at_work(pod: Pod, seen: Seen) -> bool:
+def _goes_while_at_work(pod: Pod, seen: Seen) -> bool:
     if pod.ended or not (node := seen.nodes.get(pod.name)):
         return False
     is_evicted = bool(pod.deadline and pod.disrupted and pod.disrupted.reason == EVICTED)
     # A kubelet whose machine shuts down ends its pods without deleting them.
     is_told_to_end = node.status is RayNodeStatus.DRAINING and not pod.deadline
-    return (is_evicted or is_told_to_end) and reserved_on(node) is not None
+    return (pod.is_lost or is_evicted or is_told_to_end) and reserved_on(node) is not None
