@@ -249,11 +249,28 @@ def test_a_service_is_whole_again_soon_after_a_machine_is_lost(world, victim):
     def is_whole():
         return len([pod for pod in service.endpoints() if pod.is_reachable]) == 2
 
-    world.run(GRACE)
-    assert all(pod.is_reachable for pod in service.endpoints())
-    world.until(is_whole, 30, about=service)
-    world.until(lambda: all(pod.is_reachable for pod in service.pods), 35)
+    world.run(6)
+    assert [pod.is_reachable for pod in service.endpoints()] == [True] * (
+        1 + (victim == "the head")
+    )
+    world.until(is_whole, GRACE + 25, about=service)
+    world.until(lambda: all(pod.is_reachable for pod in service.pods), GRACE + 35)
     service.wait_settled(60)
+
+
+@pytest.mark.parametrize(("hidden", "left"), [(1, 2), (2, 3), (3, 3)])
+def test_the_operators_word_alone_turns_requests_away_from_no_more_than_half(world, hidden, left):
+    world.kubelet.add_machines(4)
+    service = serving(world, replicas=3)
+    pods = service.pods
+
+    world.is_out_of_reach = service.workers[:hidden].__contains__
+    world.run(100)
+    assert len(service.endpoints()) == left
+    world.is_out_of_reach = lambda pod: False
+    world.run(6)
+
+    assert (len(service.endpoints()), service.pods) == (3, pods)
 
 
 @pytest.mark.parametrize(("most", "at_once"), [(3, 1), (2, 0)])

@@ -26,12 +26,12 @@ def run(args: argparse.Namespace) -> int:
         return run_inside(["operator", "ray", "redis"], nodes=4)
     with side_by_side.lab_for("nodes", args, image.ensure("operator")) as lab:
         for name in (name for _ in lab.repeats() for name in args.only):
+            lab.await_removals()
             step(name)
             try:
                 CASES[name](lab, name)
             finally:
                 only_on(*all_nodes())
-            lab.await_removals()
     print(*report(figures.load(lab.samples)), sep="\n")
     return 0
 

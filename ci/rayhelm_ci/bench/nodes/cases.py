@@ -83,6 +83,8 @@ def lose_replica(lab: Lab, case: str) -> None:
             time.sleep(_SERVE_SECONDS)
             requests = server.requests_between(began - 1, began + _SERVE_SECONDS)
             failed = [each.began for each in requests if each.error]
+            for each in [each for each in requests if each.error][-3:]:
+                print(f"    {server.name} at {each.began - began:.0f} s: {each}")
             new = (x.began for x in requests if x.answer and x.answer.split()[-1] not in old)
             lab.record(f"{case}: requests", server.name, len(requests))
             lab.record(f"{case}: requests that failed", server.name, len(failed))

@@ -14,8 +14,8 @@ from rayhelm.manifests.head import noted_cluster
 from rayhelm.operator.cluster.activity_watch import ActivityWatch
 from rayhelm.operator.cluster.head.dashboard_watch import DashboardWatch
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
+from rayhelm.operator.cluster.machines.inquiry import echoes_of
 from rayhelm.operator.cluster.machines.karpenter import KarpenterLookup
-from rayhelm.operator.cluster.machines.probes import Probes
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
 from rayhelm.operator.cluster.results import Results
 from rayhelm.operator.cluster.seen import Seen, nodes_by_pod
@@ -28,6 +28,7 @@ from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.head_token import HeadToken
 from rayhelm.operator.shared.pod import Pod, live_head
 from rayhelm.operator.shared.pod_secrets import PodSecrets
+from rayhelm.operator.shared.probes import Probes
 from rayhelm.operator.shared.spec import Spec, owner_of
 from rayhelm.operator.shared.tokens import Reading, Tokens
 
@@ -150,7 +151,7 @@ class Observer:
             wakers=wakers,
             guards=[pod for pod in pods if pod.is_guard],
             waker_states=waker_states,
-            echoes=self._probes.echoes(pods, cluster.ports.gcs),
+            echoes=echoes_of(pods, cluster.ports.gcs, self._probes),
             has_karpenter=has_karpenter,
             activity=activity,
             dashboard_is_down=down_since is not None,

@@ -20,6 +20,7 @@ from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.head_token import HeadGcs, HeadToken
 from rayhelm.operator.shared.pod import Pod, live_head, read_pod
 from rayhelm.operator.shared.pod_secrets import PodSecrets
+from rayhelm.operator.shared.probes import Probes
 from rayhelm.operator.shared.spec import Spec, owner_of
 from rayhelm.operator.shared.tokens import Source, Tokens
 
@@ -66,6 +67,7 @@ class Observer:
         self._tokens = tokens
         self._pod_secrets = PodSecrets(context)
         self._connections = connections
+        self._probes = Probes(context, connections)
         self._spec = Spec()
         self._wanted: Version | None = None
 
@@ -111,11 +113,19 @@ class Observer:
         quoted = {message for each in readings.values() for message in each.messages}
         await self._pod_secrets.learn({name for pod in pods for name in pod.secrets}, quoted)
         self._tokens.hide_from(context.redactor)
-        return replace(seen, readings=readings, work=work)
+        return replace(seen, readings=readings, work=work, reached=self._reached(seen))
 
     def close(self) -> None:
+        self._probes.close()
         while self.links:
             self.links.popitem()[1].close()
+
+    def _reached(self, seen: Seen) -> dict[str, bool | None]:
+        """Only where another machine could take the requests."""
+        workers = [pod for pod in seen.pods if pod.is_running_worker and pod.ready and pod.ip]
+        workers = workers if len({pod.machine for pod in workers}) > 1 else []
+        probes = self._probes.of(workers, seen.service.ports.gcs).items()
+        return {name: not each.silent_since if each.has_tried else None for name, each in probes}
 
     async def _read_token(self, service: Cluster) -> tuple[bool, Fault | None]:
         members = list(self._context.owned(MEMBERS).values())

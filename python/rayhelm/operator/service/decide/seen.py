@@ -69,6 +69,8 @@ class Seen:
     readings: Mapping[str, Reading] = field(default_factory=dict)
     work: Mapping[str, Work | Unknown] = field(default_factory=dict)
     """Asked while a rollout or an old member is left."""
+    reached: Mapping[str, bool | None] = field(default_factory=dict)
+    """Whether each ready worker's machine answers us. None until its first probe has ended."""
     services: Mapping[str, Json] = field(default_factory=dict)
     """Our own, and any other under a name that we need."""
     budget: Json | None = None

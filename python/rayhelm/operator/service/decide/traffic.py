@@ -9,6 +9,7 @@ from rayhelm.operator.shared.pod import Pod, live_head
 
 def decide_traffic(seen: Seen, steps: Steps) -> None:
     """By the records as they are stored, so that the next operator would do the same."""
+    silent = _silent_workers(seen)
     for member in seen.members:
         head = live_head(seen.pods_of(member))
         for pod in seen.pods_of(member):
@@ -16,6 +17,11 @@ def decide_traffic(seen: Seen, steps: Steps) -> None:
                 is_wanted = False
             elif not pod.is_live:
                 # Kubernetes sends requests to an ending pod only while there is no other.
+                continue
+            elif pod.name in silent:
+                is_wanted = False
+            elif seen.reached.get(pod.name, True) is None:
+                # The operator before us may have found it silent.
                 continue
             elif pod.is_head:
                 is_wanted = pod is head and _needs_head(member, pod, seen)
@@ -26,6 +32,18 @@ def decide_traffic(seen: Seen, steps: Steps) -> None:
                 is_wanted = True
             if is_wanted != pod.serves:
                 (steps.enter if is_wanted else steps.leave).append(pod)
+
+
+def _silent_workers(seen: Seen) -> set[str]:
+    """Kubernetes would send requests to a dead machine for 50 s. Turning them away ends nothing.
+
+    So our word alone is enough, as long as no fewer of the serving workers still answer us.
+    """
+    secured = {member.uid for member in seen.members if member.record.secured}
+    workers = [pod for pod in seen.pods if pod.name in seen.reached and pod.owner_uid in secured]
+    silent = {pod.name for pod in workers if seen.reached[pod.name] is False}
+    others = sum(pod.serves for pod in workers if seen.reached[pod.name])
+    return silent if others >= len(silent) else set()
 
 
 def proxies(member: Member, seen: Seen) -> list[Pod]:
