@@ -12,6 +12,7 @@ from rayhelm.api import labels
 from rayhelm.api.values import cluster_specs
 from rayhelm.clients.kube import PODS, RAYCLUSTERS, SERVICES, Kube, label
 from rayhelm.manifests.head import noted_cluster
+from rayhelm.manifests.placement import with_preferences
 from rayhelm.validation.check_values import check_values
 from rayhelm_hooks import checks
 from support.api_proxy import ApiProxy
@@ -189,6 +190,8 @@ def test_the_preflight_tries_the_head_that_the_operator_makes(
         return metadata["labels"], notes, owners, pod["spec"]
 
     head = next(x for x in tried if label(x, labels.ROLE) == labels.HEAD)
+    # The operator drops these where they are refused, so they must not fail a preflight.
+    head = with_preferences(head, has_karpenter=False, avoids_lost=False)
     made = wait_until(namespace.cluster("demo").head, "a head")
     assert essence(kube.create(PODS, head, dry_run=True)) == essence(made)
 
