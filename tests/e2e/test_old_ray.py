@@ -13,7 +13,7 @@ def test_ray_2_10_on_python_3_8_scales_from_zero_and_drains(namespace):
     cluster = release.cluster.wait_ready()
 
     scale_from_zero.check_growth_from_zero_and_back(cluster)
-    check_an_evicted_worker_finishes_its_task(cluster)
+    check_an_evicted_worker_finishes_its_task(cluster, has_room=True)
 
     policy = namespace.get("networkpolicies", "demo-ray-default")
     assert policy["spec"]["podSelector"] == {"matchLabels": {"ray-cluster-name": "demo"}}

@@ -48,7 +48,7 @@ def test_an_evicted_worker_finishes_its_task_and_is_replaced(shared, worker):
     assert notes["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
     assert notes["karpenter.sh/do-not-disrupt"] == "true"
 
-    check_an_evicted_worker_finishes_its_task(shared)
+    check_an_evicted_worker_finishes_its_task(shared, has_room=False)
 
     wait_joined(shared, 1, without=[worker])
 

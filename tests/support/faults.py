@@ -123,13 +123,16 @@ def wait_joined(cluster, count, without=()):
     return wait_until(joined, f"{count} joined workers in {cluster.name}")[0]
 
 
-def check_an_evicted_worker_finishes_its_task(cluster):
+def check_an_evicted_worker_finishes_its_task(cluster, *, has_room):
     with cluster.start(_DRAINED_TASK, in_head=True) as script:
         script.wait_for("task began")
         (worker,) = cluster.workers()
         evict(cluster.namespace, worker)
         script.wait_for("draining")
-        assert len(cluster.workers()) == 1, "A draining pod counts toward the limit."
+        if has_room:
+            wait_until(lambda: len(cluster.workers()) == 2, "a successor")
+        else:
+            assert len(cluster.workers()) == 1, "A draining pod counts toward the limit."
         cluster.namespace.exec(name_of(worker), "touch", "/tmp/go", check=False)
 
         assert script.result() == name_of(worker)
