@@ -21,6 +21,13 @@ LOCAL_RETRIES = {
     "RAY_raylet_client_connect_timeout_milliseconds": "50",
     "RAY_raylet_client_num_connect_attempts": "200",
 }
+# A call to a dead machine, such as a running task, fails only when its connection's keepalive does.
+# By Ray's defaults that takes 7 minutes. Ray's servers hang up on pings within a minute, and
+# Kubernetes waits at least 40 s for a node.
+_KEEPALIVE = {
+    "RAY_grpc_client_keepalive_time_ms": "61000",
+    "RAY_grpc_client_keepalive_timeout_ms": "40000",
+}
 
 
 def environment(
@@ -78,6 +85,7 @@ def _fixed(
 def _defaults(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
     # Images of one Ray and one Python minor work together.
     defaults = {"RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL": "minor"}
+    defaults |= _KEEPALIVE
     # The dashboard agent that took the job reads it: the head's, or on older Ray any node's.
     defaults["RAY_JOB_START_TIMEOUT_SECONDS"] = _JOB_START_SECONDS
     # A raylet often dials its own object store a moment too soon, and would then sleep a second.
