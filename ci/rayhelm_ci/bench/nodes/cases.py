@@ -54,10 +54,16 @@ def lose_worker(lab: Lab, case: str) -> None:
                 driver.call("keep_busy", tasks, workers)
 
         def recover(each: Contender, began: float) -> None:
-            back = _unless_it_takes_too_long(partial(drivers[each].call, "keep_busy", 6, 3))
-            lab.record(f"{case}: capacity back", each.name, back.get("finished", math.inf) - began)
-            done = back and _unless_it_takes_too_long(partial(drivers[each].call, "finish_tasks"))
-            lab.record(f"{case}: all tasks done", each.name, done.get("finished", math.inf) - began)
+            steps = {
+                "next worker joined": ("await_workers", 3),
+                "its first result": ("keep_busy", 6, 3),
+                "all tasks done": ("finish_tasks",),
+            }
+            answer: dict[str, float] = {"finished": began}
+            for figure, call in steps.items():
+                # A driver that has run out of time has ended.
+                answer = answer and _unless_it_takes_too_long(partial(drivers[each].call, *call))
+                lab.record(f"{case}: {figure}", each.name, answer.get("finished", math.inf) - began)
 
         only_on(safe, spare)
         _power_off(lab, case, doomed, contenders, recover)

@@ -63,6 +63,11 @@ def keep_busy(tasks: int, workers: int) -> dict[str, float]:
     return _backlog().wait(lambda: len(_backlog().hosts) >= workers)
 
 
+def await_workers(count: int) -> dict[str, float]:
+    """Until so many have joined, the dead included."""
+    return _backlog().wait(lambda: len(ray.nodes()) > count)  # type: ignore[no-untyped-call]
+
+
 def finish_tasks() -> dict[str, float]:
     _backlog().width = 0
     return _backlog().wait(lambda: not _backlog().pending)
