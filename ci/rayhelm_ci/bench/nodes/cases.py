@@ -54,15 +54,16 @@ def lose_worker(lab: Lab, case: str) -> None:
                 driver.call("keep_busy", tasks, workers)
 
         def recover(each: Contender, began: float) -> None:
+            ask = drivers[each].call
             steps = {
-                "next worker joined": ("await_workers", 3),
-                "its first result": ("keep_busy", 6, 3),
-                "all tasks done": ("finish_tasks",),
+                "next worker joined": partial(ask, "await_workers", 3),
+                "its first result": partial(ask, "keep_busy", 6, 3),
+                "all tasks done": partial(ask, "finish_tasks"),
             }
             answer: dict[str, float] = {"finished": began}
             for figure, call in steps.items():
                 # A driver that has run out of time has ended.
-                answer = answer and _unless_it_takes_too_long(partial(drivers[each].call, *call))
+                answer = answer and _unless_it_takes_too_long(call)
                 lab.record(f"{case}: {figure}", each.name, answer.get("finished", math.inf) - began)
 
         only_on(safe, spare)
