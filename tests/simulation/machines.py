@@ -125,11 +125,14 @@ class Machine:
 
     def _fence(self):
         for job in self._jobs():
-            has_redis = job.node.pod.is_head and "RAY_REDIS_ADDRESS" in job.node.pod.env
-            if has_redis or marks.HAS_RETRIES in job.record.metadata:
+            if _ends_whole(job.node.pod) or marks.HAS_RETRIES in job.record.metadata:
                 self.world.jobs.kill(job, f"Its last lines: rayhelm: {CUT_OFF}")
         for pod in self.pods:
-            pod.is_fenced = pod.is_head and "RAY_REDIS_ADDRESS" in pod.env
+            pod.is_fenced = _ends_whole(pod)
+
+
+def _ends_whole(pod):
+    return pod.is_head and ("RAY_REDIS_ADDRESS" in pod.env or labels.SERVICE in pod.labels)
 
 
 def _toleration_of(pod):

@@ -41,7 +41,7 @@ def on_nodes(namespace, args):
         print(f"\nEach record is true: {dict(soak.check_records())}.")
         print(f"All {soak.check_schedule()} Jobs of the schedule completed.")
         soak.check_nothing_leaks()
-        assert not soak.undue, f"{len(soak.undue)} requests failed for no reason: {soak.undue[:3]}"
+        print(f"{soak.check_requests()} later requests followed a hung connection to a dead pod.")
 
 
 def main():

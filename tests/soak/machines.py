@@ -57,6 +57,9 @@ _FAULTS = [
 ]
 # Requests fail until Kubernetes has marked the node, and its Service has followed.
 _MARK_SECONDS = 60
+# The client's node remembers a connection that hung for this long. A new one that gets its source
+# port follows it to the dead pod, whatever the Service says. Only a few find a follower.
+_CONNTRACK_SECONDS, _MOST_FOLLOWERS = 120, 0.15
 
 
 class MachineSoak:
@@ -68,8 +71,8 @@ class MachineSoak:
         self._install()
         self.runs, self.specs = Runs(namespace, "batch"), {}
         self.faults, self.requests, self.failed = Counter(), Counter(), Counter()
-        self.undue = []
-        """Requests that failed while no node was dead and unnoticed."""
+        self.excused, self.late = [], []
+        """The requests that failed while a node was dead and unnoticed, and the others."""
 
     def _install(self):
         tick = {"entrypoint": "sleep 20", "schedule": "* * * * *", "retries": 5, "keepRuns": 100}
@@ -106,7 +109,7 @@ class MachineSoak:
     def _round(self, fault, seconds, node):
         names = self._submit()
         wait_until(lambda: set(names) <= {line[0] for line in self._ledger()}, "the runs to begin")
-        self.undue += [each for each in self.load.take() if each.error]
+        self.late += [each for each in self.load.take() if each.error]
         struck, is_gentle = time.time(), fault in ("drain", "cut from the API")
         self._strike(fault, seconds, node)
         self.machines.bring_back()
@@ -121,7 +124,8 @@ class MachineSoak:
         last = f", the last at {max(failed):.0f} s" if failed else ""
         print(f"; whole after {time.time() - struck:.0f} s; {len(failed)} requests failed{last}")
         excused_until = struck + (0 if is_gentle else _MARK_SECONDS)
-        self.undue += [each for each in requests if each.error and each.began > excused_until]
+        for each in (each for each in requests if each.error):
+            (self.late if each.began > excused_until else self.excused).append(each)
 
     def _strike(self, fault, seconds, node):
         if fault == "drain":
@@ -167,6 +171,16 @@ class MachineSoak:
         self.service.wait_settled()
         wait_until(lambda: len(self.service.in_service()) == 2, "two workers to serve")
         wait_until(has_no_strays, "no stray pod or process", interval=1)
+
+    def check_requests(self):
+        """Returns how many followed a connection that had hung."""
+        ends = [each.began + each.seconds for each in self.excused if not each.is_kept]
+        for each in self.late:
+            has_forerunner = any(0 <= each.began - end <= _CONNTRACK_SECONDS for end in ends)
+            never_connected = "Connect call failed" in each.error or "Timeout" in each.error
+            assert has_forerunner and never_connected and not each.is_kept, f"Lost in calm: {each}"
+        assert len(self.late) <= _MOST_FOLLOWERS * len(ends), self.late
+        return len(self.late)
 
     def check_records(self):
         """Each is held against what its attempts noted outside Ray."""

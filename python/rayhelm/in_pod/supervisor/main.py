@@ -117,13 +117,13 @@ def _watch(plan: Plan, init: Init, node: Node, head: Head | None) -> tuple[int, 
     """Until Ray has ended. Returns the exit code and the last words."""
     memory, drivers = Memory(), Drivers()
     fence = Fence() if head else Fence((HEAD, plan.gcs_port))
-    # The next head takes the same state from Redis.
-    has_successor = plan.is_head and plan.has_redis
+    # With Redis or Serve its workers go on without it. Once back, it would call them dead.
+    is_outlived = plan.is_head and bool(plan.has_redis or plan.hook_path)
     while not (ended := [name for name in node.vital if not node.is_alive(name)]):
         drivers.look(node.logs)
-        if fence.is_due(has_successor or bool(drivers.retried)):
+        if fence.is_due(is_outlived or bool(drivers.retried)):
             drivers.end_retried(node.logs)
-            if has_successor:
+            if is_outlived:
                 return 1, [f"rayhelm: {CUT_OFF}"]
         memory.look()
         if head:
