@@ -44,13 +44,12 @@ def decide_protection(seen: Seen, workers: Workers, memory: ProtectionMemory) ->
         # One that owns objects rests, and yet keeps its protection.
         in_use = (x for x in pods if x.name not in resting or _is_still_protected(x, seen))
         wanted = {x.machine: x for x in in_use if labels.NO_DISRUPTION not in _given(x, seen)}
-    patches = list(_patches(pods, resting, {k: x for k, x in guards.items() if k in wanted}, seen))
+    kept = {machine: guard for machine, guard in guards.items() if machine in wanted}
     is_due = seen.now >= memory.backoff.until
-    kept = [guards[machine] for machine in guards.keys() & wanted.keys()]
     return Protection(
-        patches,
+        list(_patches(pods, resting, kept, seen)),
         launch=[pod for machine, pod in wanted.items() if machine not in guards and is_due],
-        spare=[pod for pod in seen.guards if not pod.deadline and pod not in kept],
+        spare=[pod for pod in seen.guards if not pod.deadline and pod is not kept.get(pod.machine)],
     )
 
 

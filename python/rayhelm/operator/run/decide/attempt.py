@@ -80,13 +80,12 @@ class Follower:
         attempt = self._attempt
         why = why_it_ended(job, attempt, ray)
         if has_lost_its_node(job, ray):
-            why = self._unconfirmed(
-                why, "WorkerLost" if ray.head.name == attempt.head else "HeadLost"
-            )
-        if has_lost_its_node(job, ray) and not self._has_ended(attempt.pod or attempt.head):
-            self.status = with_attempt(self.status, reason=why.reason, message=why.message)
-            waits = Why(why.reason, f"{why.message} That pod has yet to end.")
-            return self._goes_on(waits, Order.LIST_PODS)
+            loss = "WorkerLost" if ray.head.name == attempt.head else "HeadLost"
+            why = self._unconfirmed(why, loss)
+            if not self._has_ended(attempt.pod or attempt.head):
+                self.status = with_attempt(self.status, reason=why.reason, message=why.message)
+                waits = Why(why.reason, f"{why.message} That pod has yet to end.")
+                return self._goes_on(waits, Order.LIST_PODS)
         before = self.status.attempts[-1 - _MOST_FREE_STARTS : -1]
         is_lasting = [each.started for each in before] == [None] * _MOST_FREE_STARTS
         if why.reason == NOT_STARTED and self._is_on_an_outdated_head:
@@ -115,10 +114,8 @@ class Follower:
         if not self._has_ended(attempt.head):
             silent = Why("HeadSilent", f"The head {attempt.head} does not answer.")
             return self._goes_on(silent, Order.LIST_PODS)
-        why, cluster = (
-            self._unconfirmed(why_head_was_lost(attempt, member), "HeadLost"),
-            member.cluster if member else None,
-        )
+        why = self._unconfirmed(why_head_was_lost(attempt, member), "HeadLost")
+        cluster = member.cluster if member else None
         # Redis keeps its result, and one that has not begun may yet do so.
         is_stored = cluster and cluster.has_redis and not (cluster.spec.suspend and attempt.started)
         if member and is_stored and not (member.ray or attempt.reason):
