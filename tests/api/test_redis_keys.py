@@ -104,8 +104,7 @@ def test_each_way_in_which_ray_finds_redis_is_followed(namespace, hook, tmp_path
     )
     redis = RedisServer(namespace)
     for path in (key, certificate):
-        write = ("sh", "-c", f"cat >/tmp/{path.name}")
-        namespace.kubectl("exec", "-i", "redis", "--", *write, input=path.read_text())
+        namespace.write("redis", f"/tmp/{path.name}", path.read_text())
     files = {"cert-file": "certificate", "key-file": "key", "ca-cert-file": "certificate"}
     settings = [word for name, file in files.items() for word in (f"tls-{name}", f"/tmp/{file}")]
     assert redis.call("config", "set", *settings, "tls-port", "6380").strip() == "OK"

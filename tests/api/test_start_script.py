@@ -111,9 +111,9 @@ def test_a_start_command_has_all_of_rays_commands_and_none_of_our_program(run_se
 
 def test_a_uid_that_cannot_enter_the_images_home_is_told_what_to_set(module_namespace, ray_image):
     module_namespace.start_pod("odd-user", ray_image, securityContext={"runAsUser": 1000680000})
-    words = ("odd-user", "bash", "-c", "cat >/tmp/start.sh && exec bash /tmp/start.sh")
+    module_namespace.write("odd-user", "/tmp/start.sh", script_with(["ray --version"]))
 
-    done = module_namespace.exec(*words, input=script_with(["ray --version"]), check=False)
+    done = module_namespace.exec("odd-user", "bash", "/tmp/start.sh", check=False)
 
     assert done.returncode == 127
     assert "cannot enter /home/ray. If Ray is there, set restricted: true" in done.stdout

@@ -44,6 +44,7 @@ def test_a_killed_operator_and_then_its_standby_finish_the_scale_up(namespace):
         patch = json.dumps({"spec": {"podTypes": types}})
         namespace.kubectl("patch", "rayclusters.cluster.ray.io/demo", "--type=merge", "-p", patch)
         wait_until(made, "the first pod", interval=0.005)
+        killer.stdin.write("now\n")
     wait_observed(cluster)
     wait_until(lambda: cluster.status()["workers"]["starting"] == WORKERS, "all pods")
     assert namespace.get("pods", first)["status"]["containerStatuses"][0]["restartCount"] == 1

@@ -110,7 +110,7 @@ def shell(release, notebook_pod):
     def in_pod(command, files=None, **options):
         enter = f"mkdir -p {folder} && cd {folder}"
         for name, text in (files or {}).items():
-            namespace.exec(notebook_pod, "bash", "-c", f"{enter} && cat > {name}", input=text)
+            namespace.write(notebook_pod, f"{folder}/{name}", text)
         return namespace.exec(notebook_pod, "bash", "-c", f"{enter} && {command}", **options)
 
     return in_pod

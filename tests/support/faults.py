@@ -57,7 +57,7 @@ for pid in pids:
 
 
 def signal_command(name, process):
-    """Prints `found`, and sends the signal once its input ends or has a line."""
+    """Prints `found`, and sends the signal once its input has a line, or at once without input."""
     return ["python", "-c", _SIGNAL, name, process]
 
 

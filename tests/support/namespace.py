@@ -60,7 +60,11 @@ class Namespace:
         return base64.b64decode(self.get("secrets", name)["data"][key]).decode()
 
     def exec(self, pod, *command, **options):
-        return self.kubectl("exec", "--stdin", "--quiet", pod, "--", *command, **options)
+        """Takes no input, since a command may never be told that kubectl's has ended."""
+        return self.kubectl("exec", "--quiet", pod, "--", *command, **options)
+
+    def write(self, pod, path, text):
+        self.exec(pod, "sh", "-c", 'mkdir -p "${1%/*}" && printf %s "$2" >"$1"', "sh", path, text)
 
     def logs(self, pod):
         return self.kubectl("logs", pod, "--all-containers").stdout

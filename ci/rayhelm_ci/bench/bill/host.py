@@ -44,8 +44,8 @@ class Host(Contender):
         """Returns what `client.py` prints. A wrong or missing result raises."""
         program = Path(__file__).with_name("client.py").read_text()
         arguments = f"ray://{self.head_service}:10001", json.dumps(list(map(asdict, sessions)))
-        python = ["timeout", str(WAIT_SECONDS), "python", "-", *arguments]
-        output = self.kubectl("exec", "--stdin", CLIENT_POD, "--", *python, text=program)
+        python = ["timeout", str(WAIT_SECONDS), "python", "-c", program, *arguments]
+        output = self.kubectl("exec", CLIENT_POD, "--", *python)
         return dict(json.loads(output.splitlines()[-1]))
 
     def kubectl(self, *arguments: str, text: str = "") -> str:
