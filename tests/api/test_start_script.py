@@ -14,7 +14,7 @@ CONDA = "/home/ray/anaconda3/bin"
 SYSTEM = "/usr/bin:/bin"
 # A home of its own for each run, with the image's profiles and its conda.
 PREPARE = """
-mkdir "$HOME" && cd && cp /home/ray/.bashrc /home/ray/.profile . && cat >start.sh
+mkdir "$HOME" && cd && cp /home/ray/.bashrc /home/ray/.profile . && printf %s "$0" >start.sh
 sed -i 's,$HOME/anaconda3,/home/ray/anaconda3,' .bashrc
 """
 
@@ -37,8 +37,7 @@ def run_setup(module_namespace, ray_image):
     def run(*commands, path=f"{CONDA}:{SYSTEM}", start=()):
         return module_namespace.exec(
             *("ray", "env", f"HOME=/tmp/{secrets.token_hex(4)}", f"PATH={path}"),
-            *("bash", "-c", f"{PREPARE}exec bash start.sh"),
-            input=script_with(commands, start),
+            *("bash", "-c", f"{PREPARE}exec bash start.sh", script_with(commands, start)),
             check=False,
         )
 
