@@ -48,12 +48,15 @@ _SWITCHES = {"rayServices": "RAYHELM_RAY_SERVICES", "rayRuns": "RAYHELM_RAY_RUNS
 
 
 class Checks:
-    def __init__(self, kube: Kube, release: str, revision: str, values: Json) -> None:
+    def __init__(
+        self, kube: Kube, release: str, revision: str, values: Json, *, is_flux: bool
+    ) -> None:
         self._kube = kube
         self._namespace = kube.namespace
         self._release = release
         self._revision = revision
         self._values = values
+        self._is_flux = is_flux
         self._specs = cluster_specs(values, release)
         self._has_jobs = any(entries(values, ("jobs",)))
 
@@ -180,6 +183,8 @@ class Checks:
 
     def _is_run_by_helm(self) -> bool:
         """Helm never upgrades a CRD. Argo CD does, after this hook, so it must get that far."""
+        if self._is_flux:  # It may keep Helm's record in another namespace.
+            return True
         record = f"sh.helm.release.v1.{self._release}.v{self._revision}"
         secret = self._kube.get(SECRETS, self._namespace, record)
         return secret is not None and label(secret, "status").startswith("pending")

@@ -3,42 +3,74 @@
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from rayhelm.api.cluster import Cluster
 from rayhelm.clients.kube import ApiError, Json, Kube
 from rayhelm.errors import UserError
 from rayhelm.manifests.size import oversized_in_values
 from rayhelm.validation.check_values import check_values
-from rayhelm.validation.findings import Finding
+from rayhelm.validation.findings import Finding, has_errors
+from rayhelm_hooks import flux
 from rayhelm_hooks.checks import Checks
+from rayhelm_hooks.outdated_jobs import remove_outdated_jobs
 
 
-def examine(values: Json, release: str, revision: str) -> tuple[list[Finding], list[str]]:
-    """Returns the findings, and a line on each check that could not be made."""
-    valid, findings = check_values(values, release)
-    findings += oversized_in_values(valid, values)
-    skipped = []
-    try:
-        for subject, check in Checks(Kube.connect(), release, revision, values).all(valid):
-            try:
-                findings.extend(check())
-            except ApiError as refusal:
-                if refusal.status == 0:  # each further check would wait in vain too
-                    raise
-                skipped.append(f"not checked: {subject}: {refusal}")
-    except UserError as fault:
-        skipped.append(f"not checked: all else that needs Kubernetes: {fault}")
-    return list(dict.fromkeys(findings)), list(dict.fromkeys(skipped))
+class Preflight:
+    def __init__(self, values: Json, release: str) -> None:
+        self._values, self._release = values, release
+        self.findings: list[Finding] = []
+        self.remarks: list[str] = []
+        """On what was done, and on what could not be checked."""
+
+    def run(self) -> None:
+        valid, self.findings = check_values(self._values, self._release)
+        self.findings += oversized_in_values(valid, self._values)
+        try:
+            self._with_kubernetes(Kube.connect(), valid)
+        except UserError as fault:
+            self.remarks.append(f"not checked: all else that needs Kubernetes: {fault}")
+
+    def told(self, *, errors: bool) -> list[str]:
+        return list(dict.fromkeys(str(x) for x in self.findings if x.is_error == errors))
+
+    def _with_kubernetes(self, kube: Kube, valid: list[Cluster]) -> None:
+        helm_release = None
+        with self._unless_refused("not checked: whether Flux installs it"):
+            helm_release = flux.find_helm_release(kube, os.environ["RAYHELM_HOOK"])
+        revision, is_flux = os.environ["RAYHELM_REVISION"], bool(helm_release)
+        checks = Checks(kube, self._release, revision, self._values, is_flux=is_flux)
+        for subject, check in checks.all(valid):
+            with self._unless_refused(f"not checked: {subject}"):
+                self.findings.extend(check())
+        if not has_errors(self.findings):
+            with self._unless_refused("not checked: the Jobs that exist"):
+                wanted = json.loads(os.environ["RAYHELM_WANTED_PODS"])
+                self.remarks.extend(remove_outdated_jobs(kube, wanted))
+        elif helm_release:
+            with self._unless_refused("Flux was not told"):
+                flux.tell(kube, helm_release, self.told(errors=True))
+
+    @contextmanager
+    def _unless_refused(self, remark: str) -> Iterator[None]:
+        try:
+            yield
+        except ApiError as refusal:
+            if refusal.status == 0:  # each further call would wait in vain too
+                raise
+            self.remarks.append(f"{remark}: {refusal}")
 
 
 def main() -> int:
     values = json.loads(Path(os.environ["RAYHELM_VALUES"]).read_bytes())
     release = os.environ["RAYHELM_RELEASE"]
-    findings, skipped = examine(values, release, os.environ["RAYHELM_REVISION"])
-    errors = [finding for finding in findings if finding.is_error]
-    warnings = [finding for finding in findings if not finding.is_error]
+    preflight = Preflight(values, release)
+    preflight.run()
+    errors, warnings = preflight.told(errors=True), preflight.told(errors=False)
     # Errors come last: Kubernetes keeps only the log's end as the pod's termination message.
-    for line in (*skipped, *warnings, *errors):
+    for line in (*dict.fromkeys(preflight.remarks), *warnings, *errors):
         print(line)
     verdict = "refused, and nothing was changed" if errors else "passed"
     print(f"Preflight of {release}: {verdict}. Errors: {len(errors)}, warnings: {len(warnings)}.")

@@ -49,7 +49,7 @@ def hook(namespace, tmp_path, monkeypatch, capsys):
     """Runs the hook for the release `demo`. Returns its exit code and its lines but the last."""
     limited = account(namespace, tmp_path, hook_rules("preflight", jobs=True))
 
-    def run(values=None, kubeconfig=limited):
+    def run(values=None, kubeconfig=limited, wanted_pods=None):
         path = tmp_path / "values.json"
         path.write_text(json.dumps({"operator": {"image": "rayhelm:1"}, **(values or {})}))
         with monkeypatch.context() as patch:
@@ -57,6 +57,8 @@ def hook(namespace, tmp_path, monkeypatch, capsys):
             patch.setenv("RAYHELM_VALUES", str(path))
             patch.setenv("RAYHELM_RELEASE", "demo")
             patch.setenv("RAYHELM_REVISION", "1")
+            patch.setenv("RAYHELM_HOOK", "demo-ray-preflight")
+            patch.setenv("RAYHELM_WANTED_PODS", json.dumps(wanted_pods or {}))
             code = preflight.main()
         return code, capsys.readouterr().out.splitlines()[:-1]
 

@@ -9,6 +9,7 @@ from rayhelm.api.times import timestamp
 ANNOTATION_BYTES = 256 * 2**10
 OUR_KINDS = ("rayclusters", "rayservices", "rayruns")
 _OWNED = ("pods", "services", "secrets", "poddisruptionbudgets", "rayclusters", "networkpolicies")
+_OF_RUNS = ("rayruns", "jobs", "cronjobs", "configmaps")
 
 
 class RefusalError(Exception):
@@ -27,10 +28,7 @@ def owner_of(obj):
 class ApiServer:
     def __init__(self, world):
         self.world = world
-        self.objects = {
-            plural: {}
-            for plural in (*_OWNED, "leases", "rayservices", "rayruns", "jobs", "configmaps")
-        }
+        self.objects = {plural: {} for plural in (*_OWNED, *_OF_RUNS, "leases", "rayservices")}
         self.version = 1
         self.events = []
         self.watchers = []
@@ -147,7 +145,7 @@ class ApiServer:
     def collect_garbage(self):
         owners = {x["metadata"]["uid"] for kind in OUR_KINDS for x in self.list(kind)} | {None}
         owners |= {pod["metadata"]["uid"] for pod in self.list("pods")}
-        owners |= {job["metadata"]["uid"] for job in self.list("jobs")}
+        owners |= {x["metadata"]["uid"] for kind in ("jobs", "configmaps") for x in self.list(kind)}
         for plural in _OWNED:
             for obj in self.list(plural):
                 if owner_of(obj) not in owners and "deletionTimestamp" not in obj["metadata"]:

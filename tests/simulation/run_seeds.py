@@ -4,7 +4,7 @@ from rayhelm.api import labels
 from rayhelm.api import run_marks as marks
 from rayhelm.api.run import SUSPENDED
 from rayhelm.clients.dashboard import Submission
-from simulation.runs import ChartJob, Run
+from simulation.runs import ChartJob, Run, UnreleasedJob
 from simulation.seeds import CALM_SECONDS, PERIODS, Story
 from simulation.world import World
 
@@ -59,7 +59,8 @@ class RunStory(Story):
         policy = self.random.choice([None, "Allow", "Forbid", "Replace"])
         series = f"{cluster.name}-{policy or f'once{next(self.names)}'}".lower()
         settings = self.settings() | ({"concurrencyPolicy": policy} if policy else {})
-        self.runs.append(ChartJob(cluster, f"{series}-{next(self.names)}").create(**settings))
+        kind = ChartJob if policy else self.random.choice([ChartJob, UnreleasedJob])
+        self.runs.append(kind(cluster, f"{series}-{next(self.names)}").create(**settings))
 
     def submit_by_hand(self, cluster):
         if cluster.session and cluster.head.is_ready and not cluster.status.sleep:
@@ -89,7 +90,7 @@ class RunStory(Story):
     def resync(self, cluster):
         for run in self.runs:
             if isinstance(run, ChartJob) and "concurrencyPolicy" not in run.spec:
-                run.delete_job()
+                self.random.choice([run.delete_job, run.make_way])()
                 self.world.later(self.random.choice([0, 5]), run.sync)
 
     def lose_head(self, cluster):
@@ -114,7 +115,8 @@ class RunStory(Story):
             check_record(run)
 
     def is_settled(self, run):
-        if isinstance(run, ChartJob) and run.job and not run.told:
+        has_job = isinstance(run, ChartJob) and (run.job or isinstance(run, UnreleasedJob))
+        if has_job and not (run.job and run.told):
             return False
         return run.is_history or not run.resource
 
@@ -134,7 +136,7 @@ class RunStory(Story):
         assert not [
             x for x in world.api.list("secrets") if x["metadata"]["name"].endswith("-input")
         ]
-        for plural in ("rayruns", "jobs", "configmaps"):
+        for plural in ("rayruns", "cronjobs", "jobs", "configmaps"):
             for each in world.api.list(plural):
                 if "-ray-redis-" not in each["metadata"]["name"]:
                     world.api.delete(

@@ -6,6 +6,8 @@ from rayhelm.api import labels
 from rayhelm.api import run_marks as marks
 from rayhelm.api.run import RunStatus
 from rayhelm.api.times import timestamp
+from rayhelm.clients.kube import CRON_JOBS
+from rayhelm_hooks.outdated_jobs import remove_outdated_jobs
 from simulation.api_server import with_metadata
 
 
@@ -87,6 +89,8 @@ class Run:
 class ChartJob(Run):
     """A one-off, unless it has a `concurrencyPolicy`."""
 
+    is_held = False
+
     def create(self, entrypoint="light 2 0", **settings):
         self.spec = {"entrypoint": entrypoint, "series": self.name.rpartition("-")[0], **settings}
         self.world.api.create(
@@ -98,17 +102,32 @@ class ChartJob(Run):
         """As Helm or Argo CD does, again and again."""
         if self.job:
             return self
-        api, own = self.world.api, {marks.JOB: "entry", marks.CLUSTER: self.cluster.name}
         notes = {} if "concurrencyPolicy" in self.spec else {marks.POD_TEMPLATE: "{}"}
-        template = {"spec": {"volumes": [{"name": "job", "configMap": {"name": self.name}}]}}
-        job = self._metadata(labels=own, annotations=notes) | {"spec": {"template": template}}
-        uid = api.create("jobs", job)["metadata"]["uid"]
-        own = own | {"batch.kubernetes.io/controller-uid": uid}
+        job = self._metadata(labels=self._labels, annotations=notes) | {"spec": self._job_spec}
+        self._start_pod(self.world.api.create("jobs", job)["metadata"]["uid"])
+        return self
+
+    def make_way(self):
+        """Runs the preflight's own code, as a sync does that brings another pod."""
+        return list(
+            remove_outdated_jobs(_HookKube(self.world.api, self.namespace), {self.name: "new"})
+        )
+
+    @property
+    def _labels(self):
+        return {marks.JOB: "entry", marks.CLUSTER: self.cluster.name}
+
+    @property
+    def _job_spec(self):
+        volumes = [{"name": "job", "configMap": {"name": self.name}}]
+        return {"template": {"metadata": {}, "spec": {"volumes": volumes}}, "suspend": self.is_held}
+
+    def _start_pod(self, uid):
+        own = self._labels | {marks.JOB_UID: uid}
         pod = self._metadata(f"pod-{uid}", uid=f"pod-{uid}", labels=own, annotations={})
-        api.put("pods", with_metadata(pod, creationTimestamp=timestamp(self.world.now)))
+        self.world.api.put("pods", with_metadata(pod, creationTimestamp=timestamp(self.world.now)))
         self.told = None
         self.world.later(1, self._follow, uid)
-        return self
 
     @property
     def job(self):
@@ -116,6 +135,7 @@ class ChartJob(Run):
 
     def suspend(self, value=True):
         self.suspensions += value
+        self.is_held = value
         if job := self.job:
             self.world.api.put("jobs", job | {"spec": job["spec"] | {"suspend": value}})
 
@@ -144,3 +164,49 @@ class ChartJob(Run):
         if is_current:
             self.told = status
             self.end_job("Failed" if status.exit_code else "Complete")
+
+
+class UnreleasedJob(ChartJob):
+    """A one-off with `wait: false`, whose Job the operator makes."""
+
+    def sync(self):
+        api, notes = self.world.api, {marks.MAKES_JOB: self.name}
+        template = {"metadata": {"labels": self._labels}, "spec": self._job_spec}
+        metadata = self._metadata(self.spec["series"], labels=self._labels, annotations=notes)
+        manifest = CRON_JOBS.manifest(metadata["metadata"], {"jobTemplate": template})
+        if stored := api.get("cronjobs", self.namespace, self.spec["series"]):
+            api.put("cronjobs", stored | {"spec": manifest["spec"]})
+        else:
+            api.create("cronjobs", manifest)
+            self.told = None
+            self._give_pods(None)
+        return self
+
+    def suspend(self, value=True):
+        self.suspensions += value
+        self.is_held = value
+        self.sync()
+
+    def _give_pods(self, last):
+        uid = self.job and self.job["metadata"]["uid"]
+        if uid and uid != last:
+            self._start_pod(uid)
+        if self.world.api.get("cronjobs", self.namespace, self.spec["series"]):
+            self.world.later(1, self._give_pods, uid)
+
+
+class _HookKube:
+    def __init__(self, api, namespace):
+        self._api, self.namespace = api, namespace
+
+    def list(self, kind, namespace, _selector):
+        return self._api.list(kind.plural, namespace)
+
+    def get(self, kind, namespace, name):
+        return self._api.get(kind.plural, namespace, name)
+
+    def patch(self, kind, namespace, name, patch):
+        return self._api.patch_metadata(namespace, name, patch, kind.plural)
+
+    def delete(self, kind, namespace, name, resource_version):
+        return self._api.delete(kind.plural, namespace, name)

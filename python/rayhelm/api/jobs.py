@@ -24,6 +24,9 @@ class Job(RunSettings):
     stop the old one."""
     suspend: bool = False
     """Start no run. A job without a schedule is also stopped if it is running."""
+    wait: bool | None = None
+    """Whether the Job of an entry without a schedule is part of the release, so that tools can wait
+    for it. Otherwise the operator makes it. By default it is, except under Flux."""
     keep_runs: Count | None = None
     """How many succeeded runs of a schedule are kept with their logs, and how many failed ones."""
     reattach_seconds: Count | None = None

@@ -1,5 +1,7 @@
 """The labels, annotations and keys by which a run is known, in Kubernetes and in Ray."""
 
+from collections.abc import Mapping
+
 from rayhelm.api.labels import GROUP
 
 # Labels on the chart's Jobs, CronJobs and their pods: the key under `jobs`, and the cluster.
@@ -24,12 +26,21 @@ HEARTBEAT = f"{GROUP}/heartbeat"
 
 # Annotations that the operator puts on a RayRun.
 OF_JOB = f"{GROUP}/of-job"  # The Job's uid.
+NEXT_JOB = f"{GROUP}/next-job"  # The uid of the Job that has taken that one's place.
 SERIES = f"{GROUP}/series"  # What all Jobs of one entry are named after.
 CONCURRENCY = f"{GROUP}/concurrency-policy"
 DIGEST = f"{GROUP}/digest"  # Of a job without a schedule.
 ONE_OFF = f"{GROUP}/one-off"  # It alone says that the entry has run, so only its log ever goes.
 RAY_JOB = f"{GROUP}/ray-job"  # The id of a job that somebody else submitted. It is never sent.
+# And by the preflight: the uid of its Job, which is deleted only to come back with another pod.
+REPLACED_JOB = f"{GROUP}/replaced-job"
 
+# On the suspended CronJob of an entry with `wait: false`: the name of the one Job to make of it.
+MAKES_JOB = f"{GROUP}/makes-job"
+# On that Job: what the CronJob last said of `suspend`.
+SUSPENDED_IN_VALUES = f"{GROUP}/suspended-in-values"
+# In the pod of a one-off that is part of its release: a digest of all that a Job cannot change.
+POD_DIGEST = f"{GROUP}/pod-digest"
 # Annotations on a Job: the chart's copy of its first pod, and the name of its RayRun.
 POD_TEMPLATE = f"{GROUP}/pod-template"
 RECORD = f"{GROUP}/run"
@@ -51,6 +62,11 @@ HAS_RETRIES = "rayhelm/has-retries"  # Its pod ends it on finding itself cut off
 RUN_BEGAN = "rayhelm/run-began"
 # In that of a job that is no run, and exists only to stop or to block another.
 STOPS = "rayhelm/stops"
+
+
+def job_uid(annotations: Mapping[str, str]) -> str | None:
+    """Of the Job that a RayRun now belongs to."""
+    return annotations.get(NEXT_JOB) or annotations.get(OF_JOB)
 
 
 def input_name(run: str) -> str:

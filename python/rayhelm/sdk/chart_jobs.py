@@ -4,14 +4,13 @@ import json
 import os
 
 from rayhelm.api import labels, run_marks
-from rayhelm.clients.kube import JOBS, RAYRUNS, SECRETS, Json, Kind, label
+from rayhelm.clients.kube import CRON_JOBS, JOBS, RAYRUNS, SECRETS, Json, label
 from rayhelm.errors import UserError
 from rayhelm.sdk import records, rights
 from rayhelm.sdk.creation import create, create_or_get
 from rayhelm.sdk.inputs import Inputs, secret_name
 from rayhelm.sdk.target import Target
 
-CRON_JOBS = Kind("batch/v1", "CronJob", "cronjobs")
 # What Kubernetes adds to a Job's spec for that Job alone, and what would keep a copy from running.
 _NOT_COPIED = ("selector", "manualSelector", "suspend")
 
@@ -27,8 +26,9 @@ def start(
         owner = CRON_JOBS.reference(source) | {"controller": True}  # so that keepRuns counts it
     else:
         owner, stem = JOBS.reference(source), stem.rpartition("-")[0]
-        spec = {key: value for key, value in source["spec"].items() if key not in _NOT_COPIED}
-        spec["template"] = json.loads(source["metadata"]["annotations"][run_marks.POD_TEMPLATE])
+        template = json.loads(source["metadata"]["annotations"][run_marks.POD_TEMPLATE])
+        spec = source["spec"] | {"template": template}
+    spec = {key: value for key, value in spec.items() if key not in _NOT_COPIED}
     name = name or f"{stem}-{os.urandom(3).hex()}"
     notes = {run_marks.STARTED_BY: target.user()}
     rights.require(target, "watch", RAYRUNS)

@@ -39,7 +39,7 @@ def follower_for(
     if record and not job_uid:
         if watch.news.is_final and watch.news.has_last_log:
             return partial(_show_ended, watch.target, record, output)
-        of_job = records.annotation(record, run_marks.OF_JOB)
+        of_job = run_marks.job_uid(record["metadata"].get("annotations", {}))
         if of_job and not _can_reach(heads, record["spec"]["cluster"]):
             job_uid = of_job
     if job_uid:
@@ -90,7 +90,7 @@ def _show_stored(
 
 def _show_kept_copy(target: Target, record: Json, output: Output) -> bool:
     """From a place that outlives the head, and holds more than the record. False without one."""
-    job_uid = records.annotation(record, run_marks.OF_JOB)
+    job_uid = run_marks.job_uid(record["metadata"].get("annotations", {}))
     with suppress(MissingRight):
         if job_uid and (pods := JobPods(target, job_uid, output)).show():
             if pods.has_gap:

@@ -72,12 +72,14 @@ spec:
           volumeMounts: {{- include "rayhelm.volumeMounts" (list $ $component) | nindent 12 }}
 {{- end -}}
 
-{{/*
-Not empty when Helm is to print the hooks' logs. The request crashes Flux's helm-controller. The
-linker stamps a commit into Helm's own command, and none into a program that only imports Helm.
-*/}}
+{{/* The linker stamps a commit into Helm's own command, and none into a program that imports Helm. */}}
+{{- define "rayhelm.isHelmCommand" -}}
+{{- .Capabilities.HelmVersion.GitCommit -}}
+{{- end -}}
+
+{{/* Not empty when Helm is to print the hooks' logs. The request crashes Flux's helm-controller. */}}
 {{- define "rayhelm.showsLogs" -}}
-{{- $isCommand := not (empty .Capabilities.HelmVersion.GitCommit) -}}
+{{- $isCommand := include "rayhelm.isHelmCommand" . -}}
 {{- if include "rayhelm.section" (list . "hooks") | fromJson | dig "showLogs" $isCommand }}true{{ end -}}
 {{- end -}}
 

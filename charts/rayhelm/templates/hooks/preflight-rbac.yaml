@@ -2,8 +2,12 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "rayhelm.hookMetadata" (list . "preflight" -2) | nindent 2 }}
-# Every create is a dry run, for which RBAC has no verb of its own.
 rules:
+  # Flux shows no log, so it is told of errors in Events.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # Every other create is a dry run, for which RBAC has no verb of its own.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create]
@@ -30,10 +34,14 @@ rules:
   {{- if include "rayhelm.servesRuns" . }}
   {{- $hasJobs := include "rayhelm.jobs" . | fromJson }}
   {{- if $hasJobs }}
-  # Whether their CRD is this chart's.
+  # Whether their CRD is this chart's. And under Argo CD, it removes a one-off's Job that is to get
+  # another pod, once it has marked the run to go on.
   - apiGroups: [cluster.ray.io]
     resources: [rayruns]
-    verbs: [create]
+    verbs: [get, create, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, delete]
   {{- end }}
   # Grants nothing. Whoever has no rights on RayRuns is stopped here, before any change, and
   # Kubernetes' refusal quotes this name.

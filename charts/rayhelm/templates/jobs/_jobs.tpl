@@ -34,7 +34,21 @@ is also a host name.
 {{- $name -}}
 {{- end -}}
 
-{{/* (list $ NAME JOB OBJECT-NAME): the labels of a job's objects. */}}
+{{/* (list $ NAME JOB): as JSON, the `name` of its ConfigMap and Job, and its `definition`. */}}
+{{- define "rayhelm.jobIdentity" -}}
+{{- $job := last . -}}
+{{- $name := include "rayhelm.jobSeries" (initial .) -}}
+{{- $definition := pick $job "entrypoint" "cluster" "runtimeEnv" "files" "filesFrom" "entrypointResources" "metadata" "retries" "timeoutMinutes" -}}
+{{- $more := pick $job "concurrencyPolicy" "priority" | merge (dict "series" $name) -}}
+{{- if not $job.schedule -}}
+  {{- /* A new name is a new run, so no chart may ever digest the same entry differently. */ -}}
+  {{- $_ := toJson $definition | sha256sum | trunc 8 | set $more "digest" -}}
+  {{- $name = printf "%s-%s" $name $more.digest -}}
+{{- end -}}
+{{- dict "name" $name "definition" (merge $definition $more) | toJson -}}
+{{- end -}}
+
+{{/* (list $ NAME JOB): the labels of a job's objects. */}}
 {{- define "rayhelm.jobLabels" -}}
 {{ include "rayhelm.labels" (list (first .) "job") }}
 cluster.ray.io/job: {{ index . 1 | quote }}

@@ -69,6 +69,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get]
+  # The templates of one-offs that are not part of their release.
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, watch]
   # A run's variables and folder go when it ends.
   - apiGroups: [""]
     resources: [secrets]

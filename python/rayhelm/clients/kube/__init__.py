@@ -4,6 +4,7 @@ from rayhelm.clients.kube.client import Kube as Kube
 from rayhelm.clients.kube.errors import ApiError as ApiError
 from rayhelm.clients.kube.errors import MissingRight as MissingRight
 from rayhelm.clients.kube.kinds import CONFIGMAPS as CONFIGMAPS
+from rayhelm.clients.kube.kinds import CRON_JOBS as CRON_JOBS
 from rayhelm.clients.kube.kinds import DEPLOYMENTS as DEPLOYMENTS
 from rayhelm.clients.kube.kinds import DISRUPTION_BUDGETS as DISRUPTION_BUDGETS
 from rayhelm.clients.kube.kinds import EVENTS as EVENTS

@@ -16,6 +16,7 @@ from rayhelm.operator.run.decide import Decision
 from rayhelm.operator.run.decide.adoption import record_name, unrecorded
 from rayhelm.operator.run.decide.progress import Order, Progress
 from rayhelm.operator.run.decide.seen import Reading, Run, Seen
+from rayhelm.operator.run.job_maker import JobMaker
 from rayhelm.operator.run.jobs_watch import JobsWatch
 from rayhelm.operator.run.observe import Observer
 from rayhelm.operator.run.ray_calls import RayCalls
@@ -44,6 +45,7 @@ class Applier:
         self._jobs = ChartJobs(self.context, self.records)
         self._recorded: set[tuple[str, str]] = set()
         self._throttle = Throttle(self.context.env.monotonic)
+        self._maker = JobMaker(self.context, self._throttle)
         self._ray = RayCalls(self.context, self.observer.connections, self._throttle)
         self._outage = Outage(f"Keeping the runs of {self.context.key}")
 
@@ -54,7 +56,11 @@ class Applier:
             if (watch := self.observer.links[member.view.uid].watch)
         }
         self._forget_all_but(seen)
-        steps = [*self._writes(seen, decision, watches), *self._new_records(seen)]
+        steps = [
+            *self._writes(seen, decision, watches),
+            *self._new_records(seen),
+            *self._maker.steps(seen),
+        ]
         await asyncio.gather(self._send(seen, decision, watches), *map(self._try, steps))
         await asyncio.gather(*map(self._try, self._for_job_pods(seen)))
         for member, job in decision.strays:

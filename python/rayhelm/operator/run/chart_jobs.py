@@ -62,7 +62,11 @@ class ChartJobs:
             earlier = found and read_run(found)
             if not earlier:
                 await self._create(name, job)
-            elif earlier.marker != job.uid:
+            elif earlier.is_changing_jobs and job.is_one_off:
+                await api.patch(
+                    RAYRUNS, name, earlier.uid, {"annotations": {marks.NEXT_JOB: job.uid}}
+                )
+            elif earlier.job_uid != job.uid:
                 if not (job.is_one_off and marks.ONE_OFF in earlier.notes):
                     continue
                 if not earlier.status.is_final:
@@ -126,6 +130,6 @@ class ChartJobs:
 
 
 def _told(run: Run, job: Job) -> RunStatus:
-    if run.marker == job.uid:
+    if run.job_uid == job.uid:
         return run.status
     return changed(run.status, message=f"{run.status.message} {_AGAIN}")

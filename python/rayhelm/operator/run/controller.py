@@ -16,7 +16,7 @@ from rayhelm.operator.run.decide import Decision, Memory, decide
 from rayhelm.operator.run.history import HistorySweeper
 from rayhelm.operator.run.observe import Observer
 from rayhelm.operator.run.records import Records
-from rayhelm.operator.run.watches import CHART_JOBS, CLUSTERS, JOB_PODS, RUNS
+from rayhelm.operator.run.watches import CHART_JOBS, CLUSTERS, JOB_PODS, JOB_TEMPLATES, RUNS
 from rayhelm.operator.runtime.controller import LoopContext
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.shared.connections import RayConnections
@@ -30,7 +30,7 @@ _MOST_TOLD = 10
 
 class RunController:
     kind = RAYRUNS
-    watches = (RUNS, CHART_JOBS, CLUSTERS, JOB_PODS)
+    watches = (RUNS, CHART_JOBS, JOB_TEMPLATES, CLUSTERS, JOB_PODS)
     shortest_poll: float = 0.05
 
     def __init__(

@@ -140,7 +140,7 @@ class Observer:
         return {head: pods for head, (pods, _) in self._pods.items()}
 
     async def _results_of(self, jobs: Mapping[str, Job], runs: Sequence[Run]) -> dict[str, Json]:
-        going = (run.marker for run in runs if not run.status.is_final)
+        going = (run.job_uid for run in runs if run.job_uid and not run.status.is_final)
         ended = [uid for uid in going if uid in jobs and jobs[uid].end]
         known = self._job_results
         self._job_results = {x: known[x] if x in known else await self._result_of(x) for x in ended}

@@ -11,7 +11,7 @@ from rayhelm.api import run_marks as marks
 from rayhelm.api.run import RunStatus
 from rayhelm.api.status import ClusterStatus
 from rayhelm.api.times import seconds_of
-from rayhelm.clients.kube import JOBS, PODS, RAYCLUSTERS, RAYRUNS, Json, label
+from rayhelm.clients.kube import CRON_JOBS, JOBS, PODS, RAYCLUSTERS, RAYRUNS, Json, label
 from rayhelm.operator.run.decide.seen import ClusterView, Job, Run
 from rayhelm.operator.run.spec import read_run_spec
 from rayhelm.operator.runtime.informer import Watch
@@ -30,6 +30,15 @@ class JobPod(NamedTuple):
     is_stranded: bool
     """It is deleted, and its node will not say that it has ended."""
     finalizers: Sequence[str]
+
+
+class JobTemplate(NamedTuple):
+    """The CronJob of a one-off that is not part of its release."""
+
+    name: str
+    uid: str
+    job_name: str
+    is_suspended: bool
 
 
 def cluster_of(key: str) -> str:
@@ -68,7 +77,9 @@ def _queue_of_run(run: Json) -> str:
 def _read_job(job: Json) -> Job:
     metadata, spec = job["metadata"], job["spec"]
     notes, is_owned = metadata.get("annotations", {}), bool(metadata.get("ownerReferences"))
-    is_one_off = marks.POD_TEMPLATE in notes and not is_owned
+    is_one_off = marks.SUSPENDED_IN_VALUES in notes or (
+        marks.POD_TEMPLATE in notes and not is_owned
+    )
     starter = {marks.STARTED_BY: "release" if is_one_off else "schedule"}
     conditions = job.get("status", {}).get("conditions", [])
     ends = (x for x in conditions if x["type"] in ("Complete", "Failed") and x["status"] == "True")
@@ -80,6 +91,7 @@ def _read_job(job: Json) -> Job:
         notes=starter | {key: notes[key] for key in _KEPT_NOTES if key in notes},
         is_one_off=is_one_off,
         is_suspended=bool(spec.get("suspend")),
+        suspended_in_values=notes.get(marks.SUSPENDED_IN_VALUES),
         config_maps=_config_maps(job),
         end=next(ends, None),
     )
@@ -93,6 +105,18 @@ def _config_maps(job: Json) -> dict[str, str]:
 def _queue_of_job(job: Json) -> str:
     cluster = label(job, marks.CLUSTER)
     return _key(job, cluster) if cluster and "job" in _config_maps(job) else ""
+
+
+def read_job_template(cron_job: Json) -> JobTemplate:
+    metadata = cron_job["metadata"]
+    job_name = metadata.get("annotations", {}).get(marks.MAKES_JOB, "")
+    is_suspended = bool(cron_job["spec"]["jobTemplate"]["spec"].get("suspend"))
+    return JobTemplate(metadata["name"], metadata["uid"], job_name, is_suspended)
+
+
+def _queue_of_job_template(cron_job: Json) -> str:
+    cluster = label(cron_job, marks.CLUSTER)
+    return _key(cron_job, cluster) if cluster and read_job_template(cron_job).job_name else ""
 
 
 def _read_job_pod(pod: Json) -> JobPod:
@@ -160,6 +184,9 @@ def _queue_of_cluster(cluster: Json) -> str:
 RUNS = Watch(RAYRUNS, f"!{marks.FINISHED}", read_run, _queue_of_run, needs_loop=lambda _: True)
 CHART_JOBS = Watch(
     JOBS, marks.JOB, _read_job, _queue_of_job, operator.ne, lambda x: not (x.end and x.record)
+)
+JOB_TEMPLATES = Watch(
+    CRON_JOBS, marks.JOB, read_job_template, _queue_of_job_template, operator.ne, lambda _: True
 )
 JOB_PODS = Watch(PODS, marks.CLUSTER, _read_job_pod, _queue_of_job_pod, operator.ne)
 CLUSTERS = Watch(

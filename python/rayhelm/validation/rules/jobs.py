@@ -66,6 +66,9 @@ def _schedule(keys: Keys, job: Job, parsed: Parsed[Values]) -> Iterator[Finding]
         yield from times.check_schedule((*keys, "schedule"), job.schedule)
         if job.time_zone:
             yield from times.check_time_zone((*keys, "timeZone"), job.time_zone)
+        if job.wait is not None:
+            message = "wait has no effect with a schedule: no release waits for a CronJob."
+            yield warning("ignored-key", (*keys, "wait"), message, "Remove it.")
         return
     for key in _NEED_A_SCHEDULE:
         if value_at(parsed.data, (*keys, key)) is not None:

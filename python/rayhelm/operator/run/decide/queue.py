@@ -56,6 +56,8 @@ def _why_aside(each: Progress, seen: Seen, ahead: dict[str | None, Run]) -> Why 
     # Until its Job names it, a deleted record would be made again, and its run repeated.
     if run.is_record_only or (job and job.record != run.name):
         return Why("Recording", "Its record is being made.")
+    if seen.is_between_jobs(run):
+        return Why("AwaitingJob", "Its Job is being replaced. It waits for the sync to end.")
     if why := misfit(run, seen):
         return why
     if status.attempts and (why := _pause_after(status.attempts[-1], status.tries, seen)):

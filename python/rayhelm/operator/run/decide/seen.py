@@ -40,6 +40,14 @@ class Run:
         return self.notes.get(marks.OF_JOB, self.uid)
 
     @property
+    def job_uid(self) -> str | None:
+        return marks.job_uid(self.notes)
+
+    @property
+    def is_changing_jobs(self) -> bool:
+        return self.notes.get(marks.REPLACED_JOB, "") == self.job_uid
+
+    @property
     def is_record_only(self) -> bool:
         return marks.RAY_JOB in self.notes
 
@@ -63,6 +71,8 @@ class Job:
     notes: Mapping[str, str]
     is_one_off: bool
     is_suspended: bool
+    suspended_in_values: str | None
+    """Only of one that the operator has made."""
     config_maps: Mapping[str, str]
     """By the name of their volume."""
     end: Mapping[str, str] | None
@@ -194,12 +204,17 @@ class Seen:
     """What the last pod of an ended Job wrote, by the Job's uid."""
 
     def job_of(self, run: Run) -> Job | None:
-        return self.jobs.get(run.notes.get(marks.OF_JOB, ""))
+        return self.jobs.get(run.job_uid or "")
+
+    def is_between_jobs(self, run: Run) -> bool:
+        return run.is_changing_jobs and not self.job_of(run)
 
     def delivery_of(self, run: Run) -> Delivery:
         return self.deliveries.get(run.uid) or _UNTRIED
 
     def is_suspended(self, run: Run) -> bool:
+        if self.is_between_jobs(run) and run.status.state == "Suspended":
+            return True
         job = self.job_of(run)
         return not run.is_record_only and (run.spec.suspend or bool(job and job.is_suspended))
 

@@ -27,7 +27,7 @@ class Heartbeats:
 def why_stop(run: Run, status: RunStatus, seen: Seen, heartbeats: Heartbeats) -> Why | None:
     if (who := run.notes.get(marks.STOP)) is not None:
         return Why(STOPPED, f"It was stopped by {who}." if who else "It was stopped.")
-    if marks.OF_JOB in run.notes and not seen.job_of(run):
+    if run.job_uid and not (seen.job_of(run) or run.is_changing_jobs):
         return Why(JOB_DELETED, "It was stopped because its Job was deleted.")
     if successor := _successor(run, status, seen):
         return Why(REPLACED, f"It was stopped to make way for the run {successor.name}.")
