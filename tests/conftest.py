@@ -1,4 +1,4 @@
-"""Fixtures for the api, e2e and nodes layers, which run against the local cluster and no other."""
+"""Fixtures for the layers that run against the local cluster and no other."""
 
 import os
 from pathlib import Path
@@ -13,11 +13,12 @@ from support.shell import kubectl, wait_until
 pytest.register_assert_rewrite("support.scale_from_zero")
 
 TESTS = Path(__file__).parent
-NEED_CLUSTER = (TESTS / "api", TESTS / "e2e", TESTS / "nodes")
+NEED_CLUSTER = [TESTS / layer for layer in ("api", "e2e", "nodes", "gitops")]
 
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests marked `long`")
+    parser.addoption("--controllers", type=Path, help="the folder with Flux and Argo CD")
     parser.addoption("--kueue-image", help="a Kueue in the local cluster, in place of the stand-in")
     parser.addoption("--kueue-chart", help="the folder of that Kueue's chart")
 

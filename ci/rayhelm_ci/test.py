@@ -14,6 +14,8 @@ from rayhelm_ci import cluster, image, tools
 from rayhelm_ci.common import ROOT, ScriptError, script, step, tool_environment
 
 LAYERS = ["static", "unit", "simulation", "chart", "api", "e2e", "nodes"]
+# It needs programs that the user supplies, so it runs only when it is named.
+GITOPS = "gitops"
 CHART = "charts/rayhelm"
 NO_TESTS_CHOSEN = 5  # pytest's exit code
 
@@ -77,6 +79,14 @@ def on_several_nodes(pytest: list[str]) -> Iterator[Check]:
         _do_without("several nodes", error)
 
 
+def under_gitops(pytest: list[str]) -> Iterator[Check]:
+    tools.ensure("redis")
+    with cluster.borrowed():
+        for name in ("ray", "ray-next"):
+            image.ensure(name)
+        yield Check("tests under Flux and Argo CD", cluster.inside([*pytest, "tests/gitops"]))
+
+
 def _try_tool(name: str) -> bool:
     try:
         tools.ensure(name)
@@ -107,18 +117,21 @@ def _checks(layers: list[str], pytest: list[str]) -> Generator[Check, None, None
                 yield from on_cluster(layer, pytest)
     if "nodes" in layers:
         yield from on_several_nodes(pytest)
+    if GITOPS in layers:
+        yield from under_gitops(pytest)
 
 
 def _arguments() -> tuple[list[str], list[str]]:
     parser = argparse.ArgumentParser(
         prog="ci/test", description=__doc__, usage="ci/test [LAYER ...] [-- PYTEST_ARGUMENT ...]"
     )
-    parser.add_argument("layers", nargs="*", metavar="LAYER", help=f"of {', '.join(LAYERS)}")
+    known = ", ".join([*LAYERS, GITOPS])
+    parser.add_argument("layers", nargs="*", metavar="LAYER", help=f"of {known}")
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     layers = parser.parse_args(words[:split]).layers or LAYERS
-    if unknown := set(layers) - set(LAYERS):
-        parser.error(f"no layer {', '.join(sorted(unknown))}; choose from {', '.join(LAYERS)}")
+    if unknown := set(layers) - {*LAYERS, GITOPS}:
+        parser.error(f"no layer {', '.join(sorted(unknown))}; choose from {known}")
     return layers, words[split + 1 :]
 
 

@@ -39,6 +39,7 @@ FROM_CONDA = {
     ),
     # Code from a later protoc refuses to load on a protobuf older than itself.
     "protoc": Tool(["libprotobuf=4.25.3"], "protoc"),
+    "redis": Tool(["redis-server=7.4.7"], "redis-server"),
     "go": Tool(["go-nocgo=1.26.3"], ""),
 }
 FOR_TESTS = ["helm", "helm3", "kubectl", "promtool", "chromium", "helm-unittest"]

@@ -3,19 +3,11 @@
 from support.argocd import Application, health
 from support.chart import remains
 from support.jobs import Job
-from support.pods import is_leaving, name_of
+from support.pods import running_pods
 from support.release import merged, small_values
 from support.shell import wait_until
 
 WHERE = "result = ray.get(ray.remote(lambda: socket.gethostname()).remote())"
-
-
-def running_pods(namespace):
-    return {
-        name_of(pod): [each["restartCount"] for each in pod["status"]["containerStatuses"]]
-        for pod in namespace.list("pods")
-        if pod["status"]["phase"] == "Running" and not is_leaving(pod)
-    }
 
 
 def test_syncs_cause_no_drift_and_both_kinds_of_delete_are_safe(namespace):

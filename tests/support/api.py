@@ -14,12 +14,16 @@ GROUPS = {
     "poddisruptionbudgets": "apis/policy/v1",
     "deployments": "apis/apps/v1",
     "jobs": "apis/batch/v1",
+    "cronjobs": "apis/batch/v1",
     "leases": "apis/coordination.k8s.io/v1",
     "roles": "apis/rbac.authorization.k8s.io/v1",
     "rolebindings": "apis/rbac.authorization.k8s.io/v1",
     "endpointslices": "apis/discovery.k8s.io/v1",
     "ingresses": "apis/networking.k8s.io/v1",
     "networkpolicies": "apis/networking.k8s.io/v1",
+    "applications": "apis/argoproj.io/v1alpha1",
+    "gitrepositories": "apis/source.toolkit.fluxcd.io/v1",
+    "helmreleases": "apis/helm.toolkit.fluxcd.io/v2",
 }
 
 

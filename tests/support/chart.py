@@ -58,6 +58,6 @@ def as_list(objects):
 def remains(namespace):
     """What a namespace holds, of the kinds that a release makes, beside what every one has."""
     kinds = "rayclusters deployments jobs pods services secrets leases serviceaccounts roles"
-    kinds += " configmaps rayservices rayruns poddisruptionbudgets networkpolicies"
+    kinds += " cronjobs configmaps rayservices rayruns poddisruptionbudgets networkpolicies"
     found = [f"{kind}/{name}" for kind in kinds.split() for name in namespace.names(kind)]
     return [each for each in found if each not in BUILT_IN]

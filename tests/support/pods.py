@@ -106,3 +106,12 @@ class PodHistory:
                 self._version = event["object"]["metadata"]["resourceVersion"]
                 if event["type"] != "BOOKMARK":
                     self._changes.append((event["type"], event["object"]))
+
+
+def running_pods(namespace):
+    """The restarts of each one's containers, by its name."""
+    return {
+        name_of(pod): [each["restartCount"] for each in pod["status"]["containerStatuses"]]
+        for pod in namespace.list("pods")
+        if pod["status"]["phase"] == "Running" and not is_leaving(pod)
+    }

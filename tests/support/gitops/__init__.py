@@ -1,0 +1,1 @@
+"""The real Flux and Argo CD, as plain processes inside the local cluster's network."""
