@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser, cases: Iterable[str]) -> None
 
 
 @contextlib.contextmanager
-def lab_for(benchmark: str, args: argparse.Namespace, operator_image: str = "") -> Iterator[Lab]:
+def lab_for(benchmark: str, args: argparse.Namespace) -> Iterator[Lab]:
     """With both sides' CRDs installed."""
     samples = args.samples or TOOLS / "bench" / time.strftime(f"{benchmark}-%Y%m%d-%H%M%S.jsonl")
     samples.parent.mkdir(parents=True, exist_ok=True)
@@ -34,4 +34,4 @@ def lab_for(benchmark: str, args: argparse.Namespace, operator_image: str = "") 
     common.run("kubectl", "apply", "--server-side", "--force-conflicts", "-f", CHART / "crds")
     common.run("kubectl", "wait", "--for=condition=Established", "-f", CHART / "crds")
     with peer.crds_of(source) if source else contextlib.nullcontext():
-        yield Lab(Kube.connect(), sizes, samples, operator_image, ray, source, math.inf)
+        yield Lab(Kube.connect(), sizes, samples, ray, source, math.inf)

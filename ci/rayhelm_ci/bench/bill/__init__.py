@@ -71,7 +71,7 @@ def _measure(args: argparse.Namespace, path: Path, failures: list[str]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
     step(f"Saving samples in {path}")
-    lab = Lab(Kube.connect(), Sizes(args.repeats), path, "", image.ensure("ray"), source, math.inf)
+    lab = Lab(Kube.connect(), Sizes(args.repeats), path, image.ensure("ray"), source, math.inf)
     for verb in ("apply --server-side --force-conflicts", "wait --for=condition=Established"):
         common.run("kubectl", *verb.split(), "--filename", CHART / "crds")
     with peer.crds_of(source) if source else contextlib.nullcontext():

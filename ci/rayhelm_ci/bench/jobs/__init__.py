@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     samples.parent.mkdir(parents=True, exist_ok=True)
     step(f"Saving samples in {samples}")
     sizes = Sizes(repeats=args.repeats)
-    _measure(Lab(Kube.connect(), sizes, samples, "", image.ensure("ray"), source, math.inf), args)
+    _measure(Lab(Kube.connect(), sizes, samples, image.ensure("ray"), source, math.inf), args)
     print(*report(figures.load(samples)), sep="\n")
     return 0
 

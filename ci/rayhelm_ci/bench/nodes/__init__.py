@@ -23,8 +23,8 @@ def run(args: argparse.Namespace) -> int:
     peer.source_of(args)
     if not is_inside():
         # The fourth only sends requests.
-        return run_inside(["operator", "ray", "redis"], nodes=4)
-    with side_by_side.lab_for("nodes", args, image.ensure("operator")) as lab:
+        return run_inside(["ray", "redis"], nodes=4)
+    with side_by_side.lab_for("nodes", args) as lab:
         for name in (name for _ in lab.repeats() for name in args.only):
             lab.await_removals()
             step(name)

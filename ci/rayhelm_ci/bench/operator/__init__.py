@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     failed = False
     if not args.report_only:
         if not is_inside():
-            return run_inside(("operator", "ray") if _needs_ray(args) else ())
+            return run_inside(("ray",) if _needs_ray(args) else ())
         failed = not _measure(args, sizes, path)
     samples = figures.load(path)
     print(*figures.report(samples, sizes.many_workers / sizes.workers), sep="\n")
@@ -96,7 +96,6 @@ def _measure(args: argparse.Namespace, sizes: Sizes, path: Path) -> bool:
         Kube.connect(),
         sizes,
         path,
-        operator_image=image.ensure("operator") if needs_ray else "",
         ray_image=image.ensure("ray") if needs_ray else "",
         peer=peer.source_of(args),
         deadline=time.monotonic() + 60 * args.minutes,

@@ -136,7 +136,7 @@ class Ours(Contender):
     def _values(self) -> Json:
         return {
             "image": self.lab.ray_image,
-            "operator": {"image": self.lab.operator_image},
+            "operator": {"baseImage": self.lab.ray_image},
             "idleTimeoutMinutes": IDLE_SECONDS / 60,
             "podTypes": self._pod_types,
         }

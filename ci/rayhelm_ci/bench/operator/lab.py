@@ -51,7 +51,6 @@ class Lab:
     kube: Kube
     sizes: Sizes
     samples: Path
-    operator_image: str
     ray_image: str
     peer: PeerSource | None
     deadline: float
