@@ -10,7 +10,7 @@ PROFILES = [CI / "images/bashrc", CI / "images/profile"]
 RECIPE = [Path(__file__), *PROFILES]
 
 
-def layer(prefix: layers.Prefix) -> layers.Layer:
+def layer(prefix: layers.Prefix, conda_init: str = "") -> layers.Layer:
     """It must come last of those under the home, since the top layer decides a folder's mode."""
 
     def build(folder: Path) -> None:
@@ -20,10 +20,12 @@ def layer(prefix: layers.Prefix) -> layers.Layer:
         home.chmod(0o750)
         for profile in PROFILES:
             shutil.copyfile(profile, home / f".{profile.name}").chmod(0o644)
+        with (home / ".bashrc").open("a") as bashrc:
+            bashrc.write(f"{conda_init}\nexport PATH=$HOME/anaconda3/bin:$PATH\n")
         run(
             *("tar", "--create", "--file", folder / "layer.tar", "--numeric-owner"),
             *(f"--owner={prefix.uid}", f"--group={prefix.gid}"),
             *("--directory", folder / "root", name),
         )
 
-    return layers._cached("home", [repr(prefix), *RECIPE], build)
+    return layers.cached("home", [repr(prefix), conda_init, *RECIPE], build)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rayhelm_ci import cluster, home, layers, released
+from rayhelm_ci import anaconda, cluster, home, layers, released
 from rayhelm_ci.common import CI, ROOT, TOOLS, digest, locked, run, script, step
 from rayhelm_ci.layers import Layer, Prefix
 from rayhelm_ci.nodes import all_nodes
@@ -20,6 +20,15 @@ SYSTEM = Prefix("/usr/local", owned_folder="/usr/local")
 RAY_HOME = Prefix("/home/ray/anaconda3", owned_folder="/home/ray", uid=1000, gid=100)
 SYSTEM_PATH = "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PYTHONS = {"3.11": "3.11.17", "3.8": "3.8.20"}
+UV = "uv=0.12.21"
+RAY_VARIABLES = [
+    f"PATH={RAY_HOME.path}/bin:{SYSTEM_PATH}:/usr/local/nvidia/bin",
+    "LD_LIBRARY_PATH=:/usr/local/nvidia/lib64",
+    "HOME=/home/ray",
+    "LANG=C.UTF-8",
+    "LC_ALL=C.UTF-8",
+    "TZ=America/Los_Angeles",
+]
 RECIPES = [Path(__file__), Path(layers.__file__)]
 
 
@@ -57,30 +66,31 @@ def operator(scratch: Path, source: Path = ROOT) -> Image:
     )
 
 
-def ray(version: str, python_version: str, lock: Path) -> Image:
-    dockerfile = CI / "images/ray.Dockerfile"
+def ray(version: str, python_version: str, lock: Path, *, has_conda: bool = False) -> Image:
+    """With `has_conda` it is as near to the official image as it gets, and far larger."""
+    dockerfile, python = CI / "images/ray.Dockerfile", f"python={PYTHONS[python_version]}"
 
-    def build() -> list[Layer]:
-        python = layers.programs([f"python={PYTHONS[python_version]}", "pip"], RAY_HOME)
-        packages = layers.packages(python, RAY_HOME, lock)
-        return [layers.debian(), python, packages, home.layer(RAY_HOME)]
+    def official() -> list[Layer]:
+        conda = anaconda.layer(python, RAY_HOME, lock)
+        uv = layers.programs([UV], SYSTEM)
+        return [layers.debian(), uv, conda, home.layer(RAY_HOME, anaconda.init_block(conda))]
 
-    inputs = digest(lock, dockerfile, *home.RECIPE, *RECIPES)
+    def small() -> list[Layer]:
+        bare = layers.programs([python, "pip"], RAY_HOME)
+        return [layers.debian(), bare, layers.packages(bare, RAY_HOME, lock), home.layer(RAY_HOME)]
+
+    inputs = digest(lock, dockerfile, *anaconda.RECIPE, *home.RECIPE, *RECIPES)
     tag = f"{version}-py{python_version.replace('.', '')}-{inputs}"
     return Image(
         f"localhost/ray:{tag}",
         [
             f"--file={dockerfile}",
+            f"--target={'official' if has_conda else 'small'}",
             f"--build-arg=PYTHON={python_version}",
             f"--build-arg=LOCK={lock.name}",
         ],
-        build,
-        {
-            "User": "1000",
-            "Cmd": ["bash"],
-            "WorkingDir": "/home/ray",
-            "Env": [f"PATH={RAY_HOME.path}/bin:{SYSTEM_PATH}", "HOME=/home/ray", "LANG=C.UTF-8"],
-        },
+        official if has_conda else small,
+        {"User": "1000", "Cmd": ["bash"], "WorkingDir": "/home/ray", "Env": RAY_VARIABLES},
     )
 
 
@@ -101,7 +111,7 @@ def server(name: str, version: str, package: str, command: list[str]) -> Image:
 IMAGES: dict[str, Callable[[Path], Image]] = {
     "operator": operator,
     "operator-released": lambda scratch: operator(scratch, released.unpack("0.1.0", scratch)),
-    "ray": lambda _: ray("2.61.0", "3.11", CI / "locks/ray.txt"),
+    "ray": lambda _: ray("2.61.0", "3.11", CI / "locks/ray.txt", has_conda=True),
     "ray-next": lambda scratch: retagged(IMAGES["ray"](scratch)),
     "ray-old": lambda _: ray("2.10.0", "3.8", CI / "locks/ray-old.txt"),
     "base-oldest": lambda _: ray("none", "3.11", CI / "locks/base-oldest.txt"),

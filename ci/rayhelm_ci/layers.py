@@ -61,26 +61,29 @@ def debian() -> Layer:
         tools.ensure_debian("mmdebstrap")
         step("Building the base layer")
         run(
-            *("mmdebstrap", "--variant=essential", "--include=libstdc++6"),
+            *("mmdebstrap", "--variant=essential", "--include=libstdc++6,tzdata"),
             "--dpkgopt=path-exclude=/usr/share/locale/*",
             '--customize-hook=echo ray:x:1000:100::/home/ray:/bin/bash >>"$1/etc/passwd"',
             *("bookworm", folder / "layer.tar"),
         )
 
-    return _cached("debian", [], build)
+    return cached("debian", [], build)
 
 
 def programs(specs: Sequence[str], prefix: Prefix) -> Layer:
     def build(folder: Path) -> None:
         step(f"Building a layer with {', '.join(specs)}")
-        staged = prefix.under(folder)
-        conda.install(specs, staged, runs_from=prefix.path)
-        for library in staged.glob("lib/python3.*/os.py"):
-            skip = "/(test|tests|lib2to3|idlelib)/"
-            run(staged / "bin/python", "-m", "compileall", "-qq", "-x", skip, library.parent)
+        install_programs(specs, prefix.under(folder), prefix)
         prefix.pack(folder)
 
-    return _cached("programs", [*specs, repr(prefix)], build)
+    return cached("programs", [*specs, repr(prefix)], build)
+
+
+def install_programs(specs: Sequence[str], staged: Path, prefix: Prefix) -> None:
+    conda.install(specs, staged, runs_from=prefix.path)
+    for library in staged.glob("lib/python3.*/os.py"):
+        skip = "/(test|tests|lib2to3|idlelib)/"
+        run(staged / "bin/python", "-m", "compileall", "-qq", "-j0", "-x", skip, library.parent)
 
 
 def packages(python: Layer, prefix: Prefix, source: Path) -> Layer:
@@ -96,12 +99,11 @@ def packages(python: Layer, prefix: Prefix, source: Path) -> Layer:
             *("uv", "pip", "install", "--no-deps", "--compile-bytecode", "--prefix", staged),
             *("--python", prefix.under(python.folder) / "bin/python", *what),
         )
-        for program in staged.glob("bin/*"):
-            _point_at_image_python(program, prefix)
+        point_at_image_python(staged, prefix)
         prefix.pack(folder)
         shutil.rmtree(folder / "root")
 
-    return _cached("packages", [python.digest, source], build)
+    return cached("packages", [python.digest, source], build)
 
 
 def write_archive(
@@ -149,17 +151,18 @@ def write_archive(
         add("oci-layout", b'{"imageLayoutVersion": "1.0.0"}')
 
 
-def _point_at_image_python(program: Path, prefix: Prefix) -> None:
+def point_at_image_python(staged: Path, prefix: Prefix) -> None:
     # uv names the interpreter in one line, or in a three-line sh wrapper when the path is long.
     head = re.compile(rb"\A#!(/bin/sh\n'''exec'.*\n' '''|.*python.*)\n")
-    text, found = head.subn(f"#!{prefix.path}/bin/python\n".encode(), program.read_bytes())
-    if found:
-        program.unlink()  # It may be a hard link into uv's cache.
-        program.write_bytes(text)
-        program.chmod(0o755)
+    for program in staged.glob("bin/*"):
+        text, found = head.subn(f"#!{prefix.path}/bin/python\n".encode(), program.read_bytes())
+        if found:
+            program.unlink()  # It may be a hard link into uv's cache.
+            program.write_bytes(text)
+            program.chmod(0o755)
 
 
-def _cached(kind: str, inputs: Sequence[str | Path], build: Callable[[Path], None]) -> Layer:
+def cached(kind: str, inputs: Sequence[str | Path], build: Callable[[Path], None]) -> Layer:
     layer = Layer(CACHE / f"{kind}-{digest(Path(__file__), *inputs)}")
     with locked(layer.folder):
         if not (layer.folder / "digest").exists():

@@ -37,6 +37,11 @@ def test_the_ray_image_is_no_kinder_than_the_official_one(namespace, ray_image):
     assert shell("odd-user", "-c", "command -v ray || echo hidden") == "hidden"
     first = "PATH=/opt/venv/bin:$PATH bash -ic 'echo ${PATH%%:*}'"
     assert shell("ray", "-c", first) == "/home/ray/anaconda3/bin"
+    assert shell("ray", "-ic", "echo $CONDA_DEFAULT_ENV; type -t conda") == "base\nfunction"
+    assert shell("ray", "-c", "date -d @0 +%Z; command -v uv") == "PST\n/usr/local/bin/uv"
+    # Each pod has to compile what uv has installed, unless Ray's own import has done so.
+    compiled = "cd anaconda3/lib/python3.11/site-packages && ls -d {aiohttp,pydantic}/__pycache__"
+    assert shell("ray", "-c", compiled) == "pydantic/__pycache__"
     packages = shell("ray", "-c", "pip list --format=freeze --disable-pip-version-check").split()
     assert {"urllib3==1.26.20", "protobuf==5.27.5"} <= set(packages)
     assert not [each for each in packages if each.startswith(("kubernetes=", "websocket-client="))]

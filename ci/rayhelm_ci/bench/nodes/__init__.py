@@ -5,7 +5,6 @@ import math
 import statistics
 from collections.abc import Iterator
 
-from rayhelm_ci import image
 from rayhelm_ci.bench import side_by_side
 from rayhelm_ci.bench.inside import is_inside, run_inside
 from rayhelm_ci.bench.nodes.cases import CASES
