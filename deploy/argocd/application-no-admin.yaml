@@ -22,16 +22,5 @@ spec:
         restricted: true
         podTypes:
           worker: {CPU: 2, memory: 8Gi, maxWorkers: 10}
-  # A Job must keep these. Otherwise a new image or chart would fail the sync of one that has run.
-  ignoreDifferences:
-    - group: batch
-      kind: Job
-      jsonPointers:
-        - /spec/template
-        - /spec/completionMode
-        - /spec/backoffLimitPerIndex
-        - /spec/podFailurePolicy
-        - /spec/activeDeadlineSeconds
   syncPolicy:
     automated: {prune: true, selfHeal: true}
-    syncOptions: [RespectIgnoreDifferences=true]

@@ -22,16 +22,6 @@ spec:
         image: rayproject/ray:2.61.0-py311
         podTypes:
           worker: {CPU: 2, memory: 8Gi, maxWorkers: 10}
-  # A Job must keep these. Otherwise a new image or chart would fail the sync of one that has run.
-  ignoreDifferences:
-    - group: batch
-      kind: Job
-      jsonPointers:
-        - /spec/template
-        - /spec/completionMode
-        - /spec/backoffLimitPerIndex
-        - /spec/podFailurePolicy
-        - /spec/activeDeadlineSeconds
   syncPolicy:
     automated: {prune: true, selfHeal: true}
-    syncOptions: [CreateNamespace=true, RespectIgnoreDifferences=true]
+    syncOptions: [CreateNamespace=true]

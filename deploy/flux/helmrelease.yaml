@@ -1,4 +1,9 @@
 # The chart from your copy of this repository. From 2.8, Flux waits until Ray can be reached.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: ray
+---
 apiVersion: source.toolkit.fluxcd.io/v1
 kind: GitRepository
 metadata:

@@ -104,6 +104,22 @@ def test_good_values_pass_in_silence_and_create_nothing(namespace, hook):
     assert [namespace.names(plural) for plural in ("pods", "services", "rayclusters")] == [[]] * 3
 
 
+def test_flux_is_told_each_error_in_an_event_on_its_release(namespace, hook):
+    origin = {"helm.toolkit.fluxcd.io/name": "ray", "helm.toolkit.fluxcd.io/namespace": "flux"}
+    create(namespace, SECRETS, "demo-ray-preflight", origin)
+    types = {"cpu": {"minWorkers": 4, "maxWorkers": 2}, "é" * 600: {}}
+
+    code, lines = hook({"podTypes": types, "forkKey": 1})
+
+    events = namespace.list("events")
+    errors = [line for line in lines if line.startswith("error")]
+    assert (code, len(events)) == (1, len(errors))
+    assert all(any(x.startswith(each["message"]) for x in errors) for each in events)
+    assert "podTypes.cpu.minWorkers" in str(events)
+    about = {"kind": "HelmRelease", "name": "ray", "namespace": "flux"}
+    assert all(about.items() <= each["involvedObject"].items() for each in events)
+
+
 def test_the_rules_and_the_server_report_together(hook):
     mount = {"containers": [{"volumeMounts": [{"name": "absent", "mountPath": "/data"}]}]}
     code, lines = hook(

@@ -1,10 +1,13 @@
+import json
+
 import pytest
 
+from rayhelm.api import run_marks
 from rayhelm.api.run import FINAL_STATES
 from rayhelm.validation.check_values import check_values
 from support.argocd import health
 from support.chart import DEPLOY, documents, of_kind, render
-from support.release import ROOT, SOURCE_CHART
+from support.release import ROOT, SOURCE_CHART, merged
 
 
 def argocd(application):
@@ -35,12 +38,24 @@ def test_each_manifest_installs_this_chart_with_sound_values(stem, read, form):
     assert all("namespace" in each["metadata"] for each in objects)
 
 
-def test_both_applications_ignore_the_same_differences():
-    one, other = (
-        documents((DEPLOY / f"argocd/application{form}.yaml").read_text())[-1]["spec"]
-        for form in ("", "-no-admin")
-    )
-    assert one["ignoreDifferences"] == other["ignoreDifferences"]
+def test_the_preflight_is_told_of_the_pod_that_each_one_off_is_to_have():
+    jobs = {"a": {}, "apart": {"wait": False}, "cron": {"schedule": "@daily"}}
+    values = {"jobs": {name: {"entrypoint": "id", **more} for name, more in jobs.items()}}
+
+    def digests(changes):
+        objects = render(merged(values, changes))
+        found = of_kind(objects, "Job")
+        [container] = found.pop("demo-ray-preflight")["spec"]["template"]["spec"]["containers"]
+        [told] = [x["value"] for x in container["env"] if x["name"] == "RAYHELM_WANTED_PODS"]
+        [(name, job)] = [(name, job) for name, job in found.items() if "-job-" in name]
+        digest = job["spec"]["template"]["metadata"]["annotations"][run_marks.POD_DIGEST]
+        template = of_kind(objects, "CronJob")["demo-ray-job-apart"]
+        apart = template["metadata"]["annotations"][run_marks.MAKES_JOB]
+        assert json.loads(told) == {name: digest, apart: ""}
+        return digest
+
+    assert digests({}) == digests({"image": "other:2"})
+    assert digests({}) != digests({"operator": {"nodeSelector": {"pool": "other"}}})
 
 
 def conditions(**holding):

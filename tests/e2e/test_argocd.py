@@ -2,8 +2,8 @@
 
 from support.argocd import Application, health
 from support.chart import remains
-from support.jobs import Job
-from support.pods import running_pods
+from support.jobs import SMALL_PODS, Job, Recorder, runs
+from support.pods import name_of, running_pods
 from support.release import merged, small_values
 from support.shell import wait_until
 
@@ -11,7 +11,9 @@ WHERE = "result = ray.get(ray.remote(lambda: socket.gethostname()).remote())"
 
 
 def test_syncs_cause_no_drift_and_both_kinds_of_delete_are_safe(namespace):
-    values = small_values() | {"jobs": {"once": {"entrypoint": "id"}}}
+    recorder = Recorder(namespace)
+    jobs = {"once": recorder.job("once"), "apart": {"entrypoint": "id", "wait": False}}
+    values = small_values() | SMALL_PODS | {"jobs": jobs}
     app = Application(namespace, "demo", values)
     cluster = namespace.cluster("demo")
 
@@ -26,7 +28,15 @@ def test_syncs_cause_no_drift_and_both_kinds_of_delete_are_safe(namespace):
     worker = cluster.run(WHERE, in_head=True)
     cluster.wait_workers(1)
     once = Job(namespace, "once")
-    assert once.result() == ("Complete", 0, "Succeeded", 1)
+    first = name_of(once.wait_for("once waits"))
+    app.values = values = merged(values, {"hooks": {"podLabels": {"new": "pod"}}})
+    app.sync()
+    wait_until(lambda: not namespace.get("pods", first), "the first pod to go")
+    assert once.wait_for("once waits")["metadata"]["labels"]["new"] == "pod"
+    recorder.end("once")
+    assert once.result() == Job(namespace, "apart").result() == ("Complete", 0, "Succeeded", 1)
+    assert recorder.wait("once", 2) == runs(1)
+    namespace.kubectl("delete", "pod", "recorder")
     ran = namespace.names("pods", "cluster.ray.io/job")
     before = running_pods(namespace)
     assert worker in before

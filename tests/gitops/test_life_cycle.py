@@ -26,6 +26,7 @@ def remove_crds():
 
 def test_it_installs_from_nothing_never_drifts_and_leaves_nothing(app, namespace):
     remove_crds()
+    kubectl("delete", "namespace", namespace.name)
     app.install({"idleTimeoutMinutes": 0.02, "sleepAfterMinutes": 0.25}).wait(HEALTHY)
     cluster = namespace.cluster(NAME)
     assert (len(crds()), cluster.condition("Ready")["status"]) == (3, "True")

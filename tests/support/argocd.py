@@ -1,4 +1,7 @@
-"""A stand-in for Argo CD's controller: its steps, done with real Helm, kubectl and Lua."""
+"""A stand-in for Argo CD's controller: its steps, done with real Helm, kubectl and Lua.
+
+It lets `ci/test` hold what tests/gitops has shown with the real one.
+"""
 
 import yaml
 from lupa import lua51
@@ -52,17 +55,7 @@ class Application:
     def _rendered(self, hook):
         where = f"--namespace={self.namespace.name}"
         objects = render(self.values, where, name=self.name, chart=self.chart, carried=True)
-        return [self._respecting_ignored(each) for each in objects if hook_of(each) == hook]
-
-    def _respecting_ignored(self, obj):
-        """With RespectIgnoreDifferences, what the example ignores stays as it is."""
-        example = yaml.safe_load((DEPLOY / "argocd/application.yaml").read_text())
-        [ignored] = example["spec"]["ignoreDifferences"]
-        if obj["kind"] == ignored["kind"] and (live := self.namespace.get("jobs", name_of(obj))):
-            keys = [pointer.removeprefix("/spec/") for pointer in ignored["jsonPointers"]]
-            kept = {key: live["spec"][key] for key in keys if key in live["spec"]}
-            obj["spec"] = {key: x for key, x in obj["spec"].items() if key not in keys} | kept
-        return obj
+        return [each for each in objects if hook_of(each) == hook]
 
     def _run(self, hooks):
         self._kubectl("create", hooks)

@@ -52,6 +52,28 @@ tests:
             failedJobsHistoryLimit: 0
       # Only the operator may end a run.
       - notExists: {path: spec.jobTemplate.spec.activeDeadlineSeconds}
+  - it: leave a one-off's Job to the operator under Flux
+    capabilities: {apiVersions: [helm.toolkit.fluxcd.io/v2]}
+    set: {jobs.train.suspend: true}
+    documentIndex: 1
+    asserts:
+      - isKind: {of: CronJob}
+      - equal: {path: 'metadata.annotations["cluster.ray.io/makes-job"]', value: demo-ray-job-train-dd5396d1}
+      - equal: {path: spec.suspend, value: true}
+      - equal: {path: spec.jobTemplate.spec.suspend, value: true}
+  - it: never fire the template of a one-off that is to run
+    set: {jobs.train.wait: false}
+    documentIndex: 1
+    asserts:
+      - equal: {path: spec.suspend, value: true}
+      - notExists: {path: spec.jobTemplate.spec.suspend}
+  - it: keep the same Job in a release of Flux when asked to
+    capabilities: {apiVersions: [helm.toolkit.fluxcd.io/v2]}
+    set: {jobs.train.wait: true}
+    documentIndex: 1
+    asserts:
+      - isKind: {of: Job}
+      - equal: {path: metadata.name, value: demo-ray-job-train-dd5396d1}
   - it: shorten a name to what a CronJob and its pod's host may have
     release: {name: a.release-whose-name-is-longer-than-most-would-be}
     set: {clusters: {demo: {}}, jobs.train.schedule: "@daily"}

@@ -33,7 +33,9 @@ class HelmRelease(App):
     EXAMPLE = "flux/helmrelease{}.yaml"
 
     def _adapt(self, objects, defaults):
-        *_, self._source, self._release = objects
+        *homes, self._source, self._release = objects
+        for home in homes:
+            self.namespace.apply(home | {"metadata": {"name": self.namespace.name}})
         for each in (self._source, self._release):
             each["metadata"]["namespace"] = self.namespace.name
         self._source["spec"]["url"] = self.repository.url
