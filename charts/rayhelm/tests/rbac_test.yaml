@@ -30,6 +30,7 @@ tests:
               verbs: [get, list, watch, create, patch, delete]
             - {apiGroups: [cluster.ray.io], resources: [rayruns/status], verbs: [patch]}
             - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+            - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch]}
             - {apiGroups: [""], resources: [secrets], verbs: [delete]}
             - apiGroups: [coordination.k8s.io]
               resources: [leases]
