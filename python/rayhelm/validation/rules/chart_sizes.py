@@ -5,5 +5,5 @@ SIZES = {
     "cleanup": 16_000,
     "jobs": 12_000,
     "operator": 252_000,
-    "preflight": 94_000,
+    "preflight": 96_000,
 }
