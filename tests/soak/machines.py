@@ -173,13 +173,19 @@ class MachineSoak:
         wait_until(has_no_strays, "no stray pod or process", interval=1)
 
     def check_requests(self):
-        """Returns how many followed a connection that had hung."""
-        ends = [each.began + each.seconds for each in self.excused if not each.is_kept]
-        for each in self.late:
-            has_forerunner = any(0 <= each.began - end <= _CONNTRACK_SECONDS for end in ends)
-            never_connected = "Connect call failed" in each.error or "Timeout" in each.error
-            assert has_forerunner and never_connected and not each.is_kept, f"Lost in calm: {each}"
-        assert len(self.late) <= _MOST_FOLLOWERS * len(ends), self.late
+        """Returns how many followed a connection that had hung, on its very source port."""
+        hung = [each for each in self.excused + self.late if each.port]
+
+        def follows(late, other):
+            return 0 <= late.began - (other.began + other.seconds) <= _CONNTRACK_SECONDS
+
+        lost = [
+            late
+            for late in self.late
+            if not any(late.port == other.port and follows(late, other) for other in hung)
+        ]
+        assert not lost, f"{len(lost)} of {len(self.late)} were lost in calm: {lost[:20]}"
+        assert len(self.late) <= _MOST_FOLLOWERS * len(self.excused), self.late
         return len(self.late)
 
     def check_records(self):

@@ -5,6 +5,7 @@ Half open a connection of their own, and half use one that is kept. None is sent
 
 import asyncio
 import json
+import socket
 import sys
 import time
 
@@ -14,11 +15,24 @@ _PORT = 8000
 _PATIENCE_SECONDS = 60
 
 
-async def _ask(host: str, kept: list[Connection] | None) -> str:
+async def _connect(host: str, ports: list[int]) -> Connection:
+    loop, sock = asyncio.get_running_loop(), socket.socket()
+    sock.setblocking(False)
+    try:
+        await loop.sock_connect(sock, (host, _PORT))
+    except BaseException:
+        with sock:
+            ports.append(sock.getsockname()[1])
+        raise
+    return await asyncio.open_connection(sock=sock)
+
+
+async def _ask(host: str, kept: list[Connection] | None, ports: list[int]) -> str:
+    """Adds to `ports` the source port of a connection that did not come about."""
     # As any HTTP client, it drops a connection that it knows the server to have closed.
     while kept and (kept[-1][0].at_eof() or kept[-1][1].is_closing()):
         kept.pop()[1].close()
-    reader, writer = kept.pop() if kept else await asyncio.open_connection(host, _PORT)
+    reader, writer = kept.pop() if kept else await _connect(host, ports)
     is_reusable = False
     try:
         writer.write(b"GET / HTTP/1.1\r\nHost: serve\r\n\r\n")
@@ -39,11 +53,13 @@ async def _ask(host: str, kept: list[Connection] | None) -> str:
 
 async def _request(number: int, host: str, kept: list[Connection] | None) -> None:
     began, answer, error = time.time(), "", ""
+    ports: list[int] = []
     try:
-        answer = await asyncio.wait_for(_ask(host, kept), _PATIENCE_SECONDS)
+        answer = await asyncio.wait_for(_ask(host, kept, ports), _PATIENCE_SECONDS)
     except (OSError, EOFError, ValueError) as fault:
         error = repr(fault)
-    print(json.dumps([number, began, time.time() - began, kept is not None, answer, error]))
+    seconds = time.time() - began
+    print(json.dumps([number, began, seconds, kept is not None, answer, error, *ports]))
 
 
 async def main(host: str, seconds: float) -> None:

@@ -61,6 +61,8 @@ class Request:
     answer: str
     """The greeting and the replica's pod."""
     error: str
+    port: int | None = None
+    """The source port, if it failed to connect."""
 
 
 def ended(log: str) -> list[Request]:
