@@ -253,6 +253,20 @@ def test_it_is_stopped_within_five_seconds(world, cluster, how):
     assert len(run.executions) == 1
 
 
+def test_its_conditions_tell_helm_and_flux_how_it_stands(world, cluster):
+    def conditions():
+        return [each.type for each in run.status.conditions]
+
+    run = Run(cluster, "a").create("light 30 7").wait_running()
+    assert conditions() == ["Reconciling"]
+    run.suspend()
+    world.until(lambda: run.status.state == "Suspended")
+    assert conditions() == []
+    run.suspend(False)
+    run.result()
+    assert conditions() == ["Finished", "Failed", "Stalled"]
+
+
 def test_a_job_whose_record_was_deleted_is_told_so_and_gets_no_other(world, cluster):
     job = ChartJob(cluster, "demo-ray-job-a-1").create(FOREVER).wait_running()
 

@@ -116,7 +116,8 @@ class RunStatus(StatusModel):
     storage: StorageAccess | None = None
     """Where the whole log of its latest attempt is."""
     conditions: list[Condition] = []
-    """Once it has ended: `Finished`, and either `Complete` or `Failed`."""
+    """`Reconciling` until it ends, unless it is suspended. Then `Finished`, with either `Complete`
+    or both `Failed` and `Stalled`."""
 
     @property
     def is_final(self) -> bool:

@@ -17,6 +17,7 @@ from rayhelm.operator.run.decide.progress import (
     changed,
     concluded,
     saying,
+    with_reconciling,
 )
 from rayhelm.operator.run.decide.seen import Job, Run, Seen, Why
 from rayhelm.operator.run.decide.stopping import Heartbeats, why_stop
@@ -37,6 +38,7 @@ def advance(run: Run, seen: Seen, memory: LifecycleMemory) -> Progress:
     status = _noticed(run, seen)
     if status.is_final:
         return Progress(run, status)
+    status = with_reconciling(status, is_suspended=seen.is_suspended(run))
     if not status.open_attempt:
         status = with_adopted(run, status, seen)
     stop = why_stop(run, status, seen, memory.heartbeats)

@@ -91,8 +91,19 @@ def without_attempt(status: RunStatus) -> RunStatus:
 def concluded(status: RunStatus, why: Why, ended: str, exit_code: int | None = None) -> RunStatus:
     state, code = ENDINGS.get(why.reason, ("Failed", exit_code or 1))
     status = saying(status, state, why)
+    kinds = ("Finished", "Complete") if state == "Succeeded" else ("Finished", "Failed", "Stalled")
     conditions = [
         Condition(type=kind, status="True", reason=why.reason, last_transition_time=ended)
-        for kind in ("Finished", "Complete" if state == "Succeeded" else "Failed")
+        for kind in kinds
     ]
     return changed(status, ended=ended, exit_code=code, conditions=conditions)
+
+
+def with_reconciling(status: RunStatus, *, is_suspended: bool) -> RunStatus:
+    """Helm and Flux take an object without this condition for one that has come to rest."""
+    if is_suspended or not status.queued:
+        return changed(status, conditions=[])
+    going = Condition(
+        type="Reconciling", status="True", reason="Unfinished", last_transition_time=status.queued
+    )
+    return changed(status, conditions=[going])
