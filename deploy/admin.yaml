@@ -2313,7 +2313,8 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
               conditions:
-                description: 'Once it has ended: `Finished`, and either `Complete` or `Failed`.'
+                description: '`Reconciling` until it ends, unless it is suspended. Then `Finished`, with
+                  either `Complete` or both `Failed` and `Stalled`.'
                 type: array
                 items:
                   type: object

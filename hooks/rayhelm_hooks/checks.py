@@ -33,6 +33,7 @@ from rayhelm.manifests.ray_service import member_spec
 from rayhelm.sdk.owners import Owners
 from rayhelm.validation.findings import Finding, error, path_text, warning
 from rayhelm_hooks.dry_run import dry_run, judge
+from rayhelm_hooks.orphans import helm_record
 from rayhelm_hooks.running import Running
 
 Check = Callable[[], Iterator[Finding]]
@@ -49,7 +50,7 @@ _SWITCHES = {"rayServices": "RAYHELM_RAY_SERVICES", "rayRuns": "RAYHELM_RAY_RUNS
 
 class Checks:
     def __init__(
-        self, kube: Kube, release: str, revision: str, values: Json, *, is_flux: bool
+        self, kube: Kube, release: str, revision: int, values: Json, *, is_flux: bool
     ) -> None:
         self._kube = kube
         self._namespace = kube.namespace
@@ -185,8 +186,7 @@ class Checks:
         """Helm never upgrades a CRD. Argo CD does, after this hook, so it must get that far."""
         if self._is_flux:  # It may keep Helm's record in another namespace.
             return True
-        record = f"sh.helm.release.v1.{self._release}.v{self._revision}"
-        secret = self._kube.get(SECRETS, self._namespace, record)
+        secret = helm_record(self._kube, self._release, self._revision)
         return secret is not None and label(secret, "status").startswith("pending")
 
     def _service(self, cluster: str, service: Json) -> Iterator[Finding]:

@@ -15,6 +15,7 @@ from rayhelm.validation.check_values import check_values
 from rayhelm.validation.findings import Finding, has_errors
 from rayhelm_hooks import flux
 from rayhelm_hooks.checks import Checks
+from rayhelm_hooks.orphans import remove_orphans
 from rayhelm_hooks.outdated_jobs import remove_outdated_jobs
 
 
@@ -40,7 +41,7 @@ class Preflight:
         helm_release = None
         with self._unless_refused("not checked: whether Flux installs it"):
             helm_release = flux.find_helm_release(kube, os.environ["RAYHELM_HOOK"])
-        revision, is_flux = os.environ["RAYHELM_REVISION"], bool(helm_release)
+        revision, is_flux = int(os.environ["RAYHELM_REVISION"]), bool(helm_release)
         checks = Checks(kube, self._release, revision, self._values, is_flux=is_flux)
         for subject, check in checks.all(valid):
             with self._unless_refused(f"not checked: {subject}"):
@@ -49,6 +50,8 @@ class Preflight:
             with self._unless_refused("not checked: the Jobs that exist"):
                 wanted = json.loads(os.environ["RAYHELM_WANTED_PODS"])
                 self.remarks.extend(remove_outdated_jobs(kube, wanted))
+            with self._unless_refused("not checked: what a failed upgrade has left"):
+                self.remarks.extend(remove_orphans(kube, self._release, revision))
         elif helm_release:
             with self._unless_refused("Flux was not told"):
                 flux.tell(kube, helm_release, self.told(errors=True))

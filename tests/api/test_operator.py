@@ -179,7 +179,7 @@ def test_the_preflight_tries_the_head_that_the_operator_makes(
     kube, tried = Kube.connect(kubeconfig=account(namespace, tmp_path, hook_rules("preflight"))), []
     monkeypatch.setattr(checks, "dry_run", lambda _, kind, obj, *__: tried.append(obj) or [])
 
-    made = checks.Checks(kube, "demo", "1", values, is_flux=False)
+    made = checks.Checks(kube, "demo", 1, values, is_flux=False)
     for _, check in made.all(check_values(values, "demo")[0]):
         list(check())
 

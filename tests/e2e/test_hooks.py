@@ -43,6 +43,23 @@ def test_a_refused_install_shows_why_and_uninstall_leaves_nothing(namespace, hel
     wait_until(lambda: remains(namespace) == built_in, "an empty namespace")
 
 
+def test_what_a_failed_upgrade_added_goes_with_the_next_that_lacks_it(namespace):
+    clusters = {name: {} for name in ("demo", "kept", "dropped")}
+    release = namespace.install(NO_NODE, {"operator": {"replicas": 0}}, flags=["--no-hooks"])
+    added = {"clusters": clusters, "jobs": {"a": {"entrypoint": "id", "cluster": "demo"}}}
+    failing = ["--no-hooks", "--wait", "--timeout=1s"]
+    assert release.upgrade(added, flags=failing, check=False).returncode == 1
+    assert namespace.names("rayclusters") == sorted(clusters)
+
+    done = release.upgrade({"clusters": {"demo": {}, "kept": {}}})
+
+    assert "Removed the RayCluster dropped" in output(done)
+    assert namespace.names("rayclusters") == ["demo", "kept"]
+    assert not [
+        each for each in remains(namespace) if each.startswith(("job.", "configmap/demo-ray-job"))
+    ]
+
+
 def test_uninstall_removes_orphans_and_spares_the_neighbours(namespace):
     release = namespace.release("demo", "helm3")
     said = output(release.install(NO_NODE, {"imagePullSecrets": ["absent"]}))

@@ -3,6 +3,7 @@
 import yaml
 
 from rayhelm_ci.bench.serve.load import CODE, WITH_CODE, config
+from support.chart import remains
 from support.gitops.app import FAILED, HEALTHY, NAME, UNDER_WAY
 from support.jobs import SMALL_PODS, Job, Recorder
 from support.serving import PATIENT_SERVE, Load, RayService
@@ -22,6 +23,9 @@ def test_a_cluster_whose_head_fails_and_then_a_job_that_is_waited_for(app, names
         app.change({"jobs": {"check": {"entrypoint": f"exit {code}", "wait": True}}})
         app.wait(verdict)
         assert Job(namespace, "check").result()[1] == code
+
+    app.delete()
+    wait_until(lambda: not remains(namespace), "an empty namespace")
 
 
 def test_a_run_in_a_chart_of_ones_own(app, namespace, repository, tmp_path):

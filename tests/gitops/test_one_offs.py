@@ -1,7 +1,8 @@
-"""With the tools' default settings, a job without a schedule runs once and fails no release."""
+"""A job without a schedule runs once, whatever the tool does."""
 
 from support.chart import remains
-from support.gitops.app import HEALTHY
+from support.faults import COUNT
+from support.gitops.app import HEALTHY, NAME
 from support.images import image
 from support.jobs import Job, Recorder, runs
 from support.shell import wait_until
@@ -9,7 +10,7 @@ from support.shell import wait_until
 SUCCEEDED = ("Complete", 0, "Succeeded", 1)
 
 
-def test_it_runs_once_through_a_new_pod_ten_syncs_and_a_revert(app, namespace):
+def test_by_default_it_runs_once_through_a_new_pod_ten_syncs_and_a_revert(app, namespace):
     recorder = Recorder(namespace)
     entry = recorder.job("train")
     app.install({"jobs": {"train": entry}}, defaults=True)
@@ -42,3 +43,19 @@ def test_it_runs_once_through_a_new_pod_ten_syncs_and_a_revert(app, namespace):
     namespace.kubectl("delete", "pod", "recorder")
     app.delete()
     wait_until(lambda: not remains(namespace), "an empty namespace")
+
+
+def test_the_tools_own_rollback_runs_nothing_again_and_keeps_the_pods(app, namespace):
+    recorder = Recorder(namespace)
+    recorder.end("train")
+    app.install({"jobs": {"train": recorder.job("train")}}).wait(HEALTHY)
+    cluster, job = namespace.cluster(NAME), Job(namespace, "train")
+    assert (job.result(), cluster.run(COUNT, in_head=True)) == (SUCCEEDED, 1)
+
+    bad = {"train": {"entrypoint": "exit 5", "wait": True}}
+    app.fail_and_roll_back({"jobs": bad, "maxWorkers": 1})
+
+    wait_until(lambda: Job.all_of(namespace, "train") == [job.name], "the first Job alone")
+    assert "maxWorkers" not in namespace.get("rayclusters", NAME)["spec"]
+    assert (job.result(), cluster.run(COUNT, in_head=True)) == (SUCCEEDED, 2)
+    assert recorder.events("train") == runs(1)

@@ -32,7 +32,7 @@ class App:
         """
         objects = documents((deploy / self.EXAMPLE.format(example)).read_text())
         own = self._adapt(objects, defaults)
-        small = {"podTypes": {"worker": {"memory": "1Gi", "maxWorkers": 2}}}
+        small = {"podTypes": {"worker": {"CPU": None, "memory": "1Gi", "maxWorkers": 2}}}
         self.values = merged(merged(own, small_values() | SMALL_PODS | small), values or {})
         self.apply()
         return self

@@ -1,6 +1,7 @@
 """Argo CD's application controller, repo server and API server, with its default settings."""
 
 import json
+import os
 
 import urllib3
 import yaml
@@ -35,6 +36,7 @@ class ArgoCD:
         (kubeconfig := processes.folder / "kubeconfig").write_text(json.dumps(settings))
         self._env = {
             "KUBECONFIG": str(kubeconfig),
+            "PATH": f"{os.environ['PATH']}:{folder}",
             "ARGOCD_FAKE_IN_CLUSTER": "true",
             "ARGOCD_GPG_ENABLED": "false",
             "ARGOCD_PLUGINSOCKFILEPATH": str(processes.folder),
@@ -155,6 +157,16 @@ class Application(App):
         self.apply()
         resources = self.fetch()["status"]["resources"]
         return " ".join(x["kind"] for x in resources if x.get("status") == "OutOfSync")
+
+    def fail_and_roll_back(self, values):
+        """As `argocd app rollback` does, for which automatic syncs must be off."""
+        good = self._status()["history"][-1]["id"]
+        self.change(values)
+        self.wait(FAILED)
+        del self.spec["syncPolicy"]["automated"]
+        self.apply()
+        self.tool.call("POST", f"{self.name}/rollback", {"id": good, "prune": True})
+        wait_until(lambda: self._status()["history"][-1]["id"] == good + 2, "the rollback")
 
     def delete(self, *, cascade=True):
         self.tool.call("DELETE", f"{self.name}?cascade={json.dumps(cascade)}")

@@ -19,7 +19,7 @@ class Flux:
         wait_until(lambda: not kubectl("get", kinds, check=False).returncode, "Flux's CRDs")
         artifacts = f"{LOOPBACK}:{free_port()}"
         storage = [f"--storage-addr={artifacts}", f"--storage-adv-addr={artifacts}"]
-        storage.append(f"--storage-path={processes.folder / 'artifacts'}")
+        storage.append(f"--storage-path={processes.folder}")
         for name, flags in {"source-controller": storage, "helm-controller": []}.items():
             health = free_port()
             addresses = (f"--health-addr={LOOPBACK}:{health}", "--metrics-addr=0")
@@ -94,6 +94,12 @@ class HelmRelease(App):
         conditions = self.namespace.get("helmreleases", NAME)["status"]["conditions"]
         [drifted] = [each for each in conditions if each["type"] == "Drifted"]
         return drifted["message"] if drifted["status"] == "True" else ""
+
+    def fail_and_roll_back(self, values):
+        """Flux has Helm roll back by itself, if it is told to."""
+        self.spec["upgrade"] |= {"remediation": {"remediateLastFailure": True}}
+        self.change(values)
+        wait_until(lambda: "rollback to previous release" in self.verdict().message, "a rollback")
 
     def delete(self, *, cascade=True):
         """Flux uninstalls nothing for a HelmRelease that is suspended."""

@@ -31,6 +31,19 @@ rules:
     resources: [rayservices]
     verbs: [list, create]
   {{- end }}
+  {{- $last := printf "sh.helm.release.v1.%s.v%d" .Release.Name (sub .Release.Revision 1) }}
+  {{- if and .Release.IsUpgrade (lookup "v1" "Secret" .Release.Namespace $last | dig "metadata" "labels" "status" "" | eq "failed") }}
+  # What only the failed upgrade before this one has.
+  - apiGroups: [cluster.ray.io]
+    resources: [rayclusters{{ if not (include "rayhelm.lacksCrd" (list . "RayService")) }}, rayservices{{ end }}]
+    verbs: [get, delete]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, delete]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, delete]
+  {{- end }}
   {{- if include "rayhelm.servesRuns" . }}
   {{- $hasJobs := include "rayhelm.jobs" . | fromJson }}
   {{- if $hasJobs }}
