@@ -108,6 +108,12 @@ class Application(App):
         self.spec["source"]["helm"]["valuesObject"] = self.values
         kubectl("apply", "--filename=-", input=yaml.safe_dump(self._application))
 
+    def change(self, values):
+        """Argo CD would first try a failed sync five times more."""
+        if "Retrying" in self._status().get("operationState", {}).get("message", ""):
+            self.tool.call("DELETE", f"{self.name}/operation")
+        super().change(values)
+
     def fetch(self):
         return self.tool.call("GET", f"{self.name}?refresh=normal")
 
