@@ -19,6 +19,8 @@ spec:
       # Set it in all Applications but one, or they would undo each other's CRD upgrades.
       skipCrds: false
       valuesObject:
+        # By default this depends on which CRDs exist, and the same sync changes that.
+        operator: {rayRuns: true}
         image: rayproject/ray:2.61.0-py311
         podTypes:
           worker: {CPU: 2, memory: 8Gi, maxWorkers: 10}

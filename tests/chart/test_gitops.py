@@ -31,7 +31,7 @@ def test_each_manifest_installs_this_chart_with_sound_values(stem, read, form):
     assert ROOT / path == SOURCE_CHART
     assert skips_crds == bool(form)
     assert check_values(values, "ray")[1] == []
-    assert "operator" not in values
+    assert "image" not in values.get("operator", {})
     objects = render(values, name="ray", carried=True)
     assert ("hook-output-log-policy" in str(objects)) == (read is argocd)
     assert list(of_kind(objects, "RayCluster")) == ["ray"]

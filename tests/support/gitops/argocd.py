@@ -89,6 +89,10 @@ def _object(api_version, kind, name):
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}}
 
 
+def _values_in(part):
+    return part.get("source", {}).get("helm", {}).get("valuesObject")
+
+
 class Application(App):
     EXAMPLE = "argocd/application{}.yaml"
 
@@ -100,7 +104,7 @@ class Application(App):
         self.spec["source"]["repoURL"] = self.repository.url
         self.spec["source"]["helm"]["releaseName"] = NAME
         if defaults:
-            self.spec.pop("ignoreDifferences", None)
+            del self.spec["source"]["helm"]["valuesObject"]["operator"]
             self.spec["syncPolicy"] = {"automated": {"prune": True}}
         return self.spec["source"]["helm"]["valuesObject"]
 
@@ -119,9 +123,9 @@ class Application(App):
 
     def sync(self):
         """Syncs once more, though nothing has changed."""
-        before = self._status()["operationState"]["startedAt"]
+        last = self._status()["history"][-1]["id"]
         self.tool.call("POST", f"{self.name}/sync", {"prune": True})
-        wait_until(lambda: self._status()["operationState"]["startedAt"] != before, "a new sync")
+        wait_until(lambda: self._status()["history"][-1]["id"] > last, "one more sync")
         return self.wait(HEALTHY)
 
     def verdict(self):
@@ -131,7 +135,7 @@ class Application(App):
         health = status.get("health", {}).get("status")
         errors = [x["message"] for x in status.get("conditions", []) if "Error" in x["type"]]
         message = f"{sync.get('status')}, {health}: {operation.get('message')} {errors}"
-        if sync.get("comparedTo", {}).get("source") != application["spec"]["source"]:
+        if _values_in(sync.get("comparedTo", {})) != _values_in(application["spec"]):
             return Verdict(UNDER_WAY, message)
         if sync.get("revision") != self.repository.head:
             return Verdict(FAILED if errors else UNDER_WAY, message)
@@ -144,12 +148,9 @@ class Application(App):
     def _has_failed(self, application):
         """Also while it waits to try again."""
         operation = application["status"].get("operationState", {})
-        is_of_these_values = (
-            operation.get("syncResult", {}).get("source") == application["spec"]["source"]
-        )
-        return is_of_these_values and (
-            operation["phase"] == "Failed" or "Retrying" in operation.get("message", "")
-        )
+        if _values_in(operation.get("syncResult", {})) != _values_in(application["spec"]):
+            return False
+        return operation["phase"] == "Failed" or "Retrying" in operation.get("message", "")
 
     def shown(self):
         """The messages on the Application's page."""
