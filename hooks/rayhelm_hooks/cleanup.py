@@ -25,6 +25,7 @@ from rayhelm.sdk.leftovers import (
     wait_for_pods,
 )
 from rayhelm.sdk.owners import Owners
+from rayhelm_hooks.self_removal import remove_after_its_end
 
 # Argo CD starts the Job together with its RoleBinding, so the first calls may be refused.
 _RETRY_SECONDS = 45.0
@@ -156,15 +157,19 @@ class Cleanup:
 
 def main() -> int:
     release = os.environ["RAYHELM_RELEASE"]
-    secrets, config_maps, clusters = (
+    secrets, config_maps, clusters, own_code = (
         os.environ.get(f"RAYHELM_{each}", "").split()
-        for each in ("SECRETS", "CONFIGMAPS", "CLUSTERS")
+        for each in ("SECRETS", "CONFIGMAPS", "CLUSTERS", "HOOK_CODE")
     )
     try:
-        Cleanup(Kube.connect(), release, secrets, config_maps, clusters).run()
+        kube = Kube.connect()
+        Cleanup(kube, release, secrets, config_maps, clusters).run()
     except UserError as error:
         print(f"error: {error} Finish with `rayhelm cleanup`.")
         return 1
+    # A failure would block the Application's deletion, though all else has gone.
+    with suppress(ApiError):
+        remove_after_its_end(kube, os.environ["RAYHELM_HOOK"], own_code)
     return 0
 
 

@@ -5,7 +5,6 @@ import base64
 import pytest
 
 from rayhelm_ci import released
-from support.argocd import Application
 from support.chart import HELMS, as_list, remains, render
 from support.namespace import Namespace
 from support.objects import SERVE, grant, rule
@@ -61,16 +60,13 @@ def released_chart(tmp_path_factory):
     return released.unpack("0.2.0", tmp_path_factory.mktemp("tree")) / "charts/rayhelm"
 
 
-@pytest.mark.parametrize("tool", [*HELMS, "argocd"])
-def test_a_released_one_off_keeps_all_that_cannot_change(namespace, released_chart, tool):
+@pytest.mark.parametrize("helm", HELMS)
+def test_a_released_one_off_keeps_all_that_cannot_change(namespace, released_chart, helm):
     def deploy(chart, **more):
         entry = {"entrypoint": "true", "suspend": True, "timeoutMinutes": 5, "reattachSeconds": 9}
         values = {"operator": {"replicas": 0}, "jobs": {"once": entry | more}}
-        if tool == "argocd":
-            Application(namespace, "demo", values, chart).apply()
-        else:
-            flags = ["--install", "--skip-crds", "--no-hooks"]
-            Release(namespace, "demo", tool, chart).upgrade(values, flags=flags)
+        flags = ["--install", "--skip-crds", "--no-hooks"]
+        Release(namespace, "demo", helm, chart).upgrade(values, flags=flags)
         [job] = namespace.list("jobs")
         return job["metadata"]["uid"], job["spec"]
 

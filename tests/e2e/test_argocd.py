@@ -63,5 +63,5 @@ def test_syncs_cause_no_drift_and_both_kinds_of_delete_are_safe(namespace):
     app.apply()
     wait_until(lambda: checked()["status"] == "Suspended", "Suspended")
 
-    app.delete(cascade=True)
+    app.delete(cascade=True, forgets=True)
     wait_until(lambda: not remains(namespace), "an empty namespace")

@@ -45,19 +45,24 @@ class Application:
         assert done.returncode in (0, 1), done.stderr
         return done.stdout
 
-    def delete(self, *, cascade):
-        """Returns the post-delete hook's log. Argo CD ignores weights there: the Job goes first."""
+    def delete(self, *, cascade, forgets=False):
+        """Returns the post-delete hook's log. Argo CD ignores weights there: the Job goes first.
+
+        With `forgets` it leaves the hook's objects, as the real one does now and then.
+        """
         if cascade:
             self._kubectl("delete", self._rendered(None), "--cascade=foreground")
         hooks = self._rendered("post-delete")
-        return self._run(sorted(hooks, key=lambda hook: hook["kind"] != "Job"))
+        for hook in hooks:
+            hook["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"] = self.name
+        return self._run(sorted(hooks, key=lambda hook: hook["kind"] != "Job"), forgets=forgets)
 
     def _rendered(self, hook):
         where = f"--namespace={self.namespace.name}"
         objects = render(self.values, where, name=self.name, chart=self.chart, carried=True)
         return [each for each in objects if hook_of(each) == hook]
 
-    def _run(self, hooks):
+    def _run(self, hooks, forgets=False):
         self._kubectl("create", hooks)
         [job] = [name_of(hook) for hook in hooks if hook["kind"] == "Job"]
 
@@ -68,7 +73,8 @@ class Application:
         status = wait_until(ended, f"the end of {job}")
         log = self.namespace.logs(f"job/{job}")
         assert status.get("succeeded"), log
-        self._kubectl("delete", hooks, "--cascade=foreground")
+        if not forgets:
+            self._kubectl("delete", hooks, "--cascade=foreground", "--ignore-not-found")
         return log
 
     def _kubectl(self, verb, objects, *flags, **options):

@@ -31,6 +31,7 @@ metadata: {{- include "rayhelm.hookMetadata" (append . -1) | nindent 2 }}
 {{- $ := first . -}}
 {{- $component := index . 1 -}}
 {{- $env := prepend (last .) (dict "name" "RAYHELM_RELEASE" "value" $.Release.Name) -}}
+{{- $env = append $env (dict "name" "RAYHELM_HOOK" "value" (include "rayhelm.name" (list $ $component))) -}}
 {{- $seconds := include "rayhelm.hookSeconds" $ -}}
 {{- $mayLackPullSecret := include "rayhelm.pullsByAccount" $ -}}
 apiVersion: batch/v1

@@ -2,7 +2,6 @@
 {{- $env := list
   (dict "name" "RAYHELM_VALUES" "value" "/etc/rayhelm/values.json")
   (dict "name" "RAYHELM_REVISION" "value" (toString .Release.Revision))
-  (dict "name" "RAYHELM_HOOK" "value" (include "rayhelm.name" (list . "preflight")))
   (dict "name" "RAYHELM_WANTED_PODS" "value" (include "rayhelm.wantedPods" .))
 }}
 {{ include "rayhelm.hookJob" (list . "preflight" $env) }}
