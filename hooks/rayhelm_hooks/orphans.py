@@ -37,11 +37,16 @@ def remove_orphans(kube: Kube, release: str, revision: int) -> Iterator[str]:
     for kind_name, name in sorted(_orphans(kube, release, revision)):
         kind = _KINDS[kind_name]
         found = kube.get(kind, kube.namespace, name)
-        if not found or label(found, labels.RELEASE) != release:
-            continue
-        if found["metadata"].get("annotations", {}).get("helm.sh/resource-policy") != "keep":
+        if found and _is_helms_to_delete(found, release):
             kube.delete(kind, kube.namespace, name, found["metadata"]["uid"])
             yield f"Removed the {kind_name} {name}, which only a failed upgrade had."
+
+
+def _is_helms_to_delete(obj: Json, release: str) -> bool:
+    """Not a namesake that has an owner, as the Job that the operator makes for `wait: false`."""
+    metadata = obj["metadata"]
+    is_kept = metadata.get("annotations", {}).get("helm.sh/resource-policy") == "keep"
+    return label(obj, labels.RELEASE) == release and not (is_kept or "ownerReferences" in metadata)
 
 
 def _orphans(kube: Kube, release: str, revision: int) -> Objects:
@@ -51,10 +56,10 @@ def _orphans(kube: Kube, release: str, revision: int) -> Objects:
             break
         if label(record, "status") != "failed":
             # Helm itself sees to what this one has.
-            of_failed = of_failed and of_failed - _objects(record)
+            of_failed -= _objects(record) if of_failed else set()
             break
         of_failed |= _objects(record)
-    coming = of_failed and helm_record(kube, release, revision)
+    coming = helm_record(kube, release, revision) if of_failed else None
     return of_failed - _objects(coming) if coming else set()
 
 

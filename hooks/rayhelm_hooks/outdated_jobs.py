@@ -30,8 +30,10 @@ def _digest(job: Json) -> str | None:
 
 def _release_run(kube: Kube, job: Json) -> bool:
     """Returns whether the record can do without this Job. Otherwise the entry would run again."""
-    name = _annotations(job).get(marks.RECORD)
-    if not name or not (record := kube.get(RAYRUNS, kube.namespace, name)):
+    if not (name := _annotations(job).get(marks.RECORD)):
+        # Only a Job of chart 0.2.0, which has no digest, can have begun without one.
+        return _digest(job) is not None
+    if not (record := kube.get(RAYRUNS, kube.namespace, name)):
         return False
     if record.get("status", {}).get("state") in FINAL_STATES:
         return True

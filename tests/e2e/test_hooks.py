@@ -3,7 +3,7 @@
 import pytest
 
 from rayhelm.api import labels
-from rayhelm.clients.kube import CONFIGMAPS, PODS, SECRETS, SERVICES
+from rayhelm.clients.kube import CONFIGMAPS, PODS, RAYCLUSTERS, SECRETS, SERVICES
 from rayhelm.sdk.leftovers import PART
 from support.chart import hook_of, render
 from support.objects import admin, create, pod_spec
@@ -44,17 +44,20 @@ def test_a_refused_install_shows_why_and_uninstall_leaves_nothing(namespace, hel
 
 
 def test_what_a_failed_upgrade_added_goes_with_the_next_that_lacks_it(namespace):
-    clusters = {name: {} for name in ("demo", "kept", "dropped")}
+    clusters = {name: {} for name in ("demo", "kept", "dropped", "owned")}
     release = namespace.install(NO_NODE, {"operator": {"replicas": 0}}, flags=["--no-hooks"])
     added = {"clusters": clusters, "jobs": {"a": {"entrypoint": "id", "cluster": "demo"}}}
     failing = ["--no-hooks", "--wait", "--timeout=1s"]
     assert release.upgrade(added, flags=failing, check=False).returncode == 1
     assert namespace.names("rayclusters") == sorted(clusters)
 
+    owner = {"apiVersion": "v1", "kind": "ServiceAccount", "name": "default"}
+    owner["uid"] = namespace.get("serviceaccounts", "default")["metadata"]["uid"]
+    admin().patch(RAYCLUSTERS, namespace.name, "owned", {"metadata": {"ownerReferences": [owner]}})
     done = release.upgrade({"clusters": {"demo": {}, "kept": {}}})
 
     assert "Removed the RayCluster dropped" in output(done)
-    assert namespace.names("rayclusters") == ["demo", "kept"]
+    assert namespace.names("rayclusters") == ["demo", "kept", "owned"]
     assert not [
         each for each in remains(namespace) if each.startswith(("job.", "configmap/demo-ray-job"))
     ]

@@ -74,6 +74,19 @@ def test_a_job_that_alone_knows_its_result_is_kept(world, cluster):
     assert (world.until(lambda: job.sync().told).state, job.executions) == ("Succeeded", [])
 
 
+def test_a_job_that_cannot_have_begun_needs_no_record(world, cluster):
+    world.operators[0].crash()
+    job = ChartJob(cluster, NAME).create()
+    job.job["spec"]["template"]["metadata"]["annotations"] = {marks.POD_DIGEST: "old"}
+
+    assert "Removed the Job" in job.make_way()[0]
+    world.start_operator(ray_runs=True)
+    assert (world.until(lambda: job.sync().told, 120).state, len(job.executions)) == (
+        "Succeeded",
+        1,
+    )
+
+
 def test_the_operator_makes_the_job_again_but_not_its_run(world, cluster):
     job = UnreleasedJob(cluster, NAME).create("light 1 7")
     assert world.until(lambda: job.told, 120).exit_code == 7

@@ -41,6 +41,7 @@ MAKES_JOB = f"{GROUP}/makes-job"
 SUSPENDED_IN_VALUES = f"{GROUP}/suspended-in-values"
 # In the pod of a one-off that is part of its release: a digest of all that a Job cannot change.
 POD_DIGEST = f"{GROUP}/pod-digest"
+
 # Annotations on a Job: the chart's copy of its first pod, and the name of its RayRun.
 POD_TEMPLATE = f"{GROUP}/pod-template"
 RECORD = f"{GROUP}/run"

@@ -40,13 +40,14 @@ rules:
     resourceNames: [rayhelm-operator, rayhelm-services, rayhelm-runs]
     verbs: [get, delete]
   # Argo CD can forget this hook, which therefore makes its Job the owner of its other objects.
-  {{- $own := include "rayhelm.codeNames" (list . "cleanup") | splitList " " | concat (list (include "rayhelm.name" (list . "cleanup"))) }}
-  {{- range $group, $kinds := dict "" "configmaps, serviceaccounts" "batch" "jobs" "rbac.authorization.k8s.io" "roles, rolebindings" }}
-  - apiGroups: [{{ quote $group }}]
-    resources: [{{ $kinds }}]
-    resourceNames: {{ toJson $own }}
+  {{- $own := include "rayhelm.name" (list . "cleanup") }}
+  - {apiGroups: [batch], resources: [jobs], resourceNames: [{{ $own }}], verbs: [patch]}
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [{{ $own }}], verbs: [patch, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], resourceNames: [{{ $own }}], verbs: [patch, delete]}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: {{ include "rayhelm.codeNames" (list . "cleanup") | splitList " " | toJson }}
     verbs: [patch, delete]
-  {{- end }}
   # A cluster whose RayCluster still exists is spared.
   - apiGroups: [cluster.ray.io]
     resources: [rayclusters]
