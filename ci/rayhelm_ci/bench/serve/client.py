@@ -28,11 +28,12 @@ async def _connect(host: str, ports: list[int]) -> Connection:
 
 
 async def _ask(host: str, kept: list[Connection] | None, ports: list[int]) -> str:
-    """Adds to `ports` the source port of a connection that did not come about."""
+    """Adds to `ports` the source port that it uses."""
     # As any HTTP client, it drops a connection that it knows the server to have closed.
     while kept and (kept[-1][0].at_eof() or kept[-1][1].is_closing()):
         kept.pop()[1].close()
     reader, writer = kept.pop() if kept else await _connect(host, ports)
+    ports.append(writer.get_extra_info("sockname")[1])
     is_reusable = False
     try:
         writer.write(b"GET / HTTP/1.1\r\nHost: serve\r\n\r\n")

@@ -62,7 +62,7 @@ class Request:
     """The greeting and the replica's pod."""
     error: str
     port: int | None = None
-    """The source port, if it failed to connect."""
+    """The source port. By it, the client's node remembers which pod a connection went to."""
 
 
 def ended(log: str) -> list[Request]:
