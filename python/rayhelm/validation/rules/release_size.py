@@ -27,7 +27,7 @@ _PER_CHART_BYTE = 0.35
 _PER_ARCHIVE_BYTE = 1.39
 _PER_TEXT_BYTE = 1.37
 # Stored bytes for what the templates write around the user's text.
-_PER_RELEASE = 13_000
+_PER_RELEASE = 13_700
 _PER_CLUSTER = 250
 _PER_JOB = 150
 _PER_MESH_PORT = 8
