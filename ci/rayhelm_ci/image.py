@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rayhelm_ci import anaconda, cluster, home, layers, released
+from rayhelm_ci import anaconda, cluster, home, layers, released, sandbox
 from rayhelm_ci.common import CI, ROOT, TOOLS, digest, locked, run, script, step
 from rayhelm_ci.layers import Layer, Prefix
 from rayhelm_ci.nodes import all_nodes
@@ -132,6 +132,9 @@ def ensure(which: str) -> str:
                 archive = Path(scratch, "image.tar")
                 _save(image, archive, omit=set.intersection(*(node.blobs() for node in lacking)))
                 step(f"Loading {image.name}")
+                for layer in () if cluster.uses_docker() else image.layers():
+                    for node in lacking:
+                        sandbox.share_blob(node.name, layer.tar, layer.digest)
                 with ThreadPoolExecutor() as pool:
                     list(pool.map(lambda node: node.load(archive), lacking))
     return image.name

@@ -32,6 +32,7 @@ DEBIAN_PACKAGES = [
     "procps",
 ]
 START_SECONDS = 240
+_BLOBS = "io.containerd.content.v1.content/blobs"
 _UNSHARE = ["unshare", "--mount", "--pid", "--uts", "--ipc", "--cgroup", "--mount-proc"]
 
 
@@ -140,6 +141,13 @@ def start_node(name: str) -> None:
 def stop_node(name: str) -> None:
     Machine(STATE / name).kill()
     cgroups.remove([each / name for each in _cgroups()])
+
+
+def share_blob(node: str, file: Path, sha256: str) -> None:
+    """Links a layer into a node's store, where containerd would otherwise put a copy of it."""
+    blob = CLUSTER_DIR / "images" / node / _BLOBS / sha256.replace(":", "/")
+    with contextlib.suppress(OSError):  # it is there, or on another disk
+        blob.hardlink_to(file)
 
 
 def command_prefix() -> list[str]:
