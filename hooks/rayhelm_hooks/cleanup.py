@@ -29,7 +29,8 @@ from rayhelm_hooks.self_removal import remove_after_its_end
 
 # Argo CD starts the Job together with its RoleBinding, so the first calls may be refused.
 _RETRY_SECONDS = 45.0
-_LEASE_SECONDS = 35.0
+# A terminating operator may still renew its Lease for so long.
+_TERMINATION_SECONDS = 35.0
 
 
 class Cleanup:
@@ -134,7 +135,8 @@ class Cleanup:
         kube, namespace = self._kube, self._namespace
         began = changed = time.monotonic()
         version = None
-        while time.monotonic() - began < _LEASE_SECONDS:
+        # The Lease says how long to wait: it lasts longer after an operator has met slow calls.
+        while changed - began < _TERMINATION_SECONDS:
             lease = kube.get(kinds.LEASES, namespace, name)
             if lease is None or label(lease, labels.RELEASE) != self._release:
                 return

@@ -165,6 +165,14 @@ def test_the_hook_removes_a_killed_operators_lease(namespace, hook):
     assert everything(namespace) == set()
 
 
+def test_the_hook_outwaits_a_lease_that_lasts_longer_than_an_operator_takes_to_end(
+    namespace, hook, monkeypatch
+):
+    monkeypatch.setattr("rayhelm_hooks.cleanup._TERMINATION_SECONDS", 1)
+    operator_lease(namespace, "demo", 3)
+    assert hook() == "Removed lease/rayhelm-operator\n"
+
+
 def test_the_hook_removes_the_records_of_its_release_but_not_of_a_live_cluster(namespace, hook):
     create_cluster(namespace, "live", "demo")
     create_run(namespace, "of-a-live-cluster", "live", "demo")
