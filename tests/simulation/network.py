@@ -170,7 +170,7 @@ class Watch:
             if stream == self._stream and not self.is_stopped:
                 self.process.saw(shown if self.sink.watch is ClusterController.watches[0] else [])
                 if callback == self.sink.on_event:
-                    callback(arguments[0], self.sink.read(arguments[1]))
+                    callback(arguments[0], self.sink.read(arguments[1], arguments[0]))
                 else:
                     callback(*arguments)
 

@@ -18,7 +18,7 @@ _MOST_THREADS = 1024
 class WatchSink(Protocol):
     """`read` runs in the watch's thread. The others run on the event loop."""
 
-    def read(self, obj: Json) -> Any: ...
+    def read(self, obj: Json, exists: bool = True) -> Any: ...
     def on_list(self, entries: list[Any], version: int) -> None: ...
     def on_event(self, exists: bool, entry: Any) -> None: ...
     def on_health(self, error: Exception | None) -> None: ...
@@ -52,13 +52,17 @@ class Environment:
         def listed(objects: Iterator[Json]) -> None:
             on_loop(sink.on_list, [sink.read(each) for each in objects], int(watcher.list_version))
 
+        def changed(event: str, obj: Json) -> None:
+            exists = event != "DELETED"
+            on_loop(sink.on_event, exists, sink.read(obj, exists))
+
         watcher = Watcher(
             self.kube,
             kind,
             namespace,
             selector,
             listed,
-            lambda event, obj: on_loop(sink.on_event, event != "DELETED", sink.read(obj)),
+            changed,
             on_health=lambda error: on_loop(sink.on_health, error),
         )
         watcher.start()

@@ -120,10 +120,10 @@ class Informer(Generic[T]):
         if entry.version > self._known_through(entry.namespace):
             self._apply(True, entry._replace(is_ahead=True))
 
-    def read(self, obj: Json) -> _Entry:
+    def read(self, obj: Json, exists: bool = True) -> _Entry:
         metadata, watch = obj["metadata"], self.watch
         place = metadata["namespace"], metadata["name"], int(metadata["resourceVersion"])
-        return _Entry(*place, watch.owner_of(obj), watch.read(obj))
+        return _Entry(*place, watch.owner_of(obj), watch.read(obj) if exists else None)
 
     def on_event(self, exists: bool, entry: _Entry) -> None:
         self._version = entry.version
