@@ -37,6 +37,22 @@ def test_helm_waits_until_ray_can_be_reached(release):
     assert "Running" in release.namespace.kubectl("get", "rayclusters.cluster.ray.io").stdout
 
 
+def test_a_ready_head_has_the_dashboard_that_it_started_after_its_raylet(release):
+    order = """
+        import psutil
+
+        def pid_of(ending):
+            found = psutil.process_iter(["cmdline"])
+            return next(x.pid for x in found if any(y.endswith(ending) for y in x.info["cmdline"]))
+
+        url = ray._private.services.get_webui_url_from_internal_kv()
+        result = [pid_of("/raylet/raylet") < pid_of("/dashboard/dashboard.py"), url]
+    """
+    address = release.cluster.head()["status"]["podIP"]
+
+    assert release.cluster.run(order, in_head=True) == [True, f"{address}:8265"]
+
+
 def test_client_tasks_start_workers_and_the_cluster_returns_to_zero(release, cluster):
     scale_from_zero.check_growth_from_zero_and_back(cluster)
 

@@ -22,8 +22,8 @@ from rayhelm.manifests.stripping import compacted
 _SUPERVISOR = "rayhelm.in_pod.supervisor"
 # A pod loads them in this order, so each may import only those before it.
 _MODULES = (
-    *("plan", "processes", "shipping", "node", "shortcuts", "commands", "leaving", "serving"),
-    *("memory", "fence", "drivers", "dashboard", "head", "main"),
+    *("plan", "processes", "shipping", "node", "shortcuts", "head_shortcuts", "peers", "commands"),
+    *("leaving", "serving", "memory", "fence", "drivers", "dashboard", "head", "main"),
 )
 _COMMENT = re.compile(r"^ *#.*", re.MULTILINE)
 # Left to choose these, a raylet waits for its agents to start and name them, and crashes if that
@@ -53,7 +53,12 @@ def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
 
 def script_for(plan: Plan) -> str:
     """A few lines of shell, then the plan and the supervisor's code as two comments."""
-    shell, code = _supervisor(plan.is_head, bool(plan.storage_program), bool(plan.hook_path))
+    is_needed = dict.fromkeys(("head_shortcuts", "dashboard", "head"), plan.is_head) | {
+        "peers": plan.has_peers,
+        "shipping": bool(plan.storage_program),
+        "serving": bool(plan.hook_path),
+    }
+    shell, code = _supervisor(tuple(name for name in _MODULES if is_needed.get(name, True)))
     return f"{shell}#{json.dumps(plan._asdict(), ensure_ascii=False)}\n#{code}\n"
 
 
@@ -162,16 +167,14 @@ def _default_start(cluster: Cluster, pod_type: ResolvedType) -> str:
 
 
 @cache
-def _supervisor(is_head: bool, has_storage: bool, serves: bool) -> tuple[str, str]:
+def _supervisor(modules: tuple[str, ...]) -> tuple[str, str]:
     """Every pod carries it, so it is made small."""
 
     def read(shell: str) -> str:
         return _COMMENT.sub("", program_text(f"supervisor/{shell}"))
 
-    is_needed = {"dashboard": is_head, "head": is_head, "shipping": has_storage, "serving": serves}
-    names = [name for name in _MODULES if is_needed.get(name, True)]
     parts = [read("login.sh")]
-    for name in names:
+    for name in modules:
         parts += f"{_SUPERVISOR}.{name}", compacted(program_text(f"supervisor/{name}.py"))
     code = zlib.compress("\0".join(parts).encode(), 9)
     return read("start.sh"), base64.b64encode(code).decode()

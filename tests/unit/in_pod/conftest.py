@@ -40,6 +40,8 @@ class Pod:
         self.write("ray/_version.py", 'version = "2.61.0"')
         self.write("ray/serve/scripts.py", "")
         self.write("ray/_private/ray_constants.py", "")
+        self.write("ray/_private/services.py", "get_node = None")
+        self.write("ray/_private/node.py", "from ray.scripts.scripts import Node")
         self.write(
             "ray/scripts/scripts.py", Path(__file__).with_name("stand_in_ray.py").read_text()
         )

@@ -29,14 +29,21 @@ def daemon(name, *words, **options):
     subprocess.Popen(words, pass_fds=ends, **options)
 
 
-def start():
-    (logs := SESSION / "logs").mkdir(parents=True, exist_ok=True)
-    if "--head" in sys.argv:
-        daemon("gcs_server", f"--log_dir={logs}")
+class Node:
+    def start_api_server(self, *, logs):
+        if "NO_DASHBOARD" in os.environ:
+            raise RuntimeError("Failed to start a dashboard.")
         with (logs / "dashboard.err").open("w") as log:
             own = {"cwd": SESSION, "env": {"OWN": "a b"}, "stderr": log}
             daemon("python", "/x/ray/dashboard/dashboard.py", "--port-retries=50", **own)
         daemon("python", "ray-dashboard-JobHead")
+
+
+def start():
+    (logs := SESSION / "logs").mkdir(parents=True, exist_ok=True)
+    if "--head" in sys.argv:
+        daemon("gcs_server", f"--log_dir={logs}")
+        Node().start_api_server(logs=logs)
     daemon("python", "/x/ray/dashboard/agent.py")
     daemon("python", "/x/ray/_private/workers/default_worker.py")
     flags = [f"--log_dir={logs}", f"--session_dir={SESSION}"]
@@ -48,6 +55,7 @@ def main():
     if sys.argv[1] == "start":
         start()
     print(WAY, "ray", *sys.argv[1:])
+    sys.exit(0)  # As click does.
 
 
 if __name__ == "__main__":

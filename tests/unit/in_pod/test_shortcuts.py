@@ -1,7 +1,10 @@
 import json
 import os
+import re
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
@@ -63,6 +66,40 @@ def test_a_port_file_that_cannot_be_written_is_no_fault(pod):
     assert "failed with IsADirectoryError" in pod.start().wait_for("plain way")
     assert pod.is_running
     assert not is_stopped(pod.find("agent.py"))
+
+
+@pytest.mark.parametrize(
+    ("start", "variables", "version", "is_raylet_first"),
+    [
+        ([], {}, "2.61.0", True),
+        ([], {}, "2.10.0", False),
+        ([], {"RAYHELM_PLAIN_START": "1"}, "2.61.0", False),
+        (["ray start --head &"], {}, "2.61.0", False),
+    ],
+)
+def test_only_the_default_head_starts_its_raylet_before_its_dashboard(
+    pod, start, variables, version, is_raylet_first
+):
+    pod.environment |= variables
+    pod.write("ray/_version.py", f'version = "{version}"')
+
+    pod.start(head=True, start=start)
+
+    raylet, dashboard = (pod.wait(partial(pod.find, x)) for x in ("/raylet", "/dashboard.py"))
+    assert (number_in_pod(raylet) < number_in_pod(dashboard)) == is_raylet_first
+
+
+def number_in_pod(process):
+    """The pod's numbers begin at 1, so they have not wrapped."""
+    return int(re.search(r"NSpid:.*\s(\d+)\n", Path(f"/proc/{process.pid}/status").read_text())[1])
+
+
+def test_a_dashboard_that_must_start_still_fails_the_head(pod):
+    pod.environment["NO_DASHBOARD"] = "1"
+
+    assert pod.start(head=True).exit_code() == 1
+    assert "start command 1 failed" in pod.lines[-1]
+    assert not (pod.home / "started").exists()
 
 
 def paused_agent(pod):

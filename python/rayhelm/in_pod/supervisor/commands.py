@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-import socket
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 from rayhelm.in_pod.supervisor.node import IS_IPV6, Node
 from rayhelm.in_pod.supervisor.plan import Plan
 from rayhelm.in_pod.supervisor.processes import Init, Process, say
-from rayhelm.in_pod.supervisor.shortcuts import HIDE_OTHER_COMMANDS
+from rayhelm.in_pod.supervisor.shortcuts import QUICK_COMMAND
 
 _CALLBACK = "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"
 
@@ -32,7 +30,9 @@ class Commands(threading.Thread):
         self.exit_code = self._run_all("setup", self._plan.setup_commands, given)
         if not self.exit_code:
             if self._plan.has_peers:
-                _await_peers()
+                from rayhelm.in_pod.supervisor.peers import await_peers
+
+                await_peers()
             for_start = {**given, **_start_variables(self._plan)}
             self.exit_code = self._run_all("start", self._plan.start_commands, for_start)
 
@@ -56,7 +56,7 @@ class Commands(threading.Thread):
 
 def _start_variables(plan: Plan) -> dict[str, str]:
     """Not for a setup command, which may ask whether there is a `ray`, or look at PYTHONPATH."""
-    variables = {"RAYHELM_QUICK_START": HIDE_OTHER_COMMANDS}
+    variables = {"RAYHELM_QUICK_START": _quick_start(plan)}
     if plan.is_default_start and not os.environ.get("RAYHELM_PLAIN_START"):
         variables["RAYHELM_CONDA_BASE"] = str(Path.home() / "anaconda3")
     if plan.hook_path:
@@ -68,14 +68,9 @@ def _start_variables(plan: Plan) -> dict[str, str]:
     return variables
 
 
-def _await_peers() -> None:
-    """Ray would put work on a host at once, though its group may never be whole."""
-    for peer in os.environ.get("RAYHELM_PEERS", "").replace(",", " ").split():
-        say(f"Waiting for the host {peer}.")
-        # A peer has a name once it has a node.
-        while True:
-            try:
-                socket.getaddrinfo(peer.encode(), None)
-                break
-            except OSError:
-                time.sleep(1)
+def _quick_start(plan: Plan) -> str:
+    if plan.is_head and plan.is_default_start and not plan.blocks:
+        from rayhelm.in_pod.supervisor.head_shortcuts import QUICK_HEAD_START
+
+        return QUICK_HEAD_START
+    return QUICK_COMMAND

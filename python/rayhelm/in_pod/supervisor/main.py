@@ -102,7 +102,7 @@ def _await_raylet(init: Init, node: Node, commands: Commands) -> Process:
         elif time.monotonic() > deadline:
             advice = "One of them must call `ray start`."
             _end(1, f"rayhelm: the start commands ended, but no raylet runs. {advice}")
-        init.pause(0.1)
+        init.pause(0.03)
     return raylet
 
 

@@ -36,7 +36,7 @@ runpy.run_module("ray._private.workers.setup_worker", run_name="__main__")"""
 # Two thirds of the time of `ray start` goes to importing other commands, Serve's above all. Ray
 # leaves out those that it cannot import. This is for Ray's Python, and takes its script and words.
 # An error reaches the supervisor through the raylet's environment.
-HIDE_OTHER_COMMANDS = f"""
+QUICK_COMMAND = f"""
 import gc, os, sys, tempfile
 del sys.argv[0]
 sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
@@ -54,6 +54,7 @@ try:
         with open(script, "w") as file:
             file.write({LIGHT_SETUP_WORKER!r})
         ray_constants.SETUP_WORKER_FILENAME = script
+    exec(globals().get("further_shortcuts", ""))
     gc.freeze()
     gc.enable()
     for name in hidden:
@@ -96,7 +97,7 @@ class Shortcuts:
     def ray_command(self) -> list[str]:
         python = self._raylet.worker_python()
         if "hide_other_commands" in self._allowed:
-            return [python, "-c", HIDE_OTHER_COMMANDS, f"{self._package}/scripts/scripts.py"]
+            return [python, "-c", QUICK_COMMAND, f"{self._package}/scripts/scripts.py"]
         return [python, "-m", "ray.scripts.scripts"]
 
 
