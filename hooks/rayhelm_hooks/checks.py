@@ -33,7 +33,7 @@ from rayhelm.manifests.ray_service import member_spec
 from rayhelm.sdk.owners import Owners
 from rayhelm.validation.findings import Finding, error, path_text, warning
 from rayhelm_hooks.dry_run import dry_run, judge
-from rayhelm_hooks.orphans import helm_record
+from rayhelm_hooks.helm_records import is_pending
 from rayhelm_hooks.running import Running
 
 Check = Callable[[], Iterator[Finding]]
@@ -184,10 +184,8 @@ class Checks:
 
     def _is_run_by_helm(self) -> bool:
         """Helm never upgrades a CRD. Argo CD does, after this hook, so it must get that far."""
-        if self._is_flux:  # It may keep Helm's record in another namespace.
-            return True
-        secret = helm_record(self._kube, self._release, self._revision)
-        return secret is not None and label(secret, "status").startswith("pending")
+        # Flux may keep Helm's record in another namespace.
+        return self._is_flux or is_pending(self._kube, self._release, self._revision)
 
     def _service(self, cluster: str, service: Json) -> Iterator[Finding]:
         name = service["metadata"]["name"]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from rayhelm.api import run_marks as marks
 from rayhelm.api.run import FINAL_STATES
-from rayhelm.clients.kube import JOBS, RAYRUNS, Json, Kube
+from rayhelm.clients.kube import JOBS, RAYRUNS, Json, Kube, annotations, job_end
 
 
 def remove_outdated_jobs(kube: Kube, wanted: Mapping[str, str]) -> Iterator[str]:
@@ -23,14 +23,14 @@ def remove_outdated_jobs(kube: Kube, wanted: Mapping[str, str]) -> Iterator[str]
 
 
 def _digest(job: Json) -> str | None:
-    if marks.SUSPENDED_IN_VALUES in _annotations(job):
+    if marks.SUSPENDED_IN_VALUES in annotations(job):
         return ""
-    return _annotations(job["spec"]["template"]).get(marks.POD_DIGEST)
+    return annotations(job["spec"]["template"]).get(marks.POD_DIGEST)
 
 
 def _release_run(kube: Kube, job: Json) -> bool:
     """Returns whether the record can do without this Job. Otherwise the entry would run again."""
-    if not (name := _annotations(job).get(marks.RECORD)):
+    if not (name := annotations(job).get(marks.RECORD)):
         # Only a Job of chart 0.2.0, which has no digest, can have begun without one.
         return _digest(job) is not None
     if not (record := kube.get(RAYRUNS, kube.namespace, name)):
@@ -38,22 +38,13 @@ def _release_run(kube: Kube, job: Json) -> bool:
     if record.get("status", {}).get("state") in FINAL_STATES:
         return True
     # How a Job of chart 0.2.0 has ended is known only from that Job.
-    if _has_ended(job):
+    if job_end(job):
         return False
     mark = {"annotations": {marks.REPLACED_JOB: job["metadata"]["uid"]}}
     kube.patch(RAYRUNS, kube.namespace, name, {"metadata": mark})
     return True
 
 
-def _has_ended(job: Json) -> bool:
-    conditions = job.get("status", {}).get("conditions", [])
-    return any(each["type"] in ("Complete", "Failed") for each in conditions)
-
-
 def _delete(kube: Kube, job: Json) -> bool:
     name, version = job["metadata"]["name"], job["metadata"]["resourceVersion"]
     return kube.delete(JOBS, kube.namespace, name, resource_version=version)
-
-
-def _annotations(obj: Json) -> dict[str, str]:
-    return dict(obj["metadata"].get("annotations", {}))

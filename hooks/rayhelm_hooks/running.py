@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rayhelm.api import labels
 from rayhelm.api.keys import Keys
-from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Json, Kind, label
+from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Json, Kind, annotations, label
 from rayhelm.sdk.owners import Owners, service_of
 from rayhelm.validation.findings import Finding, error, warning
 
@@ -73,7 +73,7 @@ class Running:
             if self._release
             in (
                 label(each, labels.RELEASE),
-                each["metadata"].get("annotations", {}).get("meta.helm.sh/release-name"),
+                annotations(each).get("meta.helm.sh/release-name"),
             )
         }
 

@@ -5,7 +5,7 @@ Argo CD leaves a post-delete hook behind when it looks for it sooner than its ca
 
 from collections.abc import Sequence
 
-from rayhelm.clients.kube import CONFIGMAPS, JOBS, SERVICE_ACCOUNTS, Kind, Kube
+from rayhelm.clients.kube import CONFIGMAPS, JOBS, SERVICE_ACCOUNTS, Kind, Kube, annotations
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 _ACCOUNT = (
@@ -20,7 +20,7 @@ _LINGER_SECONDS = 15
 def remove_after_its_end(kube: Kube, hook: str, config_maps: Sequence[str]) -> None:
     """`hook` is the name of its Job, and of the parts of its account."""
     job = kube.get(JOBS, kube.namespace, hook)
-    if not job or "argocd.argoproj.io/tracking-id" not in job["metadata"].get("annotations", {}):
+    if not job or "argocd.argoproj.io/tracking-id" not in annotations(job):
         return
     owned = {"metadata": {"ownerReferences": [JOBS.reference(job)]}}
     parts = [*((kind, hook) for kind in _ACCOUNT), *((CONFIGMAPS, name) for name in config_maps)]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from rayhelm.api import labels
+from rayhelm.clients.kube import annotations
 from rayhelm.clients.kube.client import Kube
 from rayhelm.clients.kube.errors import ApiError
 from rayhelm.clients.kube.kinds import JOBS, PODS, RAYCLUSTERS, Json
@@ -146,7 +147,7 @@ def _head_in_use(kube: Kube, record: Record, in_any_session: bool) -> str | None
     """One that is ending would write its keys again, and one that was orphaned runs on."""
     selector = f"{labels.COMPONENT}={labels.head_service_name(record.cluster)}"
     for pod in kube.list(PODS, record.namespace, selector):
-        session = pod["metadata"].get("annotations", {}).get(labels.SESSION, "")
+        session = annotations(pod).get(labels.SESSION, "")
         is_ours = session.startswith(f"{record.cluster_uid}-") and in_any_session
         has_ended = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
         if (is_ours or session == record.session) and not has_ended:

@@ -13,7 +13,7 @@ import pytest
 from rayhelm.api import run_marks
 from rayhelm.api.times import timestamp
 from rayhelm.cli.main import main
-from rayhelm.clients.kube import JOBS, RAYCLUSTERS, RAYRUNS, ApiError, Kube
+from rayhelm.clients.kube import JOBS, RAYCLUSTERS, RAYRUNS, ApiError, Kube, annotations
 from rayhelm.sdk import new_run, record_watch, records
 from rayhelm.sdk.chart_jobs import CRON_JOBS
 from support.api_proxy import ApiProxy
@@ -60,7 +60,7 @@ def add_run(namespace, name, status, notes=None, **spec):
 
 
 def is_marked(record):
-    return records.annotation(record, run_marks.STOP)
+    return annotations(record).get(run_marks.STOP)
 
 
 def refuse(*_):
@@ -80,7 +80,7 @@ def test_what_may_be_secret_is_in_a_secret_that_the_run_owns(namespace, rayhelm,
 
     record = namespace.get("rayruns", shown.strip())
     assert (code, shown[:5], len(shown), "hunter" in json.dumps(record)) == (0, "demo-", 14, False)
-    secret = namespace.get("secrets", records.annotation(record, run_marks.INPUT))
+    secret = namespace.get("secrets", annotations(record).get(run_marks.INPUT))
     assert secret["metadata"]["ownerReferences"] == [RAYRUNS.reference(record)]
     assert {key: json.loads(base64.b64decode(x)) for key, x in secret["data"].items()} == {
         "variables.json": {"A": "hunter2"},
@@ -243,7 +243,7 @@ def test_a_jobs_result_needs_no_pod(namespace, run_job, meanwhile, monkeypatch):
 
     assert run_job("--env=A=b")[:2] == (3, "kept\n")
 
-    secret = namespace.get("secrets", records.annotation(job.result(), run_marks.INPUT))
+    secret = namespace.get("secrets", annotations(job.result()).get(run_marks.INPUT))
     assert secret["metadata"]["ownerReferences"] == [JOBS.reference(job.result())]
     admin().delete(JOBS, namespace.name, "a")
     assert run_job("--env=A=b")[:2] == (3, "kept\n")

@@ -4,7 +4,7 @@ import json
 import os
 
 from rayhelm.api import labels, run_marks
-from rayhelm.clients.kube import CRON_JOBS, JOBS, RAYRUNS, SECRETS, Json, label
+from rayhelm.clients.kube import CRON_JOBS, JOBS, RAYRUNS, SECRETS, Json, annotations, label
 from rayhelm.errors import UserError
 from rayhelm.sdk import records, rights
 from rayhelm.sdk.creation import create, create_or_get
@@ -46,7 +46,7 @@ def start(
     job = create_or_get(target, JOBS, JOBS.manifest(metadata, spec))
     if label(job, run_marks.JOB) != entry:
         raise UserError(f"The Job {name} exists, and is no run of {entry}. Give another --name.")
-    secret = records.annotation(job, run_marks.INPUT)
+    secret = annotations(job).get(run_marks.INPUT)
     if inputs and secret and not job.get("status", {}).get("conditions"):
         create(target, SECRETS, inputs.secret(secret, target.namespace, JOBS.reference(job)))
     return job

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from rayhelm.api import run_marks
-from rayhelm.clients.kube import NETWORK_POLICIES, RAYCLUSTERS, RAYRUNS, SECRETS, Json
+from rayhelm.clients.kube import NETWORK_POLICIES, RAYCLUSTERS, RAYRUNS, SECRETS, Json, annotations
 from rayhelm.errors import UserError
 from rayhelm.jobs.output import Output
 from rayhelm.sdk import records, rights
@@ -69,7 +69,7 @@ class NewRun:
                 f"{news.name} exists, and differs from this call in {', '.join(differences)}. It "
                 f"stays as it is, and its command is: {record['spec']['entrypoint']}"
             )
-        elif not (news.attempts or news.is_final or records.annotation(record, run_marks.STOP)):
+        elif not (news.attempts or news.is_final or annotations(record).get(run_marks.STOP)):
             try:
                 self._complete(record)
             except UserError:
@@ -108,7 +108,7 @@ class NewRun:
 
     def _complete(self, record: Json) -> None:
         target, own = self.target, self.request.own_cluster
-        if not (name := records.annotation(record, run_marks.INPUT)):
+        if not (name := annotations(record).get(run_marks.INPUT)):
             return
         if not (own or self._inputs.fits):
             self._deliver_folder(record["spec"]["cluster"])
@@ -143,11 +143,11 @@ class NewRun:
         """The variables and the folder are in a Secret, so only their presence is compared."""
         request, spec = self.request, record["spec"]
         keys = ("entrypoint", "entrypointResources", "retries", "timeoutMinutes", "priority")
-        has_own = records.annotation(record, run_marks.OWN_CLUSTER) is not None
+        has_own = annotations(record).get(run_marks.OWN_CLUSTER) is not None
         is_same = {key: spec.get(key) == request.settings.get(key) for key in keys} | {
             "cluster": has_own == bool(request.own_cluster)
             and request.cluster in (None, spec["cluster"]),
-            "inputs": self._needs_secret == bool(records.annotation(record, run_marks.INPUT)),
+            "inputs": self._needs_secret == bool(annotations(record).get(run_marks.INPUT)),
         }
         return [key for key, same in is_same.items() if not same]
 
@@ -190,7 +190,7 @@ class NewRun:
 @contextmanager
 def heartbeat(target: Target, record: Json) -> Iterator[None]:
     """Keeps a run going that is to be stopped once its command falls silent."""
-    seconds = int((records.annotation(record, run_marks.HEARTBEAT) or "0").split()[0])
+    seconds = int((annotations(record).get(run_marks.HEARTBEAT) or "0").split()[0])
     done = threading.Event()
 
     def beat() -> None:
@@ -217,5 +217,5 @@ def withdraw(target: Target, record: Json) -> None:
 def remove_own_cluster(target: Target, record: Json) -> None:
     # Should this fail, the operator does the same a little later.
     with suppress(UserError):
-        if records.annotation(record, run_marks.OWN_CLUSTER) is not None:
+        if annotations(record).get(run_marks.OWN_CLUSTER) is not None:
             target.kube.delete(RAYCLUSTERS, target.namespace, record["spec"]["cluster"])

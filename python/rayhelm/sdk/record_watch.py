@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from rayhelm.api import labels, run_marks
-from rayhelm.clients.kube import RAYRUNS, ApiError, Json
+from rayhelm.clients.kube import RAYRUNS, ApiError, Json, annotations
 from rayhelm.clients.kube.watcher import Watcher
 from rayhelm.errors import UserError
 from rayhelm.jobs.news import News
@@ -125,11 +125,11 @@ class RecordWatch:
     def _what_holds(self, news: News) -> str:
         """A wait for the operator or for a head. One in the queue, or for workers, is none."""
         record = self.record or {"metadata": {}}
-        if records.annotation(record, run_marks.STOP):
+        if annotations(record).get(run_marks.STOP):
             return _UNANSWERED
         if news.state:
             return news.message if news.status.get("reason") in _WITHOUT_A_HEAD else ""
-        if self.record and records.annotation(record, run_marks.OWN_CLUSTER) is None:
+        if self.record and annotations(record).get(run_marks.OWN_CLUSTER) is None:
             with suppress(UserError):
                 # The chart's cluster may be a little ahead of its operator's pod.
                 if "phase" not in self.target.cluster(record["spec"]["cluster"]).get("status", {}):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from rayhelm.api import run_marks
 from rayhelm.api.times import seconds_of
-from rayhelm.clients.kube import RAYRUNS, ApiError, Json, MissingRight, label
+from rayhelm.clients.kube import RAYRUNS, ApiError, Json, MissingRight, annotations, label
 from rayhelm.errors import UserError
 from rayhelm.jobs.news import LAST_LOG_SECONDS, News
 from rayhelm.sdk.rights import how_to_grant
@@ -19,17 +19,12 @@ _POLL_SECONDS = 0.5
 _NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 
-def annotation(obj: Json, key: str) -> str | None:
-    found: str | None = obj["metadata"].get("annotations", {}).get(key)
-    return found
-
-
 def id_of(record: Json) -> str:
-    return annotation(record, run_marks.RAY_JOB) or str(record["metadata"]["name"])
+    return annotations(record).get(run_marks.RAY_JOB) or str(record["metadata"]["name"])
 
 
 def user_of(record: Json) -> str | None:
-    return record.get("status", {}).get("by") or annotation(record, run_marks.STARTED_BY)
+    return record.get("status", {}).get("by") or annotations(record).get(run_marks.STARTED_BY)
 
 
 def created(obj: Json) -> float:
@@ -43,13 +38,13 @@ def is_on(record: Json, cluster: str | None) -> bool:
 
 
 def news_of(record: Json) -> News:
-    uid = annotation(record, run_marks.OF_JOB) or record["metadata"]["uid"]
+    uid = annotations(record).get(run_marks.OF_JOB) or record["metadata"]["uid"]
     status = record.get("status") or {}
     ended = seconds_of(status.get("ended"))
     is_late = ended is not None and time.time() > ended + LAST_LOG_SECONDS
     return News(
         id_of(record),
-        None if annotation(record, run_marks.RAY_JOB) else uid,
+        None if annotations(record).get(run_marks.RAY_JOB) else uid,
         status,
         has_last_log=is_late or bool(label(record, run_marks.FINISHED)),
     )

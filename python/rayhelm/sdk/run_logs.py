@@ -6,7 +6,7 @@ from functools import partial
 
 from rayhelm.api import run_marks
 from rayhelm.clients.dashboard import Dashboard
-from rayhelm.clients.kube import Json, MissingRight
+from rayhelm.clients.kube import Json, MissingRight, annotations
 from rayhelm.errors import UserError
 from rayhelm.jobs.follow import Follower, ending
 from rayhelm.jobs.log import LogCopy
@@ -39,7 +39,7 @@ def follower_for(
     if record and not job_uid:
         if watch.news.is_final and watch.news.has_last_log:
             return partial(_show_ended, watch.target, record, output)
-        of_job = run_marks.job_uid(record["metadata"].get("annotations", {}))
+        of_job = run_marks.job_uid(annotations(record))
         if of_job and not _can_reach(heads, record["spec"]["cluster"]):
             job_uid = of_job
     if job_uid:
@@ -90,7 +90,7 @@ def _show_stored(
 
 def _show_kept_copy(target: Target, record: Json, output: Output) -> bool:
     """From a place that outlives the head, and holds more than the record. False without one."""
-    job_uid = run_marks.job_uid(record["metadata"].get("annotations", {}))
+    job_uid = run_marks.job_uid(annotations(record))
     with suppress(MissingRight):
         if job_uid and (pods := JobPods(target, job_uid, output)).show():
             if pods.has_gap:

@@ -21,4 +21,6 @@ from rayhelm.clients.kube.kinds import SERVICES as SERVICES
 from rayhelm.clients.kube.kinds import VOLUME_CLAIMS as VOLUME_CLAIMS
 from rayhelm.clients.kube.kinds import Json as Json
 from rayhelm.clients.kube.kinds import Kind as Kind
+from rayhelm.clients.kube.kinds import annotations as annotations
+from rayhelm.clients.kube.kinds import job_end as job_end
 from rayhelm.clients.kube.kinds import label as label

@@ -69,3 +69,14 @@ DISRUPTION_BUDGETS = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudg
 
 def label(obj: Json, key: str) -> str:
     return str(obj["metadata"].get("labels", {}).get(key, ""))
+
+
+def annotations(obj: Json) -> dict[str, str]:
+    return dict(obj["metadata"].get("annotations", {}))
+
+
+def job_end(job: Json) -> Json | None:
+    """The condition that says how a Job has ended."""
+    conditions = job.get("status", {}).get("conditions", [])
+    ends = (x for x in conditions if x["type"] in ("Complete", "Failed") and x["status"] == "True")
+    return next(ends, None)

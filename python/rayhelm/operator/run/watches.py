@@ -11,7 +11,17 @@ from rayhelm.api import run_marks as marks
 from rayhelm.api.run import RunStatus
 from rayhelm.api.status import ClusterStatus
 from rayhelm.api.times import seconds_of
-from rayhelm.clients.kube import CRON_JOBS, JOBS, PODS, RAYCLUSTERS, RAYRUNS, Json, label
+from rayhelm.clients.kube import (
+    CRON_JOBS,
+    JOBS,
+    PODS,
+    RAYCLUSTERS,
+    RAYRUNS,
+    Json,
+    annotations,
+    job_end,
+    label,
+)
 from rayhelm.operator.run.decide.seen import ClusterView, Job, Run
 from rayhelm.operator.run.spec import read_run_spec
 from rayhelm.operator.runtime.informer import Watch
@@ -76,13 +86,11 @@ def _queue_of_run(run: Json) -> str:
 
 def _read_job(job: Json) -> Job:
     metadata, spec = job["metadata"], job["spec"]
-    notes, is_owned = metadata.get("annotations", {}), bool(metadata.get("ownerReferences"))
+    notes, is_owned = annotations(job), bool(metadata.get("ownerReferences"))
     is_one_off = marks.SUSPENDED_IN_VALUES in notes or (
         marks.POD_TEMPLATE in notes and not is_owned
     )
     starter = {marks.STARTED_BY: "release" if is_one_off else "schedule"}
-    conditions = job.get("status", {}).get("conditions", [])
-    ends = (x for x in conditions if x["type"] in ("Complete", "Failed") and x["status"] == "True")
     return Job(
         name=metadata["name"],
         uid=metadata["uid"],
@@ -93,7 +101,7 @@ def _read_job(job: Json) -> Job:
         is_suspended=bool(spec.get("suspend")),
         suspended_in_values=notes.get(marks.SUSPENDED_IN_VALUES),
         config_maps=_config_maps(job),
-        end=next(ends, None),
+        end=job_end(job),
     )
 
 

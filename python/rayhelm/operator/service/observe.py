@@ -6,7 +6,7 @@ from functools import partial
 
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
-from rayhelm.clients.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES, Json
+from rayhelm.clients.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES, Json, annotations
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
 from rayhelm.operator.service.decide.member import read_member, service_uid
@@ -26,7 +26,7 @@ from rayhelm.operator.shared.tokens import Source, Tokens
 
 
 def _service_of_pod(pod: Json) -> str:
-    return str(pod["metadata"].get("annotations", {}).get(labels.SERVICE_UID, ""))
+    return annotations(pod).get(labels.SERVICE_UID, "")
 
 
 def _service_of_member(cluster: Json) -> str:
