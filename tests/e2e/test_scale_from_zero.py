@@ -71,6 +71,23 @@ def test_ray_job_submit_shows_the_log_of_a_short_job_on_a_new_worker(release, cl
     assert name_of(made(release)[0]) in done.stdout
 
 
+def test_without_a_timeout_a_worker_waits_for_a_notebook_and_not_for_nobody(namespace):
+    unset = {"idleTimeoutMinutes": None}
+    cluster = namespace.install(*scale_from_zero.VALUES, unset).cluster.wait_ready()
+    two_cells = """
+        host = ray.remote(socket.gethostname)
+        first = ray.get(host.remote())
+        time.sleep(20)  # The break between two cells, and twice what a deserted worker waits.
+        result = [first, ray.get(host.remote())]
+    """
+
+    first, second = cluster.run(two_cells)
+
+    assert first == second
+    assert "nothing has used the cluster for 10 s" in cluster.wait_told("Idle")["message"]
+    cluster.wait_workers(0)
+
+
 def test_an_actor_that_declares_nothing_starts_one_worker(release, cluster):
     host = cluster.run("""
         @ray.remote

@@ -227,6 +227,8 @@ class Gcs:
             drivers, history = int(session.has_driver), (session.jobs, 0)
             return Use(jobs, drivers, actors, bool(session.serve), history)
 
+        if self.world.ray.hides_its_users:
+            raise GcsError("the list of actors took too long")
         return await self._call(found)
 
     async def job_ids(self):

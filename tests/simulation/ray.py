@@ -80,6 +80,7 @@ class Ray:
         self.world = world
         self.sessions = {}
         self.finished = []
+        self.hides_its_users = False
 
     def join(self, pod):
         session = self.sessions.setdefault(pod.session, Session())

@@ -23,6 +23,8 @@ def small_values():
         "image": image("ray"),
         "operator": {"baseImage": image("ray"), "resources": {"requests": {"cpu": "20m"}}},
         "podDefaults": {"resources": {"requests": {"cpu": "20m"}}},
+        # Tests look at a worker after its driver has left.
+        "idleTimeoutMinutes": 5,
     }
 
 

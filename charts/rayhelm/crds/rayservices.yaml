@@ -267,6 +267,7 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               idleTimeoutMinutes:
                 description: How long a worker stays idle before it is removed. Fractions are allowed.
+                  By default 5 minutes, and about 10 s once no driver, job or actor is left.
                 x-kubernetes-preserve-unknown-fields: true
               sleepAfterMinutes:
                 description: Remove the head too after this long without work. A connection wakes it.

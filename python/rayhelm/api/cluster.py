@@ -25,6 +25,7 @@ DEFAULT_MAX_WORKERS = 3
 # One answer costs the GCS about 0.3 ms, so this holds them all under a tenth of a core.
 _PERIOD_MS_PER_WORKER = 5
 _SHORTEST_PERIOD_MS, _RAYS_PERIOD_MS = 100, 1000
+DEFAULT_IDLE_MINUTES = 5
 # The next step of the upgrade waits for the room that an idle worker takes.
 _IDLE_SECONDS_IN_A_SURGE = 3
 _PORT_FLAGS = {"gcs": "port", "client": "ray-client-server-port", "dashboard": "dashboard-port"}
@@ -50,6 +51,8 @@ class ResolvedType:
     min_workers: int
     max_workers: int
     idle_seconds: float
+    goes_when_deserted: bool = False
+    """No timeout is set, so it goes sooner once nobody uses the cluster."""
     spare_workers: int = 0
     hosts: int = 1
     topology_key: str = ""
@@ -214,7 +217,8 @@ def _resolve_type(spec: ClusterSpec, own: PodType, *, is_head: bool) -> Resolved
     most_groups = DEFAULT_MAX_WORKERS if spec.max_workers is None else spec.max_workers // hosts
     worker_setup = [] if is_head else last("worker_setup_commands", [])
     share = spec.serving.capacity_percent if spec.serving else 100
-    idle_seconds = 60 * last("idle_timeout_minutes", spec.idle_timeout_minutes)
+    idle_minutes = last("idle_timeout_minutes", spec.idle_timeout_minutes)
+    idle_seconds = 60 * (DEFAULT_IDLE_MINUTES if idle_minutes is None else idle_minutes)
     return ResolvedType(
         name=own.name,
         is_head=is_head,
@@ -231,6 +235,7 @@ def _resolve_type(spec: ClusterSpec, own: PodType, *, is_head: bool) -> Resolved
         max_workers=0 if is_head else last("max_workers", max(most_groups * hosts, min_workers)),
         spare_workers=0 if is_head or share < 100 else last("spare_workers", 0),
         idle_seconds=idle_seconds if share == 100 else min(idle_seconds, _IDLE_SECONDS_IN_A_SURGE),
+        goes_when_deserted=idle_minutes is None and not spec.serving,
         hosts=hosts,
         topology_key=last("topology_key", "") if hosts > 1 else "",
         queue=own.queue or "" if is_head else last("queue", ""),

@@ -223,8 +223,9 @@ class ClusterSettings(Model):
     upscaling_speed: Annotated[Amount | None, NOTHING] = None
     """A type may have at most this many starting pods for each running one, and always 5. No
     limit by default."""
-    idle_timeout_minutes: Annotated[Amount, NOTHING] = 5
-    """How long a worker stays idle before it is removed. Fractions are allowed."""
+    idle_timeout_minutes: Annotated[Amount | None, NOTHING] = None
+    """How long a worker stays idle before it is removed. Fractions are allowed. By default 5
+    minutes, and about 10 s once no driver, job or actor is left."""
     sleep_after_minutes: Annotated[Annotated[Amount, Field(gt=0)] | None, NOTHING] = None
     """Remove the head too after this long without work. A connection wakes it. Never by default."""
     schedules: Annotated[dict[str, Schedule], NOTHING] = {}

@@ -104,6 +104,7 @@ async def run_controllers(
     if services:
         parts.append(optional(services, labels.SERVICES_LEASE))
     if runs:
+        clusters.queues = runs.with_waiting
         parts += [optional(runs, labels.RUNS_LEASE), once_served(runs.kind, runs.history.run)]
     if replica:
         parts.append(replica.run())

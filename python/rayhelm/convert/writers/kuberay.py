@@ -4,7 +4,7 @@ import json
 import re
 
 from rayhelm.api import kueue
-from rayhelm.api.cluster import Cluster, ResolvedType
+from rayhelm.api.cluster import DEFAULT_IDLE_MINUTES, Cluster, ResolvedType
 from rayhelm.api.images import FIRST_RAY_WITH_AUTH, Image, version_text
 from rayhelm.api.labels import kebab
 from rayhelm.api.merge import Json
@@ -60,8 +60,7 @@ def write_kuberay(draft: Draft, *, for_jobs: bool = False) -> Json:
     )
     spec, variables = _access(draft, cluster)
     spec["enableInTreeAutoscaling"] = True
-    idle_seconds = _seconds(60 * cluster.spec.idle_timeout_minutes)
-    spec["autoscalerOptions"] = {"idleTimeoutSeconds": idle_seconds}
+    spec["autoscalerOptions"] = {"idleTimeoutSeconds": _seconds(_idle_seconds(cluster))}
     if cluster.spec.upscaling_speed is not None and cluster.spec.upscaling_speed <= 1:
         spec["autoscalerOptions"]["upscalingMode"] = "Conservative"
     if cluster.spec.suspend:
@@ -146,11 +145,16 @@ def _scaling(cluster: Cluster, worker: ResolvedType, least: int) -> Json:
     }
     if worker.hosts > 1:
         scaling["numOfHosts"] = worker.hosts
-    if worker.idle_seconds != 60 * cluster.spec.idle_timeout_minutes:
+    if worker.idle_seconds != _idle_seconds(cluster):
         scaling["idleTimeoutSeconds"] = _seconds(worker.idle_seconds)
     if worker.priority:
         scaling["priority"] = worker.priority
     return scaling
+
+
+def _idle_seconds(cluster: Cluster) -> float:
+    minutes = cluster.spec.idle_timeout_minutes
+    return 60 * (DEFAULT_IDLE_MINUTES if minutes is None else minutes)
 
 
 def _seconds(seconds: float) -> int:

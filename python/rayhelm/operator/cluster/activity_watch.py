@@ -1,4 +1,4 @@
-"""Asks what runs in a cluster, as often as its sleep, its next head or its protection needs."""
+"""Asks what runs in a cluster, as often as its head or its idle workers need."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from dataclasses import replace
 from rayhelm.api.cluster import Cluster
 from rayhelm.clients.dashboard import DashboardError
 from rayhelm.clients.gcs.errors import GcsError
+from rayhelm.clients.gcs.state import RayNode, RayNodeStatus, RayState
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown, busy_node, is_at_rest
@@ -17,6 +18,7 @@ from rayhelm.operator.shared.pod import Pod
 _LONGEST_PERIOD_SECONDS = 10
 # Among very many clusters, one at rest is asked once in so many polls.
 _POLLS_AT_REST = 50
+_POLLS_WITH_IDLE_WORKERS = 10
 
 
 class ActivityWatch:
@@ -31,19 +33,31 @@ class ActivityWatch:
     async def look(
         self, cluster: Cluster, head: Pod, watch: HeadWatch, *, head_must_go: bool
     ) -> Activity | Unknown:
-        minutes, now = cluster.spec.sleep_after_minutes, self._context.env.monotonic()
-        may_sleep = minutes is not None and head.ready
-        if watch.state is None or not (may_sleep or head_must_go or is_at_rest(watch.state)):
+        now = self._context.env.monotonic()
+        period = watch.state and self._period(cluster, head, watch.state, head_must_go=head_must_go)
+        if watch.state is None or period is None:
             self._last = None, now, UNKNOWN
             return UNKNOWN
-        period = min(10 * (minutes or math.inf), _LONGEST_PERIOD_SECONDS)
-        if not (may_sleep or head_must_go):
-            period = max(period, _POLLS_AT_REST * self._poll_seconds())
         is_urgent = head_must_go and not busy_node(watch.state)
         if is_urgent or self._last[0] is not watch or now - self._last[1] >= period:
             self._last = watch, now, await self._ask(cluster, head, watch)
         found = self._last[2]
         return UNKNOWN if found is UNKNOWN or not watch.state else replace(found, ray=watch.state)
+
+    def _period(
+        self, cluster: Cluster, head: Pod, ray: RayState, *, head_must_go: bool
+    ) -> float | None:
+        """The shortest that anything asks for."""
+        minutes, poll_seconds = cluster.spec.sleep_after_minutes, self._poll_seconds()
+        usual = min(10 * (minutes or math.inf), _LONGEST_PERIOD_SECONDS)
+        periods = []
+        if head_must_go or (minutes is not None and head.ready):
+            periods.append(usual)
+        if is_at_rest(ray):
+            periods.append(max(usual, _POLLS_AT_REST * poll_seconds))
+        if any(_could_go_early(node, cluster) for node in ray.nodes):
+            periods.append(_POLLS_WITH_IDLE_WORKERS * poll_seconds)
+        return min(periods, default=None)
 
     async def _ask(self, cluster: Cluster, head: Pod, watch: HeadWatch) -> Activity | Unknown:
         try:
@@ -59,3 +73,11 @@ class ActivityWatch:
                 state = await self._context.pools.calls.run(dashboard.serve_state)
                 return replace(activity, applications=list(state.applications))
         return replace(activity, applications=UNKNOWN)
+
+
+def _could_go_early(node: RayNode, cluster: Cluster) -> bool:
+    """One that has outlasted its timeout is kept by something else, such as a minimum."""
+    kind = None if node.is_head else cluster.workers.get(node.type_name)
+    if not (kind and kind.goes_when_deserted):
+        return False
+    return node.status is RayNodeStatus.IDLE and node.idle_seconds < kind.idle_seconds

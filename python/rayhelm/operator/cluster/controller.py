@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial
 
@@ -63,6 +63,8 @@ class ClusterController:
         self.periods = periods or Periods()
         self.served = 0
         self.count_replicas: Callable[[], int] = lambda: 1
+        self.queues: Container[str] = ()
+        """NAMESPACE/CLUSTER of those in which a run waits."""
         self.sleepers: set[ClusterReconciler] = set()
         self._retained: dict[str, Retained] = {}
 
@@ -103,6 +105,7 @@ class ClusterReconciler:
             poll_seconds,
             self._redis.last_session,
             controller.karpenter,
+            lambda: f"{context.api.namespace}/{self.name}" in controller.queues,
         )
         self._applier = Applier(context, cache, retained.tokens, connections)
         self._reporter = Reporter(context)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rayhelm.api.status import OutOfMemory
+from rayhelm.operator.cluster.desertion import DesertionMemory, deserted_for
 from rayhelm.operator.cluster.head.lifecycle import HeadMemory, decide_head
 from rayhelm.operator.cluster.head.replacement import ReplacementMemory, decide_replacement
 from rayhelm.operator.cluster.head.trial import TrialMemory
@@ -52,6 +53,7 @@ class Memory:
     plan: PlanMemory = field(default_factory=PlanMemory)
     downsizing: DownsizingMemory = field(default_factory=DownsizingMemory)
     protection: ProtectionMemory = field(default_factory=ProtectionMemory)
+    desertion: DesertionMemory = field(default_factory=DesertionMemory)
     kills_told: dict[str, int] = field(default_factory=dict)
 
 
@@ -89,8 +91,11 @@ def decide(seen: Seen, last: Memory) -> tuple[Decision, Memory]:
         seen, health, entrance, head, outdated, hopeless, memory.replacement, memory.trial
     )
     protection = decide_protection(seen, workers, memory.protection)
+    deserted = deserted_for(seen, memory.desertion)
 
-    facts = Facts(seen, retries, entrance, head, workers, outdated, replacement, protection.spare)
+    facts = Facts(
+        seen, retries, entrance, head, workers, outdated, replacement, protection.spare, deserted
+    )
     must_go = arbitrate(reasons.MUST_GO, facts, memory.owed)
     if replacement.stays:
         must_go = with_successors(must_go, seen, workers)

@@ -53,6 +53,7 @@ class Observer:
     poll_interval: Callable[[], float]
     recorded_session: Callable[[], str]
     karpenter: KarpenterLookup
+    has_queued_runs: Callable[[], bool]
 
     def __post_init__(self) -> None:
         self.watch: HeadWatch | None = None
@@ -154,6 +155,7 @@ class Observer:
             echoes=echoes_of(pods, cluster.ports.gcs, self._probes),
             has_karpenter=has_karpenter,
             activity=activity,
+            has_queued_runs=self.has_queued_runs(),
             dashboard_is_down=down_since is not None,
             dashboard_is_lost=is_lost,
             removing=frozenset(self.cache.removing),

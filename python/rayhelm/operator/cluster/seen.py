@@ -50,7 +50,8 @@ class Seen:
     """Since when its polls have met with silence, if they have."""
     ray_error: str = ""
     activity: Activity | Unknown = UNKNOWN
-    """Asked only where the head may sleep, must go, or is at rest."""
+    """Asked only where the head may sleep, must go or is at rest, or workers could go early."""
+    has_queued_runs: bool = False
     kills: Mapping[str, Kills] = field(default_factory=dict)
     """By the id of their node."""
     drained: Set[str] = frozenset()

@@ -161,5 +161,6 @@ def _with_limits_of(wanted: ResolvedType, worker: ResolvedType) -> ResolvedType:
         min_workers=wanted.min_workers // worker.hosts * worker.hosts,
         max_workers=wanted.max_workers // worker.hosts * worker.hosts,
         idle_seconds=wanted.idle_seconds,
+        goes_when_deserted=wanted.goes_when_deserted,
         spare_workers=wanted.spare_workers,
     )

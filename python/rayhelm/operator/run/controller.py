@@ -41,6 +41,7 @@ class RunController:
         # What an operator for all namespaces records is not its release's to remove.
         self.release = release if scope else None
         self.busy: set[str] = set()
+        self.with_waiting: set[str] = set()
         self._tokens: dict[str, Tokens] = {}
 
     def reconciler(self, context: LoopContext) -> "QueueReconciler":
@@ -83,7 +84,7 @@ class QueueReconciler:
 
         self._stalled_by = ""
         is_busy = seen.runs or decision.strays or not all(x.end for x in seen.jobs.values())
-        (self._controller.busy.add if seen.runs else self._controller.busy.discard)(context.key)
+        self._announce(is_busy=bool(seen.runs), has_waiting=bool(decision.queued))
         if decision.doubted_heads.keys() - seen.pods_beside.keys():
             return _SOON_SECONDS
         busy = max(_BUSY_SECONDS, 2 * self._controller.poll_seconds())
@@ -97,7 +98,12 @@ class QueueReconciler:
                 self._records.record_event(run, reason, message, warning=True)
 
     def close(self) -> None:
-        self._controller.busy.discard(self._context.key)
+        self._announce(is_busy=False, has_waiting=False)
         self._applier.close()
         self._observer.close()
         metrics.leave((self._context.api.namespace, self.name), self._context.env.now())
+
+    def _announce(self, *, is_busy: bool, has_waiting: bool) -> None:
+        controller = self._controller
+        for keys, is_in in ((controller.busy, is_busy), (controller.with_waiting, has_waiting)):
+            (keys.add if is_in else keys.discard)(self._context.key)

@@ -54,6 +54,11 @@ class Activity:
         count = max(self.use.drivers, len(self.use.jobs))
         return f"{count} running job(s) or client session(s) to end" if count else None
 
+    def keeps_idle_workers(self) -> bool:
+        """Whether anybody is left who could send them work."""
+        use = self.use
+        return bool(use.drivers or use.jobs or use.actors or use.has_serve)
+
     def keeps_member(self) -> str | None:
         """What a RayService's old cluster waits for. Its actors are taken to be Serve's."""
         jobs, drivers = self.use.jobs, self.use.drivers

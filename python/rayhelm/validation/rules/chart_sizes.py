@@ -5,5 +5,5 @@ SIZES = {
     "cleanup": 16_000,
     "jobs": 12_000,
     "operator": 254_000,
-    "preflight": 96_000,
+    "preflight": 98_000,
 }

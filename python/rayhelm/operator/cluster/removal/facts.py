@@ -26,6 +26,8 @@ class Facts:
     outdated: Outdated
     replacement: Replacement
     spare_guards: Sequence[Pod]
+    deserted_seconds: float | None
+    """Set once nobody has used the cluster for as long as its idle workers should wait."""
     need: Need = field(default_factory=Need)
     """Known only once the pods that must go are."""
 

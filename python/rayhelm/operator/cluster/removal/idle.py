@@ -1,4 +1,4 @@
-"""A worker that nothing needs goes after its idle timeout."""
+"""A worker that nothing needs goes after its idle timeout, or sooner from a deserted cluster."""
 
 from collections.abc import Iterator
 
@@ -9,8 +9,14 @@ IDLE = Reason("Idle")
 
 
 def candidates(facts: Facts) -> Iterator[Removal]:
-    seen = facts.seen
+    seen, deserted = facts.seen, facts.deserted_seconds
     for pod in facts.need.unneeded:
-        timeout = seen.cluster.workers[pod.type_name].idle_seconds
-        if (node := facts.drainable(pod)) and seen.nodes[pod.name].idle_seconds >= timeout:
-            yield Removal(pod, IDLE, f"it was idle for {timeout / 60:g} minutes", drain=node)
+        if not (node := facts.drainable(pod)):
+            continue
+        kind, idle_seconds = seen.cluster.workers[pod.type_name], seen.nodes[pod.name].idle_seconds
+        if idle_seconds >= kind.idle_seconds:
+            why = f"it was idle for {kind.idle_seconds / 60:g} minutes"
+            yield Removal(pod, IDLE, why, drain=node)
+        elif kind.goes_when_deserted and deserted and idle_seconds >= deserted:
+            why = f"it was idle, and nothing has used the cluster for {deserted:.0f} s"
+            yield Removal(pod, IDLE, why, drain=node)
