@@ -1,10 +1,10 @@
 # A Serve application, which answers at http://<cluster>-serve-svc:8000. See docs/serve.md.
-podDefaults:
-  # So that the stock image will do. Your own code goes in an image, or in runtime_env.working_dir.
-  env: {PYTHONPATH: /tmp/app}
-  setupCommands:
-    - |
-      mkdir -p "$PYTHONPATH" && cat > "$PYTHONPATH/greeter.py" <<'END'
+podTypes:
+  cpu: {CPU: 1, memory: 2Gi, maxWorkers: 4}
+serve:
+  # `rayhelm files FOLDER --serve` writes this key from a folder.
+  files:
+    greeter.py: |
       from ray import serve
 
       @serve.deployment
@@ -13,10 +13,6 @@ podDefaults:
               return f"Hello, {request.query_params.get('name', 'world')}!"
 
       app = Greeter.bind()
-      END
-podTypes:
-  cpu: {CPU: 1, memory: 2Gi, maxWorkers: 4}
-serve:
   config:
     applications:
       - name: greeter

@@ -22,7 +22,7 @@ TEXT = "$(HOME) {{ .x }} <no value> 'é\" \\n \x85: #"
 SHOW = """
 import os, pathlib, sys, ray
 ray.init()
-print(ascii([sys.argv[1], os.environ["COUNT"], pathlib.Path("text").read_text("utf-8")]))
+print(ascii([sys.argv[1], os.environ["COUNT"], pathlib.Path("data/a text").read_text("utf-8")]))
 print(pathlib.Path("mounted").read_text(), ray.get(ray.remote(lambda: 6 * 7).remote()))
 sys.stdout.buffer.write(b"1 not UTF-8: \\xff, and no newline")
 """
@@ -55,7 +55,7 @@ def release(project, recorder, as_tenant):
     jobs = {
         "success": {
             "entrypoint": "python show.py '$(HOME) a  b'",
-            "files": {"show.py": SHOW, "text": TEXT},
+            "files": {"show.py": SHOW, "data/a text": TEXT},
             "filesFrom": "mine",
             "runtimeEnv": "env_vars: {COUNT: 1000000}",
         },

@@ -84,7 +84,7 @@ def test_without_a_timeout_a_worker_waits_for_a_notebook_and_not_for_nobody(name
     first, second = cluster.run(two_cells)
 
     assert first == second
-    assert "nothing has used the cluster for 10 s" in cluster.wait_told("Idle")["message"]
+    cluster.wait_told("Removed", first, "nothing has used the cluster for 10 s")
     cluster.wait_workers(0)
 
 

@@ -9,6 +9,7 @@ import re
 from rayhelm.api import labels
 from rayhelm.api import run_marks as marks
 from rayhelm.manifests import template_hash
+from rayhelm.manifests.serve_code import KEY as CODE_KEY
 from rayhelm.validation.check import check_cluster
 from simulation.api_server import owner_of
 
@@ -238,6 +239,7 @@ def _lease_of(call):
         "pods": call.verb == "patch" and own_labels.keys() == {labels.SERVES},
         "rayclusters": call.verb != "patch",
         "rayservices": True,
+        "secrets": labels.SERVICE in own_labels or CODE_KEY in body.get("data", {}),
         "networkpolicies": False,
         "events": body.get("involvedObject", {}).get("kind") == labels.SERVICE_KIND,
     }.get(call.plural, labels.SERVICE in own_labels or call.verb == "delete")

@@ -1,10 +1,14 @@
 """A STAND-IN for the scheduler and the kubelet."""
 
 import base64
+import io
 import json
+import zipfile
 
 from rayhelm.api import labels
 from rayhelm.api.times import timestamp
+from rayhelm.manifests.serve_code import KEY as CODE_KEY
+from rayhelm.manifests.serve_code import VOLUME as CODE_VOLUME
 from simulation import machines
 from simulation.api_server import owner_of, with_metadata
 from simulation.waker import Waker
@@ -31,6 +35,7 @@ class Pod:
         self.token = self.node = self.state = self.deadline = self.waker = self.left = None
         self.is_scheduled = self.is_running = self.has_ended = self.is_gone = False
         self.is_ready, self.answered = False, 0
+        self.files = {}
         self.ip = f"{self.name}.{self.namespace}"
         self.probe = self.container.get("readinessProbe", {})
         self.has_proxy_probe = bool(self.probe.keys() & {"httpGet", "exec"})
@@ -260,6 +265,14 @@ class Kubelet:
                 self.world.later(3, self._start, pod)
                 return
             pod.token = base64.b64decode(secret["data"][source["key"]]).decode()
+        for volume in (
+            x["secret"] for x in pod.spec.get("volumes", []) if x["name"] == CODE_VOLUME
+        ):
+            if not (secret := self.world.api.get("secrets", pod.namespace, volume["secretName"])):
+                self.world.later(1, self._start, pod)
+                return
+            with zipfile.ZipFile(io.BytesIO(base64.b64decode(secret["data"][CODE_KEY]))) as packed:
+                pod.files = {name: packed.read(name).decode() for name in packed.namelist()}
         pod.is_running, pod.state = True, {"running": {"startedAt": timestamp(self.world.now)}}
         pod.is_ready = not (pod.is_head or pod.has_proxy_probe)
         self._show(pod, pod.state, phase="Running", is_up=not pod.is_head)

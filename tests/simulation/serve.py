@@ -21,6 +21,7 @@ OLD_IMAGE = "ray:old"
 """Its Serve cannot surge, and keeps no config's id."""
 BROKEN_IMAGE = "ray:broken"
 """No application can be imported in it."""
+BROKEN_CODE = "import nothing"
 CODE_THAT_SCALES = {"min_replicas": 1, "initial_replicas": None, "max_replicas": 6}
 """What the module `scaling` sets, unless a config replaces it."""
 BAD_USER_CONFIG = {"threshold": "none"}
@@ -124,7 +125,10 @@ class Serve:
         self.is_building, [application] = False, config["applications"]
         module, _, name = application["import_path"].partition(":")
         given = {each["name"]: each for each in application.get("deployments", [])}
-        if module == "missing" or self.session.head.image == BROKEN_IMAGE:
+        head = self.session.head
+        has_folder = "working_dir" in application.get("runtime_env", {})
+        is_unsound = has_folder and head.files.get(f"app/{module}.py", BROKEN_CODE) == BROKEN_CODE
+        if module == "missing" or head.image == BROKEN_IMAGE or is_unsound:
             self.error = f"ModuleNotFoundError: No module named '{module}'"
         elif unknown := given.keys() - {name}:
             self.error = f"Deployment '{min(unknown)}' does not exist. Available: ['{name}']"

@@ -96,6 +96,10 @@ class Service:
         serves = {pod.node.session.serve for pod in self.endpoints()}
         return {(x.node.pod.image, x.code) for serve in serves for x in serve.running()}
 
+    def texts(self):
+        """Those of the module `v1` in the pods that requests would reach."""
+        return {pod.files.get("app/v1.py") for pod in self.endpoints()}
+
     def is_reached(self, pod):
         return self.world.now - self._connections.get(pod, 0) < _KEPT_SECONDS
 
@@ -174,3 +178,13 @@ class Service:
 
 def record_of(cluster):
     return json.loads(cluster.resource["metadata"]["annotations"][labels.RECORD])
+
+
+def put_code(world, text):
+    """The ConfigMap `code`, as its owner edits it."""
+    stored = world.api.get("configmaps", "team", "code")
+    data = {"data": {"v1.py": text}}
+    if stored:
+        world.api.put("configmaps", stored | data)
+    else:
+        world.api.create("configmaps", {"metadata": {"namespace": "team", "name": "code"}} | data)

@@ -1,32 +1,39 @@
 """One seed's story of a RayService: changes and faults at random, then calm."""
 
+from types import MappingProxyType
+
 from simulation.kubelet import MISSING_IMAGE
 from simulation.seeds import PERIODS, Story
-from simulation.serve import BROKEN_IMAGE, OLD_IMAGE
-from simulation.service import Service, config, record_of
+from simulation.serve import BROKEN_CODE, BROKEN_IMAGE, OLD_IMAGE
+from simulation.service import Service, config, put_code, record_of
 from simulation.world import World
 
 STORM_SECONDS, CALM_SECONDS = 120, 2000
+FIRST_WITH_FILES = 100_000
 
 
 def play(seed):
     """Raise if a request would fail or a rule is broken. Return a digest of all that was done."""
     with World(seed, PERIODS) as world:
-        ServiceStory(world).play()
+        (FilesStory if seed >= FIRST_WITH_FILES else ServiceStory)(world).play()
         return world.checks.trace.hexdigest()
 
 
 class ServiceStory(Story):
     ray_services = True
+    serve_keys = MappingProxyType({})
+    further_changes = ()
 
     def play(self):
         world, random = self.world, self.random
         self.count, self.surge = random.choice([1, 2, 4]), random.choice([25, 50, 100])
         serve = {"config": config(replicas=self.count), "surgePercent": self.surge}
         self.supervise()
-        service = Service(world, serve=serve | {"deadlineMinutes": 1.5}).wait_settled()
+        service = Service(
+            world, serve=serve | self.serve_keys | {"deadlineMinutes": 1.5}
+        ).wait_settled()
         world.rules, world.gcs_delays = [self.fate], self.gcs_delays
-        events = [*random.sample(_FAULTS, random.randint(1, 4)), *_CHANGES]
+        events = [*random.sample(_FAULTS, random.randint(1, 4)), *_CHANGES, *self.further_changes]
         end = world.now + STORM_SECONDS
         while world.now < end:
             random.choice(events)(self, service)
@@ -80,6 +87,31 @@ class ServiceStory(Story):
         world.until(lambda: len(service.endpoints()) == self.count, 120, about=service)
         assert service.answers() == {(image, "v2:Model")}
         assert {"Ready", "UpToDate"} <= set(service.holds()), service
+
+
+class FilesStory(ServiceStory):
+    """Its code is in a ConfigMap, which is edited, broken and deleted too."""
+
+    serve_keys = MappingProxyType({"filesFrom": "code", "files": {"v2.py": "", "v3.py": ""}})
+
+    def play(self):
+        put_code(self.world, "one")
+        super().play()
+
+    def edit_code(self, _):
+        put_code(self.world, self.random.choice(["one", "two", "three", BROKEN_CODE]))
+
+    def delete_code(self, _):
+        if self.world.api.get("configmaps", "team", "code"):
+            self.world.api.delete("configmaps", "team", "code")
+
+    further_changes = (edit_code, edit_code, delete_code)
+
+    def calm_down(self, service):
+        put_code(self.world, "last")
+        super().calm_down(service)
+        assert service.texts() == {"last"}
+        self.delete_code(service)
 
 
 _CHANGES = [ServiceStory.change_image, ServiceStory.change_config]

@@ -11,6 +11,7 @@ from simulation import machine_seeds, replica_seeds, run_seeds, service_seeds
 from simulation.seeds import SEEDS_OF_CI, play
 
 BATCH = 15
+WITH_FILES = [service_seeds.FIRST_WITH_FILES + n for n in range(4)]
 
 
 @pytest.mark.parametrize("first", SEEDS_OF_CI[::BATCH])
@@ -23,7 +24,7 @@ def test_seeds_that_have_found_a_race(seed):
     assert play(seed)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", [*range(16), *WITH_FILES])
 def test_no_request_would_fail_and_the_service_converges(seed):
     assert service_seeds.play(seed)
 

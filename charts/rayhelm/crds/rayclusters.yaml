@@ -674,6 +674,10 @@ spec:
                   workersHaveProxies:
                     description: A worker is then ready only while its proxy is healthy.
                     type: boolean
+                  code:
+                    description: A digest of the service's files, which the cluster has in a Secret of
+                      its own.
+                    type: string
                   capacityPercent:
                     description: The cluster's share of the replicas, and of each `minWorkers`. Below
                       100 it keeps no idle worker.

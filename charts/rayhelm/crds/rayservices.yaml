@@ -659,6 +659,16 @@ spec:
                       Only text keeps a `null`, but an application whose `route_prefix` is `null` or empty
                       has no route in either.'
                     x-kubernetes-preserve-unknown-fields: true
+                  files:
+                    description: The text of files, by path. They are the working directory of each application
+                      that names none. A change of them starts a new cluster.
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                  filesFrom:
+                    description: A ConfigMap of yours whose keys are further such files. An edit of it
+                      is rolled out too.
+                    x-kubernetes-preserve-unknown-fields: true
                   surgePercent:
                     description: How many more replicas may run during an upgrade, as a percentage. Below
                       100, they move to the new version in steps of that size.
@@ -1035,6 +1045,9 @@ spec:
                       generation:
                         description: Of the spec, which is not tried again until it changes.
                         type: integer
+                      code:
+                        description: A digest of its files. Other files are tried too.
+                        type: string
                       time:
                         type: string
                       reason:

@@ -10,7 +10,7 @@ class Job(RunSettings):
     cluster: Text | None = None
     """The cluster of this release that runs it. Optional where there is only one."""
     files: dict[str, Text] = {}
-    """The text of files, by name. They are the job's working directory."""
+    """The text of files, by path. They are the job's working directory."""
     files_from: Text | None = None
     """A ConfigMap of yours whose keys are files of the working directory."""
     schedule: Text | None = None

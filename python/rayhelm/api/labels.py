@@ -87,6 +87,10 @@ def hosts_service_name(cluster: str) -> str:
     return f"{cluster}-ray-pods"
 
 
+def code_secret_name(cluster: str) -> str:
+    return f"{cluster}-ray-code"
+
+
 def waker_component(cluster: str) -> str:
     return f"{cluster}-ray-wake"
 

@@ -285,6 +285,8 @@ class Serving(Model):
     """They speak HTTPS."""
     workers_have_proxies: bool = True
     """A worker is then ready only while its proxy is healthy."""
+    code: str = ""
+    """A digest of the service's files, which the cluster has in a Secret of its own."""
     capacity_percent: Annotated[Count, Field(le=100)] = 100
     """The cluster's share of the replicas, and of each `minWorkers`. Below 100 it keeps no idle
     worker."""

@@ -34,6 +34,11 @@ class Serve(Model):
     config: dict[str, Any] | str
     """Serve's own config, as `serve build` writes it: a map, or YAML text. Only text keeps a
     `null`, but an application whose `route_prefix` is `null` or empty has no route in either."""
+    files: dict[str, Text] = {}
+    """The text of files, by path. They are the working directory of each application that names
+    none. A change of them starts a new cluster."""
+    files_from: Text | None = None
+    """A ConfigMap of yours whose keys are further such files. An edit of it is rolled out too."""
     surge_percent: Annotated[Count, Field(gt=0, le=100)] = 100
     """How many more replicas may run during an upgrade, as a percentage. Below 100, they move to
     the new version in steps of that size."""

@@ -52,6 +52,8 @@ class Rollout(StatusModel):
 class FailedRollout(StatusModel):
     generation: int
     """Of the spec, which is not tried again until it changes."""
+    code: str | None = None
+    """A digest of its files. Other files are tried too."""
     time: str
     reason: str
     message: str

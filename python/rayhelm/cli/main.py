@@ -16,6 +16,7 @@ from rayhelm.errors import UserError
 COMMANDS = {
     "validate": "Report every mistake in values files or RayCluster manifests.",
     "convert": "Translate a Ray 1.x, `ray up` or KubeRay file.",
+    "files": "Write a folder as values, for a job or for Serve.",
     "plan": "Show what an empty cluster would launch for some demand, and why.",
     "status": "Show a cluster's pod types, its demand, and why anything waits.",
     "connect": "Forward a cluster's ports, and run a command against it.",

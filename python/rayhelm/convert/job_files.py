@@ -6,7 +6,7 @@ import re
 from rayhelm.convert.draft import Draft, JobDraft, mounts_of, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.report import Place
-from rayhelm.validation.rules.jobs import MOST_FILE_BYTES
+from rayhelm.validation.rules.files import MOST_FILE_BYTES
 
 _KEEP = "Values cannot hold this ConfigMap, which is still needed. Apply it before the install."
 _CHANGES_FOLDER = re.compile(r"\b(cd|pushd)\s")

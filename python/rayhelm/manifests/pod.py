@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rayhelm.api import kueue, labels
 from rayhelm.api.cluster import Cluster, ResolvedType, is_port
 from rayhelm.api.merge import Json, overlay
+from rayhelm.manifests import serve_code
 from rayhelm.manifests.environment import environment
 from rayhelm.manifests.group import Host, join_group
 from rayhelm.manifests.host_network import use_host_network
@@ -69,6 +70,9 @@ def ray_pod(
         must_be_ready = bool(host or link.has_queued_pods or kueue.QUEUE in metadata["labels"])
         add_proxy(serving, ray, is_head=pod_type.is_head, must_be_ready=must_be_ready)
         add_metadata(serving, metadata)
+        if serving.code:
+            source = {"secret": {"secretName": labels.code_secret_name(cluster.name)}}
+            _mount(spec, ray, serve_code.VOLUME, serve_code.FOLDER, source)
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
     if host:
         join_group(cluster, pod_type, host, pod)

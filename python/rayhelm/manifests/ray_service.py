@@ -19,7 +19,7 @@ def member_name(owner: Owner, serial: int) -> str:
     return f"{owner.name[:_LONGEST_STEM].rstrip('-')}-{digest([owner.uid, serial])[:5]}"
 
 
-def member_spec(service: Cluster, uid: str) -> Json:
+def member_spec(service: Cluster, uid: str, code: str | None = None) -> Json:
     """The spec of a RayCluster that runs the whole service."""
     assert service.serve
     config = read_serve_config(service.serve)
@@ -37,13 +37,14 @@ def member_spec(service: Cluster, uid: str) -> Json:
         **({"grpcPort": config.grpc_port} if config.grpc_port else {}),
         "tls": config.has_tls,
         "workersHaveProxies": config.proxy_location == "EveryNode",
+        **({"code": code} if code else {}),
     }
     return spec
 
 
-def first_member(service: Cluster, owner: Owner) -> Cluster:
+def first_member(service: Cluster, owner: Owner, code: str | None = None) -> Cluster:
     return resolve(
-        member_name(owner, 1), ClusterSpec.model_validate(member_spec(service, owner.uid))
+        member_name(owner, 1), ClusterSpec.model_validate(member_spec(service, owner.uid, code))
     )
 
 

@@ -1,4 +1,4 @@
-"""Picks the files of a folder that a job gets."""
+"""Picks the files of a folder that a job or a service gets."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -10,10 +10,12 @@ from pathspec import GitIgnoreSpec
 
 from rayhelm.errors import UserError
 from rayhelm.jobs.package import Package
+from rayhelm.validation.rules.files import ELSEWHERE, MOST_FILE_BYTES
 
 _IGNORE_FILES = (".gitignore", ".rayignore")
 # As in Ray's own client. A line such as `!venv/` brings one back.
 _USUALLY_LEFT_OUT = GitIgnoreSpec.from_lines([".git", ".venv/", "venv/", "__pycache__/"])
+_IGNORE = "Name what is not needed in .gitignore or .rayignore. Otherwise, do without `files`."
 
 Rules = list[tuple[Path, GitIgnoreSpec]]
 
@@ -42,6 +44,19 @@ class Folder:
         with _reading():
             return Package.of(self.entries)
 
+    def texts(self) -> dict[str, str]:
+        """As `files` in the values, which hold neither an empty folder nor a file's mode."""
+        paths = {name: path for name, path in self.entries.items() if not name.endswith("/")}
+        with _reading():
+            sizes = {name: path.stat().st_size for name, path in paths.items()}
+            if (total := sum(sizes.values())) > MOST_FILE_BYTES:
+                raise UserError(
+                    f"The files come to {total:,} bytes, and values have room for "
+                    f"{MOST_FILE_BYTES:,}. The largest is {max(sizes, key=sizes.__getitem__)}. "
+                    f"{_IGNORE} {ELSEWHERE}"
+                )
+            return {name: _text_of(name, path) for name, path in paths.items()}
+
 
 def scan(path: Path, excludes: Sequence[str] = ()) -> Folder:
     """Without what git would ignore, by the rules of the folder and of its repository above it."""
@@ -56,8 +71,17 @@ def scan(path: Path, excludes: Sequence[str] = ()) -> Folder:
         rules = [(root, _USUALLY_LEFT_OUT), *(rule for each in above for rule in _rules_in(each))]
         _walk(folder, root, rules, {root})
     if not folder.file_count:
-        raise UserError(f"--working-dir {path} has no file that is not ignored.")
+        raise UserError(f"The folder {path} has no file that is not ignored.")
     return folder
+
+
+def _text_of(name: str, path: Path) -> str:
+    name.encode()  # A name that is no UTF-8 raises here.
+    try:
+        return path.read_bytes().decode()
+    except UnicodeDecodeError as error:
+        cause = f"{name} is not text in UTF-8, and values hold nothing else."
+        raise UserError(f"{cause} {_IGNORE} {ELSEWHERE}") from error
 
 
 @contextmanager
@@ -65,11 +89,9 @@ def _reading() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(
-            f"--working-dir: cannot read {error.filename}: {error.strerror}."
-        ) from error
+        raise UserError(f"Cannot read {error.filename}: {error.strerror}.") from error
     except UnicodeEncodeError as error:
-        raise UserError(f"--working-dir: rename {error.object!r}, which is not UTF-8.") from error
+        raise UserError(f"Rename {error.object!r}, which is not UTF-8.") from error
 
 
 def _walk(folder: Folder, here: Path, inherited: Rules, entered: set[Path]) -> None:

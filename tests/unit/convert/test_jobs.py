@@ -241,6 +241,16 @@ def test_for_kuberay_a_job_selects_its_cluster_and_its_submitter_uploads_its_fil
     }
 
 
+def test_for_kuberay_a_file_in_a_folder_gets_a_key_and_keeps_its_path():
+    entry = {"entrypoint": "python main.py", "files": {"main.py": "a", "lib/b.py": "b"}}
+    _, code, job = convert({"jobs": {"j": entry}}, to="kuberay").documents
+    [volume] = job["spec"]["submitterPodTemplate"]["spec"]["volumes"]
+
+    items = volume["configMap"]["items"]
+    assert {each["path"]: code["data"][each["key"]] for each in items} == entry["files"]
+    assert not any("/" in key for key in code["data"])
+
+
 def test_for_kuberay_shell_syntax_bypasses_the_submitters_shell():
     _, job = convert({"jobs": {"j": {"entrypoint": "a && echo $B"}}}, to="kuberay").documents
     assert job["spec"]["submissionMode"] == "HTTPMode"

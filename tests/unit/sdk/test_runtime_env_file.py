@@ -95,7 +95,7 @@ def test_an_empty_file_brings_nothing():
         ("pip: [{a: 1}]", "must be text"),
         ("pip: {pip_check: true}", "must be a list"),
         ("pip: none.txt", "env: pip: cannot read none.txt"),
-        ("working_dir: none", "cannot read .*none"),
+        ("working_dir: none", "Cannot read .*none"),
         ("py_modules: [./lib]", "only the working directory goes up"),
         ("runtime_env: {pip: [a]}", "env:1.*one level up"),
         ("runtimeEnv: {pip: [a]}", "env:1.*one level up"),

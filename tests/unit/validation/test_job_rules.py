@@ -12,7 +12,7 @@ import pytest
 from rayhelm.api.values import cluster_specs
 from rayhelm.validation.check_values import check_values
 from rayhelm.validation.rules import times
-from rayhelm.validation.rules.jobs import MOST_FILE_BYTES
+from rayhelm.validation.rules.files import MOST_FILE_BYTES
 from rayhelm.validation.source import read_documents
 from support.jobs_values import BAD_SCHEDULES, BAD_ZONES, FULL_JOB, GOOD_SCHEDULES, GOOD_ZONES
 from support.random_values import ODD_VALUES, places
@@ -66,8 +66,9 @@ ERRORS = [
     ("bad-time-zone", f"{J}.timeZone", "Write Europe/Berlin", job("schedule: '@daily', timeZone: europe/berlin")),
     ("bad-time-zone", f"{J}.timeZone", "Write America/New_York", job("schedule: '@daily', timeZone: New York")),
     ("bad-time-zone", f"{J}.timeZone", "tz database", job("schedule: '@daily', timeZone: GMT+2")),
-    ("bad-name", f'{J}.files["src/a.py"]', "no folder", job("files: {src/a.py: x}")),
-    ("bad-name", f'{J}.files["..data"]', "'..' first", job("files: {..data: x}")),
+    *(("bad-name", f'{J}.files["{path}"]', "relative path", job(f"files: {{'{path}': x}}")) for path in ("/a.py", "../a.py", "a/../../b", "a/./b", "a//b", "a/", "C:/a")),
+    ("bad-name", f"{J}.files.{'a' * 256}", "255 bytes", job(f"files: {{{'a' * 256}: x}}")),
+    ("conflicting-keys", f'{J}.files["a/b/c.py"]', "a folder too", job("files: {a: x, a/b/c.py: x}")),
     ("bad-name", f"{J}.filesFrom", "ConfigMap", job("filesFrom: My_Code")),
     ("conflicting-keys", f"{ENV}.working_dir", "py_modules", job("files: {a: x}, runtimeEnv: {working_dir: 's3://b/a.zip'}")),
     ("conflicting-keys", f"{ENV}.working_dir", "Remove one", job("filesFrom: a, runtimeEnv: 'working_dir: s3://b/a.zip'")),
@@ -110,7 +111,7 @@ SOUND = [
     job("cluster: b, entrypointResources: {GPU: 1}", TWO),
     job("schedule: '0 0 29 2 *'"),
     job("schedule: '0 0 30 2 mon'"),
-    job("files: {.env: x, __init__.py: '', TODO: x}, filesFrom: more"),
+    job("files: {.env: x, __init__.py: '', TODO: x, src/é b/..c.py: x}, filesFrom: more"),
     job("runtimeEnv: {working_dir: 'https://a.example/b.zip', env_vars: {A: 1}, my_plugin: 1}"),
     job("runtimeEnv: '# nothing'"),
     asks("CPU: 8, memory: 7Gi"),
@@ -190,3 +191,14 @@ def test_a_careless_edit_is_blamed_on_the_job_and_never_crashes():
 def test_the_manual_lists_each_code():
     listed = re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/validation.md").read_text(), re.MULTILINE)
     assert {code for code, *_ in (*ERRORS, *WARNINGS)} <= set(listed)
+
+
+def test_the_files_of_serve_share_that_room():
+    half = "a" * (MOST_FILE_BYTES // 2)
+    serve = {"config": {"applications": [{"import_path": "a:b"}]}, "files": {"src/b": half + "x"}}
+    values = {"jobs": {"one": {"entrypoint": "x", "files": {"a": half}}}, "serve": serve}
+
+    [finding] = [each for each in check_values(values, "demo")[1] if each.is_error]
+
+    assert (finding.code, finding.keys) == ("input-too-large", ("serve", "files", "src/b"))
+    assert all(word in finding.fix for word in ("image", "URL", "storage"))

@@ -2,9 +2,7 @@
 
 import copy
 import importlib
-import os
 import runpy
-import subprocess
 import sys
 import types
 from unittest.mock import MagicMock
@@ -90,12 +88,9 @@ def test_serve_takes_the_examples(schema, name):
     assert is_taken(schema, read_serve_config(checked.clusters[0].serve).data)
 
 
-def test_the_small_example_writes_an_application(tmp_path, monkeypatch):
+def test_the_small_example_holds_an_application(tmp_path, monkeypatch):
     (cluster,) = load([str(ROOT / "values-examples/serve.yaml")]).clusters
-    (command,) = cluster.head.setup_commands
-    subprocess.run(
-        ["sh", "-c", command], env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True
-    )
+    (tmp_path / "greeter.py").write_text(cluster.serve.files["greeter.py"])
     serve = types.SimpleNamespace(deployment=lambda cls: types.SimpleNamespace(bind=cls))
     monkeypatch.setattr(ray, "serve", serve, raising=False)
     app = runpy.run_path(str(tmp_path / "greeter.py"))["app"]

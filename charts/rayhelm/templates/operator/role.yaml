@@ -57,6 +57,12 @@ rules:
     resourceNames: [{{ include "rayhelm.name" (list . "operator") }}]
     verbs: [get, update, delete]
   {{- end }}
+  {{- if or (include "rayhelm.servesRuns" .) (include "rayhelm.servesRayServices" .) }}
+  # A Job's definition, and what filesFrom names.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
+  {{- end }}
   {{- if include "rayhelm.servesRuns" . }}
   # It makes the record of each Job and of each `ray job submit`, and removes old ones.
   - apiGroups: [cluster.ray.io]
@@ -65,10 +71,6 @@ rules:
   - apiGroups: [cluster.ray.io]
     resources: [rayruns/status]
     verbs: [patch]
-  # A Job's definition and its files.
-  - apiGroups: [""]
-    resources: [configmaps]
-    verbs: [get]
   # The templates of one-offs that are not part of their release.
   - apiGroups: [batch]
     resources: [cronjobs]

@@ -66,6 +66,7 @@ def read_kuberay_spec(
     gcs_port = str(flags.get("port", 6379))
     origin.types |= _read_workers(spec, draft, carried, gcs_port, autoscales=autoscales)
     read_queues(draft)
+    values.omit_defaults(dict(carried.section("unset")))
     values.merge(move_known(ClusterValues, carried.section("cluster")))
     return draft
 

@@ -32,6 +32,8 @@ class _Group(BaseModel):
 
 class _Carried(BaseModel):
     cluster: dict[str, Any] = {}
+    unset: dict[str, float] = {}
+    """Keys that the values did not have, with what KubeRay was given in their place."""
     head: _Group = _Group()
     groups: dict[str, _Group] = {}
 

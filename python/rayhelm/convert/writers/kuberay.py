@@ -85,6 +85,8 @@ def write_kuberay(draft: Draft, *, for_jobs: bool = False) -> Json:
     metadata = metadata_of(draft)
     write_queue(draft, cluster, metadata)
     parts = {"cluster": settings, "head": head_kept, "groups": groups_kept}
+    if cluster.spec.idle_timeout_minutes is None:
+        parts["unset"] = {"idleTimeoutMinutes": DEFAULT_IDLE_MINUTES}
     if carried := {key: part for key, part in parts.items() if part}:
         metadata["annotations"] = {**metadata.get("annotations", {}), CARRIED: json.dumps(carried)}
     return {"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": metadata, "spec": spec}
@@ -145,7 +147,8 @@ def _scaling(cluster: Cluster, worker: ResolvedType, least: int) -> Json:
     }
     if worker.hosts > 1:
         scaling["numOfHosts"] = worker.hosts
-    if worker.idle_seconds != _idle_seconds(cluster):
+    is_only_set_here = cluster.spec.idle_timeout_minutes is None and not worker.goes_when_deserted
+    if is_only_set_here or worker.idle_seconds != _idle_seconds(cluster):
         scaling["idleTimeoutSeconds"] = _seconds(worker.idle_seconds)
     if worker.priority:
         scaling["priority"] = worker.priority

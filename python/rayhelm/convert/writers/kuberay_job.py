@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shlex
 
 from rayhelm.api.jobs import Job
@@ -16,6 +17,7 @@ from rayhelm.validation.source import read_documents
 
 _FOLDER = "/mnt/job"
 _LONGEST_NAMES = {"RayJob": 47, "RayCronJob": 36}
+_KEY = re.compile(r"(?!\.\.)[-\w.]{1,253}", re.ASCII)
 _EXPRESSED = {
     *("entrypoint", "cluster", "runtimeEnv", "files", "filesFrom", "entrypointResources"),
     *("metadata", "retries", "timeoutMinutes", "priority", "suspend"),
@@ -41,10 +43,10 @@ def write_kuberay_job(
     metadata: Json = {"name": job.name, "namespace": namespace}
     spec = _what_runs(model) | _limits(job, model)
     files: list[Json] = []
+    sources: list[Json] = [{"name": model.files_from}] if model.files_from else []
     if model.files:
-        named = metadata | {"name": f"{job.name}-files"}
-        files = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": named, "data": model.files}]
-    sources = [*filter(None, [model.files_from]), *(each["metadata"]["name"] for each in files)]
+        config_map, source = _own_files(model.files, metadata | {"name": f"{job.name}-files"})
+        files, sources = [config_map], [*sources, source]
     spec |= _submission(job, model, sources, cluster) | _where(job, model, cluster)
     kind = "RayCronJob" if model.schedule else "RayJob"
     if len(job.name) > _LONGEST_NAMES[kind]:
@@ -66,6 +68,15 @@ def write_kuberay_job(
         spec = {"schedule": model.schedule, "timeZone": model.time_zone, "jobTemplate": spec}
     spec |= {"suspend": True} if model.suspend else {}
     return [*files, {"apiVersion": "ray.io/v1", "kind": kind, "metadata": metadata, "spec": spec}]
+
+
+def _own_files(files: dict[str, str], metadata: Json) -> tuple[Json, Json]:
+    """Their ConfigMap, and how a volume names it. A key cannot hold a folder."""
+    source = {"name": metadata["name"]}
+    if not all(map(_KEY.fullmatch, files)):
+        source["items"] = [{"key": f"file-{n}", "path": path} for n, path in enumerate(files)]
+        files = {f"file-{n}": text for n, text in enumerate(files.values())}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": files}, source
 
 
 def _what_runs(model: Job) -> Json:
@@ -99,7 +110,7 @@ def _limits(job: JobDraft, model: Job) -> Json:
     return limits
 
 
-def _submission(job: JobDraft, model: Job, sources: list[str], cluster: Json | None) -> Json:
+def _submission(job: JobDraft, model: Job, sources: list[Json], cluster: Json | None) -> Json:
     """HTTPMode passes no shell, but only a submitter's pod can upload files."""
     expanded = [key for key in ("runtimeEnv", "metadata") if expansions(str(job.entry.get(key)))]
     if not sources:
@@ -108,7 +119,7 @@ def _submission(job: JobDraft, model: Job, sources: list[str], cluster: Json | N
     for key in expanded:
         message = "KubeRay's submitter will expand each `$` and backquote in this, in its own pod."
         job.entry.note(key, f"{message} Set such a value in the job's code instead.")
-    maps = [{"configMap": {"name": name}} for name in sources]
+    maps = [{"configMap": each} for each in sources]
     head = cluster["spec"]["headGroupSpec"]["template"]["spec"] if cluster else {}
     submitter = {
         "name": "ray-job-submitter",

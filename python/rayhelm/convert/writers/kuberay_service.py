@@ -9,11 +9,14 @@ from rayhelm.convert.writers.yaml_text import yaml_text
 from rayhelm.validation.serve_reader import read_serve_config
 
 _LONGEST_NAME = 47
+_NO_CODE = "KubeRay takes no code. Put it in the image, or name a URL in runtime_env.working_dir."
 _CANNOT = {
     "surgePercent": (
         "KubeRay upgrades in steps only behind a Gateway, so it will start a whole second cluster. "
         "If you have one, add an upgradeStrategy with its class and this as maxSurgePercent."
     ),
+    "files": _NO_CODE,
+    "filesFrom": _NO_CODE,
     "deadlineMinutes": "KubeRay never gives an upgrade up.",
 }
 

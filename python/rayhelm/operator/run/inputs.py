@@ -11,11 +11,12 @@ from rayhelm.api.quantity import scalar_text
 from rayhelm.api.run import RunStatus
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.dashboard import Submission
-from rayhelm.clients.kube import CONFIGMAPS, SECRETS, Json
+from rayhelm.clients.kube import SECRETS, Json
 from rayhelm.errors import UserError
 from rayhelm.jobs.package import ON_A_NODE, Package
 from rayhelm.operator.run.decide.seen import Job, Run
 from rayhelm.operator.runtime.api import Api
+from rayhelm.operator.shared.config_maps import files_in
 
 _INCLUDE = re.compile(r"(-[rc]|--requirement|--constraint)[\s=]*(?:\./)?(\S+)")
 _LOGIN = re.compile(r"(?<=://)[^/@\s]+(?=@)")
@@ -62,10 +63,9 @@ async def read_input(api: Api, run: Run) -> Input:
 
 
 async def read_config_map(api: Api, name: str) -> dict[str, bytes]:
-    if not (found := await api.get(CONFIGMAPS, name)):
+    if (files := await files_in(api, name)) is None:
         raise InputMissing(f"Its ConfigMap {name} does not exist. Create it.")
-    texts = {key: text.encode() for key, text in found.get("data", {}).items()}
-    return texts | {key: base64.b64decode(x) for key, x in found.get("binaryData", {}).items()}
+    return files
 
 
 async def read_definition(api: Api, job: Job) -> Json:

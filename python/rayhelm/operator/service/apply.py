@@ -14,6 +14,7 @@ from rayhelm.clients.kube import (
 )
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
+from rayhelm.operator.service.code import CodeStore
 from rayhelm.operator.service.decide.seen import Applied, Seen
 from rayhelm.operator.service.decide.steps import Steps
 from rayhelm.operator.service.observe import MemberLink
@@ -28,9 +29,10 @@ _MOST_PODS = 32
 
 
 class Applier:
-    def __init__(self, context: Context, tokens: Tokens) -> None:
+    def __init__(self, context: Context, tokens: Tokens, code: CodeStore) -> None:
         self._context = context
         self._tokens = tokens
+        self._code = code
         self._settled: Settled = {}
         self._refusal: Fault | None = None
 
@@ -48,6 +50,7 @@ class Applier:
         leaving = steps.leave[:_MOST_PODS] if any(has_entered) or not entries else []
         calls = [
             *(self._label(pod, None) for pod in leaving),
+            self._code.supply(seen.members),
             *map(self._write, steps.writes),
             *(self._delete(obj, why) for obj, why in steps.deletions),
         ]

@@ -5,6 +5,7 @@ from rayhelm.operator.runtime.controller import Context, LoopContext
 from rayhelm.operator.runtime.informer import own_watch
 from rayhelm.operator.service import observe
 from rayhelm.operator.service.apply import Applier
+from rayhelm.operator.service.code import CodeStore
 from rayhelm.operator.service.decide import decide
 from rayhelm.operator.service.decide.seen import Applied
 from rayhelm.operator.service.decide.status import memory_from
@@ -38,8 +39,9 @@ class ServiceReconciler:
     def __init__(self, context: Context, tokens: Tokens, connections: RayConnections) -> None:
         self.name: str = context.resource["metadata"]["name"]
         self._context = context
-        self._observer = observe.Observer(context, tokens, connections)
-        self._applier = Applier(context, tokens)
+        code = CodeStore(context)
+        self._observer = observe.Observer(context, tokens, code, connections)
+        self._applier = Applier(context, tokens, code)
         self._reporter = Reporter(context)
         generation = context.resource["metadata"]["generation"]
         self._memory = memory_from(self._reporter.status, generation)

@@ -9,7 +9,8 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.clients.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES, Json, annotations
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
-from rayhelm.operator.service.decide.member import read_member, service_uid
+from rayhelm.operator.service.code import Code, CodeStore
+from rayhelm.operator.service.decide.member import Member, read_member, service_uid
 from rayhelm.operator.service.decide.seen import Applied, Seen
 from rayhelm.operator.service.decide.upkeep import service_names
 from rayhelm.operator.service.decide.version import Version, version_of
@@ -60,28 +61,30 @@ class MemberLink:
 
 
 class Observer:
-    def __init__(self, context: Context, tokens: Tokens, connections: RayConnections) -> None:
+    def __init__(
+        self, context: Context, tokens: Tokens, code: CodeStore, connections: RayConnections
+    ) -> None:
         self.links: dict[str, MemberLink] = {}
         """By member."""
         self._context = context
         self._tokens = tokens
+        self._code = code
         self._pod_secrets = PodSecrets(context)
         self._connections = connections
         self._probes = Probes(context, connections)
         self._spec = Spec()
-        self._wanted: Version | None = None
+        self._wanted: tuple[Cluster, Version] | None = None
 
     def spec(self) -> tuple[Cluster | None, Fault | None]:
         """Return the last good spec, if there is one, and what is wrong with the latest."""
         spec, resource = self._spec, self._context.resource
-        is_new = spec.update(resource["metadata"], {"serve": {}, **resource.get("spec", {})})
-        if is_new and spec.last_good:
-            self._wanted = version_of(spec.last_good, owner_of(resource))
+        spec.update(resource["metadata"], {"serve": {}, **resource.get("spec", {})})
         return spec.last_good, spec.invalid
 
     async def observe(self, service: Cluster, applied: Applied, counts_jobs: bool) -> Seen:
-        assert self._wanted
+        assert service.serve
         context = self._context
+        code = await self._code.wanted(service.serve)
         lacks_secret, obstacle = await self._read_token(service)
         others = {
             name: found
@@ -95,15 +98,15 @@ class Observer:
         seen = Seen(
             service,
             owner_of(context.resource),
-            self._wanted,
+            self._version(service, code, members),
             self._spec.generation,
             members,
             pods,
             services={**others, **context.owned(OWN_SERVICES)},
             budget=budgets.get(labels.disruption_budget_name(service.name)),
             lacks_secret=lacks_secret,
-            obstacle=obstacle,
-            invalid=self._spec.invalid,
+            obstacle=obstacle or (None if members else code.fault),
+            invalid=self._spec.invalid or code.fault,
             applied=applied,
         )
         self._link_heads(seen, counts_jobs)
@@ -119,6 +122,16 @@ class Observer:
         self._probes.close()
         while self.links:
             self.links.popitem()[1].close()
+
+    def _version(self, service: Cluster, code: Code, members: list[Member]) -> Version:
+        """A spec whose files cannot be had waits whole, since its config may need them."""
+        if code.fault and members:
+            return max(members, key=lambda x: (x.record.completed, x.record.serial)).version
+        last = self._wanted
+        if last is None or last[0] is not service or last[1].code != code.digest:
+            owner = owner_of(self._context.resource)
+            self._wanted = last = service, version_of(service, owner, code.digest)
+        return last[1]
 
     def _reached(self, seen: Seen) -> dict[str, bool | None]:
         """Only where another machine could take the requests."""

@@ -8,6 +8,7 @@ from rayhelm.api import kueue, labels
 from rayhelm.api.merge import Json
 from rayhelm.api.times import seconds_of
 from rayhelm.in_pod.supervisor.plan import FENCE_SECONDS
+from rayhelm.manifests import serve_code
 from rayhelm.manifests.pod import START_COMMAND
 from rayhelm.operator.shared import faults
 from rayhelm.operator.shared.faults import NODE_LOST, QUEUED, Fault
@@ -252,6 +253,7 @@ def _ray_container(pod: Json) -> Json:
 
 def secrets_of(container: Json, volumes: list[Json]) -> tuple[str, ...]:
     variables = (each for each in container.get("env", []) if each["name"] != "RAY_AUTH_TOKEN")
+    volumes = [each for each in volumes if each["name"] != serve_code.VOLUME]
     projected = (x for each in volumes for x in each.get("projected", {}).get("sources", []))
     references = [
         *(each["valueFrom"].get("secretKeyRef") for each in variables if "valueFrom" in each),

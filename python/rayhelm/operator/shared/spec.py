@@ -23,16 +23,15 @@ class Spec:
     invalid: Fault | None = None
     """What is wrong with the latest."""
 
-    def update(self, metadata: Json, spec: Any) -> bool:
-        """Read each generation once. Return whether this is a new and good one."""
+    def update(self, metadata: Json, spec: Any) -> None:
+        """Read each generation once."""
         if self.generation == metadata["generation"]:
-            return False
+            return
         read, self.generation = read_spec(metadata["name"], spec), metadata["generation"]
         if isinstance(read, Fault):
             self.invalid = read
-            return False
-        self.last_good, self.invalid = read, None
-        return True
+        else:
+            self.last_good, self.invalid = read, None
 
 
 def read_spec(name: str, spec: Any) -> Cluster | Fault:

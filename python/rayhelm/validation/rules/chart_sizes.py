@@ -4,6 +4,6 @@ SIZES = {
     "chart": 290_000,
     "cleanup": 16_000,
     "jobs": 12_000,
-    "operator": 254_000,
+    "operator": 256_000,
     "preflight": 98_000,
 }

@@ -8,14 +8,12 @@ from rayhelm.api.keys import Keys, value_at
 from rayhelm.api.release import Values
 from rayhelm.validation.findings import Finding, error, quoted, warning
 from rayhelm.validation.parsing import Parsed
-from rayhelm.validation.rules import entrypoint, runtime_env, syntax, times
+from rayhelm.validation.rules import entrypoint, files, runtime_env, syntax, times
 
 Clusters = Mapping[str, Cluster | None]
 """Each cluster of the release, or None for one that has errors."""
 
 _NEED_A_SCHEDULE = ("timeZone", "concurrencyPolicy", "keepRuns")
-# Helm keeps three copies of them beside the chart's code, in one Secret of 1 MiB.
-MOST_FILE_BYTES = 128 * 1024
 
 
 def check(parsed: Parsed[Values], clusters: Clusters) -> Iterator[Finding]:
@@ -33,13 +31,12 @@ def check(parsed: Parsed[Values], clusters: Clusters) -> Iterator[Finding]:
         if job.reattach_seconds is not None:
             message = "reattachSeconds has no effect: a run does not depend on its pod."
             yield warning("ignored-key", (*keys, "reattachSeconds"), message, "Remove it.")
-        yield from _files(keys, job)
+        yield from files.check(keys, job.files, job.files_from)
         yield from runtime_env.check((*keys, "runtimeEnv"), job)
         cluster = clusters.get(job.cluster or next(iter(clusters), ""))
         is_known = job.cluster or (len(clusters) == 1 and "cluster" not in lost)
         known = cluster if is_known else None
         yield from entrypoint.check((*keys, "entrypointResources"), job.entrypoint_resources, known)
-    yield from _total_size(parsed.model.jobs)
 
 
 def _cluster(keys: Keys, job: Job, values: Values, clusters: Clusters) -> Iterator[Finding]:
@@ -74,26 +71,3 @@ def _schedule(keys: Keys, job: Job, parsed: Parsed[Values]) -> Iterator[Finding]
         if value_at(parsed.data, (*keys, key)) is not None:
             message = f"{key} has no effect without a schedule: the job runs once, at the install."
             yield warning("ignored-key", (*keys, key), message, "Add a schedule, or remove it.")
-
-
-def _files(keys: Keys, job: Job) -> Iterator[Finding]:
-    for name in job.files:
-        yield from syntax.FILE_NAME.check((*keys, "files", name), "a file's name", name)
-    if job.files_from:
-        source = (*keys, "filesFrom")
-        yield from syntax.OBJECT_NAME.check(source, "a ConfigMap's name", job.files_from)
-
-
-def _total_size(jobs: Mapping[str, Job]) -> Iterator[Finding]:
-    sizes: dict[Keys, int] = {
-        ("jobs", name, "files", file): len(text.encode())
-        for name, job in jobs.items()
-        for file, text in job.files.items()
-    }
-    if (total := sum(sizes.values())) > MOST_FILE_BYTES:
-        message = (
-            f"The jobs' files come to {total:,} bytes, and a release has room for "
-            f"{MOST_FILE_BYTES:,}. This is the largest."
-        )
-        fix = "Use filesFrom, the image, or runtimeEnv.working_dir."
-        yield error("input-too-large", max(sizes, key=sizes.__getitem__), message, fix)

@@ -9,7 +9,7 @@ from rayhelm.api.model import DEFAULT_HEAD_TYPE, DEFAULT_IMAGE, DEFAULT_WORKER_T
 from rayhelm.api.release import ClusterValues, Values
 from rayhelm.validation.findings import Finding, error, quoted, warning
 from rayhelm.validation.parsing import Parsed
-from rayhelm.validation.rules import mesh, syntax
+from rayhelm.validation.rules import files, mesh, syntax
 from rayhelm.validation.rules.access import check_exposure, service_ports
 from rayhelm.validation.rules.images import check_reference
 from rayhelm.validation.rules.sizes import check_resources
@@ -47,6 +47,7 @@ def check(parsed: Parsed[Values]) -> Iterator[Finding]:
             message = f"The entry {quoted(name)} is null, so no such cluster is created."
             yield warning("null-cluster", ("clusters", name), message, "Write {} to create it.")
     yield from _null_types(parsed)
+    yield from files.check_total(values)
 
 
 def check_doors(own: ClusterValues, cluster: Cluster, hosts: dict[str, str]) -> Iterator[Finding]:

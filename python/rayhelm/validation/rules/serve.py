@@ -9,7 +9,14 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.api.keys import Keys, entries
 from rayhelm.api.serve import Serve, ServeConfig
 from rayhelm.validation.findings import Finding, error, has_errors, quoted, warning
-from rayhelm.validation.rules import serve_config, serve_keys, serve_pods, serve_replicas, syntax
+from rayhelm.validation.rules import (
+    files,
+    serve_config,
+    serve_keys,
+    serve_pods,
+    serve_replicas,
+    syntax,
+)
 from rayhelm.validation.rules.subject import Subject
 from rayhelm.validation.serve_reader import read_serve_config
 from rayhelm.validation.source import Document, SourceError, read_documents
@@ -31,6 +38,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield from syntax.SERVICE_NAME.check((*_SERVICE, "name"), "a Service's name", name)
     yield from check_service_name(cluster, {labels.head_service_name(cluster.name): cluster.name})
     yield from syntax.check_annotations(subject.written, (*_SERVICE, "annotations"))
+    yield from files.check(("serve",), serve.files, serve.files_from)
     try:
         documents = _documents(serve)
     except SourceError as fault:

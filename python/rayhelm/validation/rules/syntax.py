@@ -51,10 +51,11 @@ LABEL_KEY = Form(
     free_text=True,
 )
 SECRET_KEY = Form(r"[-\w.]+", 253, "letters, digits, '-', '_' and '.'")
-FILE_NAME = Form(
-    r"(?!\.\.|\.$)[-\w.]+",
-    253,
-    "letters, digits, '-', '_' and '.', with no folder and no '..' first",
+FILE_PATH = Form(
+    # Ray would not unpack what Windows takes for a path of its own.
+    r"(?![A-Za-z]:)(?!(.*/)?\.\.?(/|$))[^/\\\x00-\x1f]+(/[^/\\\x00-\x1f]+)*",
+    1024,
+    "characters, as a relative path such as src/app.py, with no '.', '..' or backslash as a step",
     free_text=True,
 )
 

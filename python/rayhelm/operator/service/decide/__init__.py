@@ -41,8 +41,10 @@ def _carried_over(seen: Seen, before: Memory) -> Memory:
         sent={name: sent for name, sent in before.sent.items() if name in names},
         settled={**before.settled, **seen.applied.settled},
     )
-    if seen.generation != before.generation and not seen.invalid:
-        memory.generation, memory.step_began, memory.failure = seen.generation, None, None
+    wanted = seen.generation, seen.wanted.code
+    if wanted != (before.generation, before.code) and not seen.invalid:
+        memory.generation, memory.code = wanted
+        memory.step_began = memory.failure = None
     return memory
 
 

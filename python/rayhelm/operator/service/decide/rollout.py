@@ -238,6 +238,7 @@ class Rollouts:
         if memory.failure is None:
             memory.failure = FailedRollout(
                 generation=self._seen.generation,
+                code=self._seen.wanted.code,
                 time=timestamp(self._timers.now),
                 reason=fault.reason,
                 message=fault.message,

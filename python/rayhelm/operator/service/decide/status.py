@@ -31,7 +31,7 @@ def memory_from(status: api.ServiceStatus, generation: int) -> Memory:
     # The status adds up the replicas of all that serve.
     memory.sizes = {serving[0]: sizes_in(serve.applications)} if len(serving) == 1 else {}
     if serve.failed_rollout and serve.failed_rollout.generation == generation:
-        memory.failure = serve.failed_rollout
+        memory.failure, memory.code = serve.failed_rollout, serve.failed_rollout.code
     if serve.rollout and status.observed_generation == generation:
         memory.step_began = seconds_of(serve.rollout.since)
     return memory

@@ -41,6 +41,8 @@ class Memory:
 
     generation: int = 0
     clusters_made: int = 0
+    code: str | None = None
+    """The digest of the wanted files. It can change within one generation."""
     step_began: float | None = None
     failure: FailedRollout | None = None
     is_settled: bool = False

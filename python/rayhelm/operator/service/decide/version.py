@@ -1,4 +1,4 @@
-"""A version is what a cluster runs: its pods and its Serve config."""
+"""A version is what a cluster runs: its pods, its files and its Serve config."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ from rayhelm.api.merge import Json
 from rayhelm.manifests.first_hash import first_hashes
 from rayhelm.manifests.identity import Owner, digest, template_hash
 from rayhelm.manifests.ray_service import first_member, member_spec
+from rayhelm.manifests.serve_code import with_code
 from rayhelm.validation.serve_reader import read_serve_config
 
 # No pod type has this name.
@@ -24,14 +25,20 @@ class Version:
     first_templates: frozenset[tuple[str, str]] = frozenset()
     """The same, as a member that chart 0.2.0 made has them until it is stamped anew."""
 
+    @property
+    def code(self) -> str | None:
+        """A digest of its files."""
+        code: str | None = self.spec.get("serving", {}).get("code")
+        return code
+
     def can_grow_from(self, templates: dict[str, str]) -> bool:
         """Limits may change in place, and pod types may be added."""
         return templates.items() <= {*self.templates.items(), *self.first_templates}
 
 
-def version_of(service: Cluster, owner: Owner) -> Version:
+def version_of(service: Cluster, owner: Owner, code: str | None = None) -> Version:
     assert service.serve
-    config, cluster = read_serve_config(service.serve), first_member(service, owner)
+    config, cluster = read_serve_config(service.serve), first_member(service, owner, code)
     types = cluster.types
 
     def entry(pod_type: ResolvedType, stamp: str) -> tuple[str, str]:
@@ -40,5 +47,6 @@ def version_of(service: Cluster, owner: Owner) -> Version:
 
     templates = dict(entry(each, template_hash(cluster, each)) for each in types)
     first = frozenset(entry(each, x) for each in types for x in first_hashes(cluster, each))
-    spec = member_spec(service, owner.uid)
-    return Version(spec, digest(spec), templates, config.data, first)
+    spec = member_spec(service, owner.uid, code)
+    data = with_code(config.data) if code else config.data
+    return Version(spec, digest(spec), templates, data, first)
