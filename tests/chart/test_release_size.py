@@ -105,8 +105,8 @@ def test_the_estimate_is_a_little_above_what_helm_stores(values):
 
 
 def test_a_release_that_helm_could_not_store_is_refused_with_the_cause_and_the_way_out(validate):
-    # Enough that they outweigh the code, which takes nearly half of the room.
-    count = (LIMIT - estimate({})) // 28_000 + 3
+    # Enough that they outweigh the code, which takes about half of the room.
+    count = max(LIMIT - estimate({}), estimate({})) // 28_000 + 1
     values = clusters(count) | {"podDefaults": variables(40_000)}
     assert stored_size(values) > LIMIT
 

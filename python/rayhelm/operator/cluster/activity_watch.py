@@ -33,12 +33,12 @@ class ActivityWatch:
     async def look(
         self, cluster: Cluster, head: Pod, watch: HeadWatch, *, head_must_go: bool
     ) -> Activity | Unknown:
-        now = self._context.env.monotonic()
-        period = watch.state and self._period(cluster, head, watch.state, head_must_go=head_must_go)
-        if watch.state is None or period is None:
+        now, ray = self._context.env.monotonic(), watch.state
+        period = self._period(cluster, head, ray, head_must_go=head_must_go) if ray else None
+        if ray is None or period is None:
             self._last = None, now, UNKNOWN
             return UNKNOWN
-        is_urgent = head_must_go and not busy_node(watch.state)
+        is_urgent = head_must_go and not busy_node(ray)
         if is_urgent or self._last[0] is not watch or now - self._last[1] >= period:
             self._last = watch, now, await self._ask(cluster, head, watch)
         found = self._last[2]
