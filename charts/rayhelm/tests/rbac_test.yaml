@@ -25,11 +25,11 @@ tests:
               resources: [leases]
               resourceNames: [rayhelm-operator]
               verbs: [get, update, delete]
+            - {apiGroups: [""], resources: [configmaps], verbs: [get]}
             - apiGroups: [cluster.ray.io]
               resources: [rayruns]
               verbs: [get, list, watch, create, patch, delete]
             - {apiGroups: [cluster.ray.io], resources: [rayruns/status], verbs: [patch]}
-            - {apiGroups: [""], resources: [configmaps], verbs: [get]}
             - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch]}
             - {apiGroups: [""], resources: [secrets], verbs: [delete]}
             - apiGroups: [coordination.k8s.io]
