@@ -15,7 +15,7 @@ from support.stored_release import grown_chart, large_values, stored_size
 from support.tenant import RESTRICTED, add_tenant, can
 
 RBAC = "rbac.authorization.k8s.io"
-IDLE = {"operator": {"replicas": 0}, "image": None, "podDefaults": None}
+IDLE = {"operator": {"replicas": 0}} | dict.fromkeys(["image", "podDefaults", "idleTimeoutMinutes"])
 # Each program that pods run brings its own code.
 EVERY_PROGRAM = {
     "jobs": {"once": {"entrypoint": "true", "suspend": True}},
