@@ -225,7 +225,9 @@ def test_a_cluster_of_its_own_goes_with_the_run_whose_record_stays(namespace, re
     shown = listed(namespace)[run_id]
     assert (shown["cluster"], shown["state"], shown["exitCode"]) == (own, "Failed", 5)
     logs = run(*rayhelm(namespace, "logs", "--follow", run_id), check=False)
-    assert (logs.returncode, "own waits\nown is done\n" in logs.stdout) == (5, True)
+    # Ray's own first line is buffered, and may land between the two.
+    own_lines = [line for line in logs.stdout.splitlines() if line.startswith("own ")]
+    assert (logs.returncode, own_lines) == (5, ["own waits", "own is done"]), logs.stdout
     assert "from the run's record" in logs.stderr
 
 

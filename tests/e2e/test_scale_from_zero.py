@@ -75,7 +75,7 @@ def test_without_a_timeout_a_worker_waits_for_a_notebook_and_not_for_nobody(name
     unset = {"idleTimeoutMinutes": None}
     cluster = namespace.install(*scale_from_zero.VALUES, unset).cluster.wait_ready()
     two_cells = """
-        host = ray.remote(socket.gethostname)
+        host = ray.remote(lambda: socket.gethostname())
         first = ray.get(host.remote())
         time.sleep(20)  # The break between two cells, and twice what a deserted worker waits.
         result = [first, ray.get(host.remote())]
