@@ -15,8 +15,8 @@ from rayhelm_ci.bench.bill import spare
 from rayhelm_ci.bench.bill.host import Host
 from rayhelm_ci.bench.bill.kuberay import KubeRay
 from rayhelm_ci.bench.bill.ours import SLEEP, Rayhelm
-from rayhelm_ci.bench.bill.report import BILL, FAILED, OVERRUN, SLEEPER, TIME, report
-from rayhelm_ci.bench.bill.workloads import WORKLOADS
+from rayhelm_ci.bench.bill.report import BILL, FAILED, OVERRUN, SECOND_CELL, SLEEPER, TIME, report
+from rayhelm_ci.bench.bill.workloads import BATCHES, NOTEBOOK, WORKLOADS
 from rayhelm_ci.bench.inside import is_inside, run_inside
 from rayhelm_ci.bench.operator import figures, peer
 from rayhelm_ci.bench.operator.contenders import CHART
@@ -28,9 +28,10 @@ _SPARE = "spare"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, measures = parser.add_argument, [*WORKLOADS, _SPARE]
+    add, measures = parser.add_argument, [*WORKLOADS, _SPARE, SECOND_CELL]
     peer.add_arguments(parser)
     add("--contenders", nargs="+", choices=_CONTENDERS, help="default: all that can be run")
+    add("--defaults", action="store_true", help="both sides' own timeouts, and KubeRay untuned")
     add("--only", nargs="+", choices=measures, default=measures, help="only these measures")
     add("--repeats", type=int, default=1, metavar="N", help="default: %(default)s")
     add("--samples", type=Path, metavar="FILE", help="add to this file (default: a new one)")
@@ -40,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check(args)
+    args.peer_defaults |= args.defaults
     path = args.samples or TOOLS / "bench" / time.strftime("bill-%Y%m%d-%H%M%S.jsonl")
     failures: list[str] = []
     if not args.report_only:
@@ -48,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         _measure(args, path, failures)
     earlier = figures.load(args.peer_samples) if args.peer_samples else {}
     theirs = {key: values for key, values in earlier.items() if key[1] == figures.PEER}
-    print(*report(theirs | figures.load(path)), sep="\n")
+    print(*report(theirs | figures.load(path), args.defaults), sep="\n")
     return int(bool(failures))
 
 
@@ -57,6 +59,8 @@ def _check(args: argparse.Namespace) -> None:
         raise ScriptError("--repeats must be at least 1.")
     if not peer.source_of(args) and "kuberay" in (args.contenders or ()):
         raise ScriptError("The contender kuberay needs --peer-image and --peer-charts.")
+    if args.peer_defaults and not args.defaults:
+        raise ScriptError("--peer-defaults needs --defaults here, so that both sides have theirs.")
     if args.peer_samples and not args.peer_samples.is_file():
         raise ScriptError(f"--peer-samples: there is no file {args.peer_samples}.")
     if args.report_only and not (args.samples and args.samples.is_file()):
@@ -65,8 +69,9 @@ def _check(args: argparse.Namespace) -> None:
 
 def _measure(args: argparse.Namespace, path: Path, failures: list[str]) -> None:
     """One contender at a time: a pod's start takes seconds of CPU, and would delay another's."""
-    chosen = args.contenders or _CONTENDERS
-    names = [name for name in WORKLOADS if name in args.only]
+    chosen = args.contenders or _CONTENDERS[: 2 if args.defaults else None]
+    known = [*BATCHES, SECOND_CELL] if args.defaults else [*WORKLOADS]
+    names = [name for name in known if name in args.only]
     source = peer.source_of(args) if names and "kuberay" in chosen else None
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
@@ -77,13 +82,14 @@ def _measure(args: argparse.Namespace, path: Path, failures: list[str]) -> None:
     with peer.crds_of(source) if source else contextlib.nullcontext():
         for repeat in lab.repeats():
             for host in in_turn(_hosts(lab, chosen) if names else [], repeat):
+                host.has_defaults = args.defaults
                 with _surviving(lab, "start", host.name, failures), host:
                     host.start_meter()
                     host.start()
                     for name in names:
                         with _surviving(lab, name, host.name, failures):
-                            _replay(host, name)
-            if _SPARE in args.only and "rayhelm" in chosen:
+                            _second_cell(host) if name == SECOND_CELL else _replay(host, name)
+            if _SPARE in args.only and "rayhelm" in chosen and not args.defaults:
                 with _surviving(lab, _SPARE, figures.OURS, failures):
                     spare.measure(lab)
 
@@ -108,6 +114,12 @@ def _surviving(lab: Lab, name: str, who: str, failures: list[str]) -> Iterator[N
         print(f"error: {who}: {name}: {error}", file=sys.stderr)
         lab.record(f"{name} {FAILED}", who, 1)
         failures.append(name)
+
+
+def _second_cell(host: Host) -> None:
+    host.go_to_zero()
+    cell = host.play([NOTEBOOK])["requests"][-1]
+    host.lab.record(SECOND_CELL, host.name, cell["finished"] - cell["submitted"])
 
 
 def _replay(host: Host, name: str) -> None:

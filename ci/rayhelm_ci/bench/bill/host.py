@@ -20,6 +20,8 @@ class Host(Contender):
     """One cluster, and a pod from which its user works."""
 
     head_service: str
+    has_defaults = False
+    """It is given no timeouts."""
 
     def start_meter(self) -> None:
         self.meter = Meter()

@@ -16,8 +16,7 @@ class KubeRay(Host):
 
     def __init__(self, lab: Lab, source: PeerSource) -> None:
         super().__init__(lab)
-        # The targets are held against the tuned one alone.
-        self.name = PEER if source.is_tuned else f"{PEER} defaults"
+        self.name = PEER
         self._source = source
 
     def install(self) -> None:
@@ -25,10 +24,13 @@ class KubeRay(Host):
         self.helm("install", "operator", self._source.charts / peer.OPERATOR_CHART, values)
         self._stack.callback(self.kubectl, "delete", "rayclusters.ray.io", "--all")
         scaling = {"version": "v2", "idleTimeoutSeconds": menu.IDLE_SECONDS}
+        options = peer.autoscaler_options(self._source) | scaling
+        if self.has_defaults:
+            options = {key: value for key, value in options.items() if key not in scaling}
         spec = {
             "rayVersion": peer.ray_version(self.lab.ray_image),
             "enableInTreeAutoscaling": True,
-            "autoscalerOptions": peer.autoscaler_options(self._source) | scaling,
+            "autoscalerOptions": options,
             "headGroupSpec": self._group({"num-cpus": 0}, is_head=True),
             "workerGroupSpecs": [self._workers(*each) for each in menu.WORKERS.items()],
         }
@@ -43,7 +45,8 @@ class KubeRay(Host):
     def _group(self, flags: dict[str, int], *, is_head: bool) -> Json:
         ray = peer.ray_container(self._source, is_head=is_head)
         ray |= {"name": self.ray_container, "image": self.lab.ray_image}
-        grace = {} if is_head else {"terminationGracePeriodSeconds": menu.WORKER_GRACE_SECONDS}
+        short = {"terminationGracePeriodSeconds": menu.WORKER_GRACE_SECONDS}
+        grace = {} if is_head or self.has_defaults else short
         return {
             "rayStartParams": {flag: str(amount) for flag, amount in flags.items()},
             "template": {"spec": {"containers": [ray], **grace}},

@@ -40,5 +40,9 @@ class Rayhelm(Host):
             "podTypes": {name: pod_type(kind) for name, kind in menu.WORKERS.items()},
             **self._values,
         }
+        if self.has_defaults:
+            del values["idleTimeoutMinutes"]
+            for each in values["podTypes"].values():
+                del each["podConfig"]
         values["podTypes"] = {"rayHeadType": head, **values["podTypes"]}
         self.helm("install", CLUSTER, current_chart(), values)

@@ -117,3 +117,6 @@ _MAKERS: dict[str, Callable[[random.Random], Workload]] = {
     "day": _day,
 }
 WORKLOADS = {name: make(random.Random(name)) for name, make in _MAKERS.items()}
+BATCHES = [name for name, workload in WORKLOADS.items() if len(workload.sessions) == 1]
+# Two cells, two minutes apart. It is played only with the default timeouts, for the second's wait.
+NOTEBOOK = Session(0, [Request(at, [Unit(PLAIN, 0)] * 2) for at in (0, 135)])
