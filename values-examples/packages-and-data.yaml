@@ -1,9 +1,8 @@
 # Python packages, a Secret and a shared volume in every Ray pod. Make the two objects first:
 #   kubectl create secret generic warehouse --from-literal=password=...
 #   a PersistentVolumeClaim named datasets, with the access mode ReadWriteMany
+packages: [pandas==2.2.3, pyarrow==18.1.0]
 podDefaults:
-  setupCommands:
-    - pip install --no-cache-dir pandas==2.2.3 pyarrow==18.1.0
   env:
     WAREHOUSE_HOST: warehouse.data.svc
     WAREHOUSE_PASSWORD: {secretKeyRef: {name: warehouse, key: password}}

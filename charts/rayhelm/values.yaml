@@ -4,6 +4,9 @@
 # The Ray image. It needs bash and ray[default].
 # image: rayproject/ray:2.61.0-py311
 
+# Python packages for every pod, built once. Or use --set-file packages=requirements.txt.
+# packages: [emoji==2.14.0]
+
 # The kinds of pod. Without any you get a head that takes no tasks, and 0 to 3 small workers.
 podTypes: {}
 #  rayHeadType:

@@ -11,6 +11,7 @@ from rayhelm.manifests.serve_code import KEY as CODE_KEY
 from rayhelm.manifests.serve_code import VOLUME as CODE_VOLUME
 from simulation import machines
 from simulation.api_server import owner_of, with_metadata
+from simulation.builds import Builds
 from simulation.waker import Waker
 from support.start_script import plan_of
 
@@ -33,6 +34,7 @@ class Pod:
         self.session, self.image = self.notes.get(labels.SESSION), self.container["image"]
         self.env = {each["name"]: each for each in self.container.get("env", [])}
         self.token = self.node = self.state = self.deadline = self.waker = self.left = None
+        self.builds = Builds(world, self) if labels.BUILD_ORDER in self.notes else None
         self.is_scheduled = self.is_running = self.has_ended = self.is_gone = False
         self.is_ready, self.answered = False, 0
         self.files = {}
@@ -254,7 +256,7 @@ class Kubelet:
             pod.is_harmed = True
             self._show(pod, {"waiting": {"reason": "ImagePullBackOff"}})
             return
-        if pod.role == labels.IMAGE_CHECK:
+        if pod.role == labels.IMAGE_CHECK and not pod.builds:
             self.end(pod, code=0)
             return
         if source := pod.env.get("RAY_AUTH_TOKEN", {}).get("valueFrom", {}).get("secretKeyRef"):
@@ -278,6 +280,8 @@ class Kubelet:
         self._show(pod, pod.state, phase="Running", is_up=not pod.is_head)
         if pod.role == labels.WAKER:
             pod.waker = Waker(self.world, pod)
+        elif pod.builds:
+            pod.builds.build(lambda: self._start_ray(pod) if pod.is_head else self.end(pod, 0))
         elif pod.role != labels.GUARD:
             self.world.later(self.world.random.uniform(*self.join_seconds), self._start_ray, pod)
 

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from rayhelm.clients.gcs import GcsError, GcsTokenRefused, Owned, RayletUnreachable
 from rayhelm.clients.gcs.use import Use
 from rayhelm.clients.kube import ApiError
+from rayhelm.in_pod.supervisor.plan import BUILDS_PORT
 from rayhelm.operator.cluster.controller import ClusterController
 from simulation.api_server import RefusalError
 from simulation.dashboard import Dashboard
@@ -194,6 +195,8 @@ class Connections:
         if pod and not self.process.reaches(pod):
             await asyncio.sleep(5)
             raise TimeoutError
+        if pod and pod.is_running and pod.builds and port == BUILDS_PORT:
+            return pod.builds.connect()
         if not (pod and pod.is_running and pod.waker) or self.process.world.wakers_are_unreachable:
             raise ConnectionRefusedError
         return pod.waker.connect()

@@ -37,6 +37,7 @@ class World:
         """For the operators alone."""
         self.has_karpenter = False
         self.raylets_are_unreachable = self.wakers_are_unreachable = False
+        self.index = {}
 
     def __enter__(self):
         self._log = logging.getLogger("rayhelm")

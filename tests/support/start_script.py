@@ -8,4 +8,4 @@ from rayhelm.in_pod.supervisor.plan import Plan
 
 def plan_of(annotations):
     *_, plan, _, _ = annotations[labels.START_SCRIPT].split("\n")
-    return Plan(**json.loads(plan.removeprefix("#")))
+    return Plan(*json.loads(plan.removeprefix("#")))

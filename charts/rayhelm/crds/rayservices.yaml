@@ -59,6 +59,10 @@ spec:
               image:
                 description: The Ray image of every pod type that names none. It needs `bash` and `ray[default]`.
                 type: string
+              packages:
+                description: 'Python packages for every pod: a list of requirements, or the text of a
+                  requirements file. They are built once for each image, and the pods copy the result.'
+                x-kubernetes-preserve-unknown-fields: true
               imagePullPolicy:
                 description: Pull policy of the Ray containers.
                 type: string
@@ -773,6 +777,57 @@ spec:
                 type: string
               pythonVersion:
                 type: string
+              packages:
+                description: With `packages`.
+                type: object
+                properties:
+                  state:
+                    description: Of the spec's list. It is pending until a head with that list starts.
+                    type: string
+                  message:
+                    type: string
+                  builds:
+                    description: A later head installs the same versions.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        listDigest:
+                          type: string
+                        id:
+                          description: Pods that agree in their image, their platform and their installed
+                            packages have the same.
+                          type: string
+                        image:
+                          type: string
+                        platform:
+                          type: string
+                        versions:
+                          description: All that was installed, as `name==version`. The image has the rest.
+                          type: array
+                          items:
+                            type: string
+                  earlier:
+                    description: Those of the last lists, for a rollback.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        listDigest:
+                          type: string
+                        id:
+                          description: Pods that agree in their image, their platform and their installed
+                            packages have the same.
+                          type: string
+                        image:
+                          type: string
+                        platform:
+                          type: string
+                        versions:
+                          description: All that was installed, as `name==version`. The image has the rest.
+                          type: array
+                          items:
+                            type: string
               workers:
                 type: object
                 properties:

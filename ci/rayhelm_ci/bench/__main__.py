@@ -13,6 +13,7 @@ BENCHMARKS = {
     "jobs": "A job from its apply to its end, beside KubeRay's RayJob.",
     "nodes": "Recovery after a node is powered off, beside KubeRay.",
     "operator": "The operator beside a floor and KubeRay, on real Ray and at scale.",
+    "packages": "A task that needs packages, on a new worker, beside KubeRay's runtime_env.",
     "placement": "Mixes of actors on real Ray, launched at once and in stages.",
     "planner": "The planner beside the installed Ray's scheduler. Needs no cluster.",
     "serve": "Failed requests through upgrades and faults, beside KubeRay's RayService.",

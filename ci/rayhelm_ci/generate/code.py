@@ -26,7 +26,8 @@ _XZ = [{"id": lzma.FILTER_LZMA2, "preset": 9 | lzma.PRESET_EXTREME, "dict_size":
 def programs() -> dict[str, dict[str, bytes]]:
     """The files of each program."""
     sources = Sources(_SOURCES)
-    in_ray_pods = [f"rayhelm.in_pod.{x}" for x in ("supervisor.main", "storage.main", "proxy_hook")]
+    mains = ("supervisor.main", "supervisor.trial", "storage.main", "packages.main", "proxy_hook")
+    in_ray_pods = [f"rayhelm.in_pod.{name}" for name in mains]
     entry_points = {
         # The command imports a subcommand by its name, and pods are given the others' text.
         "operator": [

@@ -46,6 +46,7 @@ TEMPLATE_HASH = f"{GROUP}/template-hash"
 RESTAMPED_HASH = f"{GROUP}/restamped-hash"
 SESSION = f"{GROUP}/session"  # Only workers of a head's session can join it.
 HEAD_SPEC = f"{GROUP}/spec"  # The last spec that the head fitted.
+BUILD_ORDER = f"{GROUP}/build-order"  # What a head needs to know of earlier builds of `packages`.
 START_SCRIPT = f"{GROUP}/start-script"
 SERVICE_UID = f"{GROUP}/service-uid"
 PROXY_HOOK = f"{GROUP}/proxy-hook"
@@ -65,6 +66,7 @@ APPARMOR_PREFIX = "container.apparmor.security.beta.kubernetes.io/"
 OWN_ANNOTATIONS = f"{GROUP}/own-annotations"
 # On a RayService's cluster: what it runs, and how far it has come.
 RECORD = f"{GROUP}/record"
+INHERITED_BUILDS = f"{GROUP}/inherited-builds"
 
 # On the record of a session in Redis. The label has the RayCluster's uid.
 REDIS_KEYS_OF = f"{GROUP}/redis-keys-of"

@@ -8,6 +8,7 @@ from rayhelm.api.api_types import typed
 from rayhelm.api.changes import IN_THE_POD, NOTHING, PATCH, replaces_head, replaces_pod
 from rayhelm.api.fields import Amount, Count, CountOrPercent, Integer, Model, Port, Quantity, Text
 from rayhelm.api.labels import TOKEN_KEY
+from rayhelm.api.packages import Requirements
 from rayhelm.api.podconfig import (
     EnvSource,
     EnvVar,
@@ -204,6 +205,9 @@ class ClusterSettings(Model):
 
     image: Annotated[str, replaces_head("pod_type.fixed_pod")] = DEFAULT_IMAGE
     """The Ray image of every pod type that names none. It needs `bash` and `ray[default]`."""
+    packages: Annotated[Requirements, replaces_head("cluster.spec.packages")] = []
+    """Python packages for every pod: a list of requirements, or the text of a requirements file.
+    They are built once for each image, and the pods copy the result."""
     image_pull_policy: Annotated[Literal["Always", "IfNotPresent", "Never"] | None, IN_THE_POD] = (
         None
     )

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from rayhelm.api.bill import Bill
 from rayhelm.api.fields import StatusModel as StatusModel
+from rayhelm.api.packages import Packages
 
 Phase = Literal["Updating", "Running", "Sleeping", "Suspended", "Error"]
 WORKERS_FAILING = "WorkersFailing"
@@ -122,6 +123,8 @@ class ClusterStatus(StatusModel):
     ports: Ports | None = None
     ray_version: str | None = None
     python_version: str | None = None
+    packages: Packages | None = None
+    """With `packages`."""
     workers: WorkerCounts = Field(default_factory=WorkerCounts)
     cost: float = 0
     """Of all workers that exist now."""

@@ -6,6 +6,7 @@ from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.merge import Json
 from rayhelm.api.serve import HAPROXY_VARIABLE
 from rayhelm.api.template import literal_env
+from rayhelm.in_pod.supervisor.notes import IMAGE_VARIABLE
 from rayhelm.manifests.group import Host
 from rayhelm.manifests.parts import from_field
 from rayhelm.manifests.tpu import tpu_variables
@@ -58,6 +59,7 @@ def _fixed(
         "RAY_OVERRIDE_RESOURCES": json.dumps(resources, sort_keys=True),
         "RAY_AUTH_MODE": "token" if cluster.token_secret else "disabled",
         "RAY_enable_autoscaler_v2": "1",
+        IMAGE_VARIABLE: pod_type.image,
     }
     references = [from_field("RAY_CLOUD_INSTANCE_ID", "metadata.name")]
     if ray_labels := pod_type.ray_labels | (host.labels(pod_type) if host else {}):

@@ -4,6 +4,7 @@ from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
 from rayhelm.api.status import Ports
+from rayhelm.in_pod.supervisor.plan import BUILDS_PORT
 from rayhelm.manifests.identity import Owner
 from rayhelm.manifests.parts import service_of
 
@@ -28,6 +29,7 @@ def _ports(cluster: Cluster) -> list[Json]:
     moved = {usual.gcs: actual.gcs, **dict(known.values())}
     if cluster.spec.fault_tolerance.redis:
         known["gcs"] = (actual.gcs, actual.gcs)
+        known["builds"] = (BUILDS_PORT, BUILDS_PORT)
 
     ports = []
     for given in cluster.spec.head_service_ports:

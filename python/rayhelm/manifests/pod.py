@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rayhelm.api import kueue, labels
 from rayhelm.api.cluster import Cluster, ResolvedType, is_port
 from rayhelm.api.merge import Json, overlay
+from rayhelm.in_pod.supervisor.notes import ORDER_FILE, SPEC_FILE
 from rayhelm.manifests import serve_code
 from rayhelm.manifests.environment import environment
 from rayhelm.manifests.group import Host, join_group
@@ -21,7 +22,7 @@ from rayhelm.manifests.serve_proxy import (
     add_proxy,
     grace_seconds,
 )
-from rayhelm.manifests.storage import SPEC_FILE, add_storage
+from rayhelm.manifests.storage import add_storage
 
 START_COMMAND = ["bash", f"{SCRIPT_FOLDER}/start.sh"]
 # The official image keeps Python in a home that only its own UID and this group can enter.
@@ -116,8 +117,10 @@ def _run_start_script(cluster: Cluster, pod_type: ResolvedType, spec: Json, ray:
     if cluster.spec.serving:
         fields[f"{HOOK_MODULE}.py"] = f"annotations['{labels.PROXY_HOOK}']"
         fields[SERVES_FILE] = f"labels['{labels.SERVES}']"
-    if cluster.spec.storage and pod_type.is_head:
+    if pod_type.is_head and (cluster.spec.storage or cluster.spec.packages):
         fields[SPEC_FILE] = f"annotations['{labels.HEAD_SPEC}']"
+    if pod_type.is_head and cluster.spec.packages:
+        fields[ORDER_FILE] = f"annotations['{labels.BUILD_ORDER}']"
     items = [
         {"path": path, "fieldRef": {"fieldPath": f"metadata.{field}"}}
         for path, field in fields.items()

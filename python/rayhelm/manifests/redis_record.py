@@ -11,8 +11,8 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
 from rayhelm.api.template import literal_env
 from rayhelm.manifests.environment import environment
-from rayhelm.manifests.head import image_check_pod
 from rayhelm.manifests.identity import Owner, digest
+from rayhelm.manifests.image_check import plain_check_pod
 from rayhelm.manifests.parts import picked, program_text
 
 _NAME_LOOKUP_KEYS = ("dnsConfig", "dnsPolicy", "hostAliases")
@@ -23,7 +23,7 @@ _FILE_SOURCES = {"configMap", "csi", "projected", "secret"}
 def redis_record(cluster: Cluster, owner: Owner, session: str) -> Json:
     redis = cluster.spec.fault_tolerance.redis
     assert redis
-    pod = image_check_pod(cluster, owner, full_size=False)
+    pod = plain_check_pod(cluster, owner)
     spec, head = pod["spec"], cluster.head.pod["spec"]
     spec |= picked(head, _NAME_LOOKUP_KEYS)
     container = spec["containers"][0]

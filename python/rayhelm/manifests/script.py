@@ -14,6 +14,7 @@ from rayhelm.api.commands import SWITCHES, WORKER_PORTS, ray_start_flags, with_s
 from rayhelm.in_pod.supervisor.plan import Plan
 from rayhelm.manifests.host_network import host_network_flags
 from rayhelm.manifests.ipv6 import for_ipv6
+from rayhelm.manifests.packages import builds_program
 from rayhelm.manifests.parts import program_text
 from rayhelm.manifests.serve_proxy import HOOK_MODULE, SCRIPT_FOLDER, grace_seconds
 from rayhelm.manifests.storage import storage_program
@@ -22,9 +23,13 @@ from rayhelm.manifests.stripping import compacted
 _SUPERVISOR = "rayhelm.in_pod.supervisor"
 # A pod loads them in this order, so each may import only those before it.
 _MODULES = (
-    *("plan", "processes", "shipping", "node", "shortcuts", "head_shortcuts", "peers", "commands"),
-    *("leaving", "serving", "memory", "fence", "drivers", "dashboard", "head", "main"),
+    *("plan", "processes", "shipping", "node", "shortcuts", "head_shortcuts", "peers", "packages"),
+    *("commands", "leaving", "serving", "memory", "fence", "drivers", "dashboard", "messages"),
+    *("build", "notes", "build_store", "head"),
 )
+_OF_A_HEAD = ("head_shortcuts", "dashboard", "messages", "build", "notes", "build_store", "head")
+# The API server would write each of the first three as six characters.
+_UNESCAPED = bytes.maketrans(b"<>&", b",.:")
 _COMMENT = re.compile(r"^ *#.*", re.MULTILINE)
 # Left to choose these, a raylet waits for its agents to start and name them, and crashes if that
 # takes 15 s, as it does on a busy node. None is in the range of Ray's workers.
@@ -51,20 +56,31 @@ def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
     return script_for(supervisor_plan(cluster, pod_type))
 
 
-def script_for(plan: Plan) -> str:
+def trial_script(cluster: Cluster) -> str:
+    """It installs the head's `packages`, and does nothing else."""
+    plan = supervisor_plan(cluster, cluster.head)
+    return script_for(plan._replace(setup_commands=[], start_commands=[]), "trial")
+
+
+def script_for(plan: Plan, main: str = "main") -> str:
     """A few lines of shell, then the plan and the supervisor's code as two comments."""
-    is_needed = dict.fromkeys(("head_shortcuts", "dashboard", "head"), plan.is_head) | {
+    is_needed = dict.fromkeys(_OF_A_HEAD, plan.is_head) | {
+        "packages": plan.has_packages,
         "peers": plan.has_peers,
         "shipping": bool(plan.storage_program),
         "serving": bool(plan.hook_path),
     }
-    shell, code = _supervisor(tuple(name for name in _MODULES if is_needed.get(name, True)))
-    return f"{shell}#{json.dumps(plan._asdict(), ensure_ascii=False)}\n#{code}\n"
+    shell, code = _supervisor((*(name for name in _MODULES if is_needed.get(name, True)), main))
+    told = json.dumps(plan, ensure_ascii=False, separators=(",", ":"))
+    return f"{shell}#{told}\n#{code}\n"
 
 
 def supervisor_plan(cluster: Cluster, pod_type: ResolvedType) -> Plan:
     agents = agent_ports(pod_type)
     start_commands = _start_commands(cluster, pod_type)
+    # On a node's own network, any other program there could have the port and hand out code.
+    shares_builds = not cluster.head.pod["spec"].get("hostNetwork")
+    has_store = pod_type.is_head and (shares_builds or cluster.spec.packages)
 
     def forms(command: str) -> list[str]:
         brief = textwrap.shorten(command, 120, placeholder=" ...")
@@ -90,6 +106,9 @@ def supervisor_plan(cluster: Cluster, pod_type: ResolvedType) -> Plan:
         busy_file=_BUSY_FILE,
         hook_path=f"{SCRIPT_FOLDER}/{HOOK_MODULE}.py" if cluster.spec.serving else None,
         storage_program=storage_program() if cluster.spec.storage else None,
+        has_packages=bool(cluster.spec.packages),
+        shares_builds=shares_builds,
+        builds_program=builds_program() if has_store else None,
     )
 
 
@@ -177,4 +196,4 @@ def _supervisor(modules: tuple[str, ...]) -> tuple[str, str]:
     for name in modules:
         parts += f"{_SUPERVISOR}.{name}", compacted(program_text(f"supervisor/{name}.py"))
     code = zlib.compress("\0".join(parts).encode(), 9)
-    return read("start.sh"), base64.b64encode(code).decode()
+    return read("start.sh"), base64.b85encode(code).translate(_UNESCAPED).decode()

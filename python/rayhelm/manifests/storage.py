@@ -1,31 +1,22 @@
 """What `storage` adds to a Ray pod: its settings, its claim, and the program that ships."""
 
-import base64
 import json
-import zlib
-from functools import cache
 
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
 from rayhelm.api.model import History, Storage
 from rayhelm.api.template import literal_env
 from rayhelm.in_pod.storage.layout import SETTINGS_VARIABLE, Settings
-from rayhelm.manifests.parts import program_text
+from rayhelm.in_pod.supervisor.notes import SPEC_FILE
+from rayhelm.manifests.parts import packed_program
 from rayhelm.manifests.serve_proxy import SCRIPT_FOLDER
 
-SPEC_FILE = "spec"
 _CLAIMS_FOLDER = "/mnt/rayhelm"
-# A pod loads them in this order, so each may import only those before it.
 _MODULES = (
-    "supervisor/processes",
+    *("supervisor/processes", "supervisor/notes"),
     *(f"storage/{x}" for x in ("layout", "stores", "job_logs", "last_words", "pruning", "server")),
     "storage/main",
 )
-_LOADER = """import binascii, json, sys, zlib
-for name, text in json.loads(zlib.decompress(binascii.a2b_base64("{}"))).items():
-    sys.modules[name] = module = type(sys)(name)
-    exec(compile(text, name, "exec"), vars(module))
-module.main()"""
 
 
 def root_of(storage: Storage) -> str:
@@ -60,7 +51,5 @@ def mount_claim(storage: Storage, spec: Json) -> None:
     spec["containers"][0].setdefault("volumeMounts", []).append(mount)
 
 
-@cache
 def storage_program() -> str:
-    modules = {f"rayhelm.in_pod.{x.replace('/', '.')}": program_text(f"{x}.py") for x in _MODULES}
-    return _LOADER.format(base64.b64encode(zlib.compress(json.dumps(modules).encode(), 9)).decode())
+    return f"{packed_program(*_MODULES)}module.main()"

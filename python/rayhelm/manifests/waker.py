@@ -5,6 +5,7 @@ import copy
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
+from rayhelm.in_pod.supervisor.plan import BUILDS_PORT
 from rayhelm.manifests.head import helper_pod, pod_parts
 from rayhelm.manifests.head_service import head_service
 from rayhelm.manifests.identity import Owner, digest
@@ -44,8 +45,9 @@ def _waker_spec(cluster: Cluster) -> Json:
     }
     targets = (port["targetPort"] for port in head_service(cluster, nobody)["spec"]["ports"])
     numbers = {declared.get(target, target) for target in targets}
-    # With Redis the workers dial the GCS through the Service, and they must wake nothing.
-    ports = sorted(each for each in numbers if isinstance(each, int) and each != cluster.ports.gcs)
+    # With Redis the workers dial these through the Service, and they must wake nothing.
+    numbers -= {cluster.ports.gcs, BUILDS_PORT}
+    ports = sorted(each for each in numbers if isinstance(each, int))
     program = program_text("waker_program.py")
     container = picked(ray, _CONTAINER_KEYS) | {
         "name": labels.WAKER,

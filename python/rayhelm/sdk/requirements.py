@@ -6,13 +6,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from rayhelm.api.packages import requirement_lines
 from rayhelm.errors import UserError
 from rayhelm.jobs.package import ON_A_NODE
 from rayhelm.sdk.working_dir import Folder
 
 _FILE_SUFFIXES = (".txt", ".in", ".lock", ".pip")
 _ARCHIVE_SUFFIXES = (".whl", ".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-_COMMENT = re.compile(r"(^|\s)#.*")
 _PATH_OPTION = re.compile(
     r"(?P<flag>-[rcef]|--(requirement|constraint|editable|find-links))[\s=]*(?P<value>\S.*)"
 )
@@ -89,21 +89,13 @@ def _is_path(text: str) -> bool:
 
 
 def _lines_of(path: Path, place: str) -> Iterator[tuple[int, str]]:
-    """Without comments, and with continued lines joined, each under its first line's number."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise UserError(f"{place}: cannot read {path}: {error.strerror}.") from error
     # PowerShell's `pip freeze >` writes UTF-16. A comment may be in any encoding.
     text = data.decode(json.detect_encoding(data), errors="replace")
-    first, joined = 1, ""
-    for number, line in enumerate([*text.splitlines(), ""], start=1):
-        joined += _COMMENT.sub("", line).rstrip()
-        if joined.endswith("\\"):
-            joined = joined[:-1]
-            continue
-        if "\ufffd" in joined:
-            raise UserError(f"{path}:{first}: this line is not UTF-8. Save the file as UTF-8.")
-        if joined:
-            yield first, " ".join(joined.split())
-        first, joined = number + 1, ""
+    for number, line in requirement_lines(text):
+        if "\ufffd" in line:
+            raise UserError(f"{path}:{number}: this line is not UTF-8. Save the file as UTF-8.")
+        yield number, line

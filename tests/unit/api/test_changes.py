@@ -43,6 +43,7 @@ OF_A_CLUSTER = {
     "max_concurrent_runs": 4,
     "history": {"days": 4},
     "storage": {"claim": "logs"},
+    "packages": ["emoji"],
     "serving": {"service": "api"},
 }
 

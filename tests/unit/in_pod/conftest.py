@@ -40,7 +40,8 @@ class Pod:
         self.write("ray/_version.py", 'version = "2.61.0"')
         self.write("ray/serve/scripts.py", "")
         self.write("ray/_private/ray_constants.py", "")
-        self.write("ray/_private/services.py", "get_node = None")
+        names = "get_node = _build_python_executable_command_memory_profileable"
+        self.write("ray/_private/services.py", f"{names} = None")
         self.write("ray/_private/node.py", "from ray.scripts.scripts import Node")
         self.write(
             "ray/scripts/scripts.py", Path(__file__).with_name("stand_in_ray.py").read_text()
@@ -61,6 +62,7 @@ class Pod:
             "gcs_port": self.gcs.getsockname()[1],
             "agent_http_port": self.agent.getsockname()[1],
             "runtime_env_port": None,
+            "builds_program": None,
             "started_file": f"{self.home}/started",
             "busy_file": f"{self.home}/busy",
         }

@@ -15,9 +15,9 @@
   {{- end }}
   {{- $starts = append $starts (join " " $flags) }}
 {{- end }}
-{{- /* The head's usual ports, Serve's, and those that the operator gives Ray's agents and the waker. */}}
+{{- /* The head's usual ports, Serve's, and those that the operator gives Ray's agents, builds and the waker. */}}
 {{- $ports := dict }}
-{{- range list 6379 8000 8080 8265 10001 29365 29366 52365 52366 }}
+{{- range list 6379 8000 8080 8265 10001 29365 29366 29368 52365 52366 }}
   {{- $_ := set $ports (printf "%05d" .) . }}
 {{- end }}
 {{- range (include "rayhelm.serveService" (list $name $cluster) | fromJson).ports }}

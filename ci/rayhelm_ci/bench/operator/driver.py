@@ -23,7 +23,7 @@ class Driver:
             text=True,
         )
 
-    def ask(self, function: str, *arguments: float) -> None:
+    def ask(self, function: str, *arguments: object) -> None:
         print(json.dumps([function, *arguments]), file=self._process.stdin, flush=True)
 
     def answer(self) -> dict[str, float]:
@@ -40,7 +40,7 @@ class Driver:
             watchdog.cancel()
         raise ScriptError(f"The driver ended with no answer:\n{''.join(output)}")
 
-    def call(self, function: str, *arguments: float) -> dict[str, float]:
+    def call(self, function: str, *arguments: object) -> dict[str, float]:
         self.ask(function, *arguments)
         return self.answer()
 

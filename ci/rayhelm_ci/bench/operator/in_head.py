@@ -1,6 +1,7 @@
 """A Ray driver. It runs in a head pod, and answers each line of input with one of JSON."""
 
 import functools
+import importlib
 import json
 import logging
 import socket
@@ -24,6 +25,12 @@ def nothing() -> None:
 def host() -> str:
     time.sleep(0.5)
     return socket.gethostname()
+
+
+@ray.remote(num_cpus=1)
+def load(modules: list[str]) -> None:
+    for name in modules:
+        importlib.import_module(name)
 
 
 class Backlog:
@@ -76,6 +83,19 @@ def finish_tasks() -> dict[str, float]:
 def first_result() -> dict[str, float]:
     submitted = time.time()
     ray.get(nothing.remote(), timeout=240)
+    return {"submitted": submitted, "finished": time.time()}
+
+
+def import_on_workers(
+    modules: list[str], runtime_env: dict[str, object], workers: int = 1
+) -> dict[str, float]:
+    """With several workers, one task on each of those that have joined."""
+    submitted, options = time.time(), [{"runtime_env": runtime_env}]
+    if workers > 1:
+        await_workers(workers)
+        nodes = [x["NodeID"] for x in ray.nodes() if x["Resources"].get("CPU")]  # type: ignore[no-untyped-call]
+        options = [{**options[0], "label_selector": {"ray.io/node-id": node}} for node in nodes]
+    ray.get([load.options(**each).remote(modules) for each in options], timeout=280)  # type: ignore[arg-type]
     return {"submitted": submitted, "finished": time.time()}
 
 

@@ -1,5 +1,6 @@
 """Lays out a cluster's status for a terminal."""
 
+import textwrap
 import time
 from collections.abc import Iterator, Sequence
 
@@ -19,7 +20,7 @@ def render(title: str, status: ClusterStatus, notes: Sequence[str], colour: bool
     if colour and phase in _PHASE_COLOURS:
         phase = f"\x1b[{_PHASE_COLOURS[phase]}m{phase}\x1b[0m"
     lines = [*notes, *_summary(status)]
-    parts = _types, _waiting, _queued, _outdated, _kept, _out_of_memory, _failures
+    parts = _types, _packages, _waiting, _queued, _outdated, _kept, _out_of_memory, _failures
     sections = [part(status) for part in parts]
     if isinstance(status, ServiceStatus):
         sections = [_applications(status.serve), _rollout(status), *sections]
@@ -121,6 +122,20 @@ def _types(status: ClusterStatus) -> Iterator[str]:
 def _counts(of: WorkerCounts) -> list[str]:
     counts = (of.ready, of.starting, of.draining, of.outdated, of.min_workers, of.max_workers)
     return [str(count) for count in counts]
+
+
+def _packages(status: ClusterStatus) -> Iterator[str]:
+    if packages := status.packages:
+        yield f"Packages: {packages.state}"
+        yield from _indented(packages.message or "", "  ")
+        for build in packages.builds:
+            yield f"  For {build.image}, {build.platform}:"
+            yield from _indented(" ".join(build.versions) or "The image has them all.", "    ")
+
+
+def _indented(text: str, indent: str) -> list[str]:
+    lines = textwrap.wrap(text, 96, break_long_words=False, break_on_hyphens=False)
+    return [indent + line for line in lines]
 
 
 def _waiting(status: ClusterStatus) -> Iterator[str]:

@@ -32,6 +32,7 @@ _CANNOT = {
     "maxCost": "KubeRay has no limit on cost, only the groups' own on their size.",
     "maxConcurrentRuns": "KubeRay has no queue: a cluster starts every job that it is sent.",
     "history": "KubeRay keeps a RayJob until somebody deletes it.",
+    "packages": "KubeRay installs no packages: add them to the image, or to each `runtime_env`.",
     "storage": "KubeRay keeps no logs or folders: add a log shipper to its pods.",
     "downsize": "KubeRay has no such switch: it never replaces a worker by cheaper ones.",
 }

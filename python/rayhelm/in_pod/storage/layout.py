@@ -2,6 +2,7 @@
 
 ROOT/NAMESPACE/CLUSTER/history-days
                        folders/DIGEST/folder.zip
+                       packages/LIST-BUILD/build.tar
                        SESSION/job-ID/POD.000000.log    a part of the log
                        SESSION/job-ID/01000000.driver   Ray's number for one of the job's drivers
                        SESSION/workers-01000000/POD.PID.log
@@ -53,6 +54,10 @@ def workers_folder(cluster: str, session: str, driver: str) -> str:
 
 def folder_key(cluster: str, archive: bytes) -> str:
     return f"{cluster}/folders/{digest(archive)}/folder.zip"
+
+
+def packages_key(cluster: str, build: str) -> str:
+    return f"{cluster}/packages/{build}/build.tar"
 
 
 def part_name(pod: str, number: int) -> str:

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import base64
-import json
 import shutil
 import time
-import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from rayhelm.in_pod.storage.layout import DAYS_FILE, Settings
+from rayhelm.in_pod.supervisor.notes import read_note
 
 _DAY_SECONDS = 24 * 3600
 
 
 def history_days(settings: Settings) -> int:
     """As the spec has it now. It can change while the head runs."""
-    note = Path(settings.spec_file).read_bytes()
-    if note.startswith(b"zlib:"):
-        note = zlib.decompress(base64.b64decode(note.partition(b":")[2]))
-    return int(json.loads(note).get("history", {}).get("days", settings.default_days))
+    spec = read_note(Path(settings.spec_file))
+    return int(spec.get("history", {}).get("days", settings.default_days))
 
 
 def prune(namespace: Path) -> None:

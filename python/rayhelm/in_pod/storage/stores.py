@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 
 class Claim:
@@ -17,16 +19,28 @@ class Claim:
         return (self.folder / key).as_uri()
 
     def write(self, key: str, data: bytes) -> None:
+        with self.writing(key) as file:
+            file.write(data)
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[IO[bytes]]:
         (path := self.folder / key).parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{uuid.uuid4().hex}")
         try:
-            draft.write_bytes(data)
+            with draft.open("wb") as file:
+                yield file
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
 
     def read(self, key: str) -> bytes:
         return (self.folder / key).read_bytes()
+
+    def reading(self, key: str) -> IO[bytes]:
+        # What is still read is not pruned.
+        with suppress(OSError):
+            os.utime(self.folder / key)
+        return (self.folder / key).open("rb")
 
     def names(self, folder: str) -> list[str]:
         return [path.name for path in (self.folder / folder).glob("[!.]*")]
@@ -51,12 +65,18 @@ class Bucket:
             # smart_open would make three requests, or need a right on the whole bucket.
             self._client.put_object(Bucket=self._bucket, Key=f"{self._prefix}/{key}", Body=data)
         else:
-            with self._open(key, "wb") as file:
+            with self.writing(key) as file:
                 file.write(data)
 
     def read(self, key: str) -> bytes:
-        with self._open(key, "rb") as file:
+        with self.reading(key) as file:
             return bytes(file.read())
+
+    def writing(self, key: str) -> Any:
+        return self._open(key, "wb")
+
+    def reading(self, key: str) -> Any:
+        return self._open(key, "rb")
 
     def names(self, folder: str) -> list[str]:
         """smart_open cannot list."""

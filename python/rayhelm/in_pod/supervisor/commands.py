@@ -10,7 +10,7 @@ from pathlib import Path
 from rayhelm.in_pod.supervisor.node import IS_IPV6, Node
 from rayhelm.in_pod.supervisor.plan import Plan
 from rayhelm.in_pod.supervisor.processes import Init, Process, say
-from rayhelm.in_pod.supervisor.shortcuts import QUICK_COMMAND
+from rayhelm.in_pod.supervisor.shortcuts import QUICK_COMMAND, SHARING_AGENT
 
 _CALLBACK = "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"
 
@@ -27,7 +27,12 @@ class Commands(threading.Thread):
         # As the container was given it: Python adds a locale to `os.environ`.
         given = Process(os.getpid()).environment()
         given["RAYHELM_PATH"] = given.get("PATH", os.defpath)
-        self.exit_code = self._run_all("setup", self._plan.setup_commands, given)
+        code = 0
+        if self._plan.has_packages:
+            from rayhelm.in_pod.supervisor.packages import install
+
+            code = install(self._run, given)
+        self.exit_code = code or self._run_all("setup", self._plan.setup_commands, given)
         if not self.exit_code:
             if self._plan.has_peers:
                 from rayhelm.in_pod.supervisor.peers import await_peers
@@ -57,6 +62,8 @@ class Commands(threading.Thread):
 def _start_variables(plan: Plan) -> dict[str, str]:
     """Not for a setup command, which may ask whether there is a `ray`, or look at PYTHONPATH."""
     variables = {"RAYHELM_QUICK_START": _quick_start(plan)}
+    if plan.shares_builds:
+        variables["RAYHELM_AGENT"] = SHARING_AGENT
     if plan.is_default_start and not os.environ.get("RAYHELM_PLAIN_START"):
         variables["RAYHELM_CONDA_BASE"] = str(Path.home() / "anaconda3")
     if plan.hook_path:

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import json
+import os
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from rayhelm.in_pod.supervisor.build_store import BuildStore
 from rayhelm.in_pod.supervisor.dashboard import Dashboard
 from rayhelm.in_pod.supervisor.drivers import Drivers
 from rayhelm.in_pod.supervisor.memory import Memory, numbers_in
 from rayhelm.in_pod.supervisor.node import Node, head_listens
-from rayhelm.in_pod.supervisor.plan import REPORT_FILE, Plan
-from rayhelm.in_pod.supervisor.processes import Init
+from rayhelm.in_pod.supervisor.plan import BUILDS_PORT, REPORT_FILE, Plan
+from rayhelm.in_pod.supervisor.processes import Init, say
 
 # The report is written anew only when a figure has moved this much.
 _STEP_BYTES, _STEP_SECONDS = 8 * 2**20, 5
 
 
 class Head:
-    def __init__(self, init: Init, node: Node) -> None:
+    def __init__(self, plan: Plan, init: Init, node: Node) -> None:
+        open_build_store(plan)
         self._init, self._node = init, node
         self._dashboard = Dashboard()
         self._report = ""
@@ -42,6 +46,16 @@ class Head:
                 draft.write_text(report)
                 draft.replace(draft.with_name(REPORT_FILE))
                 self._report = report
+
+
+def open_build_store(plan: Plan) -> None:
+    try:
+        if plan.builds_program:
+            BuildStore(plan.builds_program, notes=Path(sys.argv[1]).parent)
+    except OSError as error:
+        if plan.has_packages:
+            say(f"rayhelm: `packages` needs the head's port {BUILDS_PORT}: {error}.")
+            os._exit(1)
 
 
 def use_of(memory: Memory) -> int:

@@ -53,5 +53,6 @@ if PATH=$RAYHELM_PATH type -P ray >/dev/null; then
       :$RAYHELM_PATH:/home/ray/anaconda3/bin: == *":${found%/*}:"* ]]; then PATH=$RAYHELM_PATH:$PATH; fi
   done
 fi
+if [[ $RAYHELM_PROFILE ]]; then . "$RAYHELM_PROFILE"; fi
 if [[ $hook_folder ]]; then export PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$hook_folder; fi
 (eval "$RAYHELM_COMMAND") 2>&1

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def main(plan: Plan, login: str) -> NoReturn:
     init, node, shipping = Init(), Node(), None
-    head = _head(init, node) if plan.is_head else None
+    head = _head(plan, init, node) if plan.is_head else None
     try:
         if not plan.usage_stats:
             _prevent_cloud_probes()
@@ -51,10 +51,10 @@ def main(plan: Plan, login: str) -> NoReturn:
     _end(code, *last_lines)
 
 
-def _head(init: Init, node: Node) -> Head:
+def _head(plan: Plan, init: Init, node: Node) -> Head:
     from rayhelm.in_pod.supervisor.head import Head
 
-    return Head(init, node)
+    return Head(plan, init, node)
 
 
 def _shipping(program: str, init: Init, raylet: Process, node: Node) -> Shipping:

@@ -14,6 +14,10 @@ REPORT_FILE = "rayhelm-drivers.json"
 # The program of `storage` travels in the environment, so that `ps` stays readable.
 CODE_VARIABLE = "RAYHELM_STORAGE_CODE"
 LAUNCHER = f"import os; exec(os.environ.pop({CODE_VARIABLE!r}))"
+# Where the head hands out built packages, and the program that builds them.
+BUILDS_PORT = 29368
+# How that program's last words begin when it fails, and its exit code then.
+NO_PACKAGES, HAS_SAID_WHY = "cannot install packages", 3
 
 
 class Plan(NamedTuple):
@@ -38,3 +42,8 @@ class Plan(NamedTuple):
     hook_path: str | None
     """In a RayService's pod, the module for Serve's proxy."""
     storage_program: str | None
+    has_packages: bool
+    shares_builds: bool
+    """Of a run's `pip` or `uv`."""
+    builds_program: str | None
+    """In the head, which gives it to each pod that asks."""

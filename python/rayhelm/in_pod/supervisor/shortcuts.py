@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from rayhelm.in_pod.supervisor.plan import Plan
+from rayhelm.in_pod.supervisor.plan import BUILDS_PORT, Plan
 from rayhelm.in_pod.supervisor.processes import Process, processes, say
 
 TESTED_ON = {
@@ -17,6 +17,31 @@ TESTED_ON = {
     "name_agent_port": ("2.10.0", "2.61.0"),
     "pause_agent": ("2.10.0", "2.61.0"),
 }
+SHARING_TESTED_ON = ("2.61.0",)
+
+# Most pods never need the program that builds packages, so only the head carries it.
+FETCH_PROGRAM = f"""
+import json, os, socket, sys
+def fetch_program():
+    with socket.create_connection((os.environ["RAY_HEAD_IP"], {BUILDS_PORT}), 3) as head:
+        request = json.dumps({{"token": os.environ.get("RAY_AUTH_TOKEN", "")}}).encode()
+        head.sendall(b"%8d" % len(request) + request)
+        exec(head.makefile().read(), scope := {{}})
+    return scope["module"]"""
+
+# Runs Ray's agent for runtime environments, so that it asks the head before it installs anything.
+SHARING_AGENT = f"""{FETCH_PROGRAM}
+import asyncio, runpy
+from ray._private.runtime_env import pip, uv
+async def share(processor):
+    try:
+        program = await asyncio.to_thread(fetch_program)
+    except Exception:
+        return await processor._run()
+    await program.share_environment(processor)
+pip.PipProcessor.__await__ = uv.UvProcessor.__await__ = lambda self: share(self).__await__()
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")"""
 
 # Each process of a job starts through Ray's script of this name, which imports all of Ray only to
 # set variables and start another Python. This does the same for the usual runtime environments.
@@ -40,6 +65,7 @@ QUICK_COMMAND = f"""
 import gc, os, sys, tempfile
 del sys.argv[0]
 sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
+agent = os.environ.pop("RAYHELM_AGENT", "")
 others = "ray.serve.scripts", "ray.dashboard.modules.job.cli", "ray.util.state.state_cli"
 try:
     gc.disable()
@@ -54,6 +80,14 @@ try:
         with open(script, "w") as file:
             file.write({LIGHT_SETUP_WORKER!r})
         ray_constants.SETUP_WORKER_FILENAME = script
+        if agent and ray.__version__ in {SHARING_TESTED_ON}:
+            from ray._private import services
+            with open(script := os.path.dirname(script) + "/agent", "w") as file:
+                file.write(agent)
+            python = services._build_python_executable_command_memory_profileable
+            def command(name, *rest, **options):
+                return python(name, *rest, **options) + [script] * (name == "runtime_env_agent")
+            services._build_python_executable_command_memory_profileable = command
     exec(globals().get("further_shortcuts", ""))
     gc.freeze()
     gc.enable()

@@ -30,10 +30,11 @@ if (($#)); then "$@" & fi
 if [[ $libraries ]]; then export LD_LIBRARY_PATH=$libraries; fi
 exec "$python" -ISX utf8 -c 'import signal, sys
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-import binascii, json, zlib
-*_, plan, code = (line[1:] for line in open(sys.argv[1], "rb"))
-login, *modules = zlib.decompress(binascii.a2b_base64(code)).decode().split("\0")
+import base64, json, zlib
+*_, plan, code = (line[1:-1] for line in open(sys.argv[1], "rb"))
+code = base64.b85decode(code.translate(bytes.maketrans(b",.:", b"<>&")))
+login, *modules = zlib.decompress(code).decode().split("\0")
 for name, text in zip(modules[::2], modules[1::2]):
     sys.modules[name] = module = type(sys)(name)
     exec(compile(text, name, "exec"), vars(module))
-module.main(module.Plan(**json.loads(plan)), login)' "$0"
+module.main(module.Plan(*json.loads(plan)), login)' "$0"

@@ -11,7 +11,7 @@ from rayhelm.clients.kube import PODS, ApiError, Json
 from rayhelm.manifests import HeadLink, head_pod, ray_pod
 from rayhelm.manifests.group import Host
 from rayhelm.manifests.guard import guard_pod
-from rayhelm.manifests.head import image_check_pod
+from rayhelm.manifests.image_check import image_check_pod
 from rayhelm.manifests.placement import with_preferences
 from rayhelm.manifests.waker import waker_pod
 from rayhelm.operator.cluster.decide import Decision
@@ -52,13 +52,15 @@ class Creator:
         of_head = wanted.head.name, target.head_hash
         if decision.head.launch:
             session = wanted.has_redis and decision.upkeep.session
-            manifest = head_pod(wanted, owner, session or f"{random.getrandbits(128):032x}")
+            session = session or f"{random.getrandbits(128):032x}"
+            manifest = head_pod(wanted, owner, session, seen.builds)
             yield partial(create, Creation("head", *of_head), manifest)
         if trial.dry_run and not self._is_in_dry_run:
             manifest = head_pod(wanted, owner, session="")
             yield partial(self._dry_run, Creation("dry run", *of_head), manifest)
         if trial.launch_check:
-            manifest = image_check_pod(wanted, owner, full_size=trial.check_at_full_size)
+            full_size = trial.check_at_full_size
+            manifest = image_check_pod(wanted, owner, full_size=full_size, builds=seen.builds)
             yield partial(create, Creation("image check", *of_head), manifest)
         if decision.entrance.wakers.launch:
             manifest = waker_pod(target.cluster, owner, f"{random.getrandbits(48):012x}")

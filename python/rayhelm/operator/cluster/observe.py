@@ -12,6 +12,7 @@ from rayhelm.clients.gcs import GcsError, RayNode, RayNodeStatus
 from rayhelm.clients.kube import PODS, SERVICES, ApiError, Json
 from rayhelm.manifests.head import noted_cluster
 from rayhelm.operator.cluster.activity_watch import ActivityWatch
+from rayhelm.operator.cluster.head.builds_watch import BuildsWatch
 from rayhelm.operator.cluster.head.dashboard_watch import DashboardWatch
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
 from rayhelm.operator.cluster.machines.inquiry import echoes_of
@@ -59,6 +60,7 @@ class Observer:
         self.watch: HeadWatch | None = None
         self.wakers = WakerWatch(self.context, self.connections)
         self._activity = ActivityWatch(self.context, self.connections, self.poll_interval)
+        self._builds = BuildsWatch(self.context, self.connections)
         self._probes = Probes(self.context, self.connections)
         self._tokens = self.retained.tokens
         self._pod_secrets = PodSecrets(self.context)
@@ -99,6 +101,8 @@ class Observer:
         service = await self._service(target.service)
         hosts_service = target.hosts_service and await self._service(target.hosts_service)
         watch = self._watch_head(head, target.cluster)
+        has_builds = watch is not None and bool(target.cluster.spec.packages)
+        self._builds.look(head if has_builds else None, watch.token if watch else None)
         if watch and not watch.has_tried:
             return None
         is_refused = bool(watch and watch is self._refused_watch and watch.is_refused)
@@ -153,6 +157,8 @@ class Observer:
             guards=[pod for pod in pods if pod.is_guard],
             waker_states=waker_states,
             echoes=echoes_of(pods, cluster.ports.gcs, self._probes),
+            builds=self._builds.builds,
+            is_building=self._builds.is_building,
             has_karpenter=has_karpenter,
             activity=activity,
             has_queued_runs=self.has_queued_runs(),
@@ -177,6 +183,7 @@ class Observer:
     def close(self) -> None:
         self.wakers.close()
         self._probes.close()
+        self._builds.close()
         self._leave_head()
 
     def _leave_head(self) -> None:

@@ -8,6 +8,7 @@ from functools import cached_property
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
+from rayhelm.api.packages import Build
 from rayhelm.clients.gcs.kills import Kills
 from rayhelm.clients.gcs.state import RayNode, RayNodeStatus, RayState
 from rayhelm.operator.cluster.machines.echo import Echo
@@ -59,6 +60,10 @@ class Seen:
     dashboard_is_down: bool = False
     dashboard_is_lost: bool = False
     """It has been down for so long that the head itself will not bring it back."""
+
+    builds: Sequence[Build] = ()
+    """Of `packages`, as this head and earlier ones have reported them."""
+    is_building: bool = False
 
     echoes: Mapping[str, Echo | None] = field(default_factory=dict)
     """By machine, while Kubernetes has lost touch with any."""

@@ -12,8 +12,9 @@ from rayhelm.api.model import ClusterSpec
 from rayhelm.manifests import Owner, head_service, template_hash
 from rayhelm.manifests.first_hash import config_metadata, first_hashes
 from rayhelm.manifests.group import hosts_service
-from rayhelm.manifests.head import image_check_hash, noted_cluster, spec_note
+from rayhelm.manifests.head import noted_cluster, spec_note
 from rayhelm.manifests.identity import HASH_VERSION
+from rayhelm.manifests.image_check import image_check_hash
 from rayhelm.manifests.metadata import Metadata, note_of
 from rayhelm.manifests.waker import waker_hash
 from rayhelm.operator.shared.pod import Pod
@@ -139,6 +140,8 @@ def _fitted_to(old: Cluster, new: Cluster, misfits: Set[str]) -> tuple[Cluster, 
             why = "its changed pod failed beside the old head"
         elif fitted.image != wanted.image:
             why = "the old head cannot work with its new image"
+        elif old.spec.packages != new.spec.packages:
+            why = "its new packages come from the next head"
         else:
             why = "the old head cannot work with its new token, Redis or port"
         cluster.workers[name] = fitted

@@ -16,6 +16,7 @@ from rayhelm.operator.service.decide.upkeep import service_names
 from rayhelm.operator.service.decide.version import Version, version_of
 from rayhelm.operator.service.job_watch import JobWatch
 from rayhelm.operator.service.serve_watch import ServeWatch
+from rayhelm.operator.shared.builds import recorded_builds
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.head_token import HeadGcs, HeadToken
@@ -107,6 +108,7 @@ class Observer:
             lacks_secret=lacks_secret,
             obstacle=obstacle or (None if members else code.fault),
             invalid=self._spec.invalid or code.fault,
+            builds=recorded_builds(context.resource),
             applied=applied,
         )
         self._link_heads(seen, counts_jobs)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from rayhelm.api import kueue
 from rayhelm.api.merge import Json
-from rayhelm.in_pod.supervisor.plan import NOT_FOR_MEMORY
+from rayhelm.in_pod.supervisor.plan import NO_PACKAGES, NOT_FOR_MEMORY
 
 UNSCHEDULABLE, QUEUED = "Unschedulable", "Queued"
 PARTLY_STARTED, PREEMPTED, EVICTED, NODE_LOST = "PartlyStarted", "Preempted", "Evicted", "NodeLost"
 QUOTA_EXCEEDED, REFUSED, CREATE_FAILED = "QuotaExceeded", "Refused", "CreateFailed"
+PACKAGES_FAILED = "PackagesFailed"
 _HARMLESS_WAITS = {"ContainerCreating", "PodInitializing"}
 _SCRIPT_PREFIX = "rayhelm: "
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -105,6 +106,8 @@ def _exit_fault(terminated: Json) -> Fault:
         cause = f"exited with code {code}"
     if "Version mismatch" in log:
         reason = "VersionMismatch"
+    elif cause.startswith(NO_PACKAGES):
+        reason = PACKAGES_FAILED
     elif cause.startswith("setup command"):
         reason = "SetupFailed"
     elif cause.startswith(("start command", "the start commands")):

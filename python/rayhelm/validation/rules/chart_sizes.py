@@ -1,9 +1,9 @@
 """Bytes of the chart's own files, and of each program's archive. Written by ci/generate."""
 
 SIZES = {
-    "chart": 290_000,
+    "chart": 300_000,
     "cleanup": 16_000,
     "jobs": 12_000,
-    "operator": 256_000,
-    "preflight": 98_000,
+    "operator": 268_000,
+    "preflight": 108_000,
 }

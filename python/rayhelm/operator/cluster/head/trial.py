@@ -1,6 +1,7 @@
 """Shows that a head of the new spec can run, before the old one goes.
 
-Kubernetes must accept it in a dry run. A new image must also start, in a small pod: the *check*.
+Kubernetes must accept it in a dry run. A new image must also start, and new `packages` must build,
+in a small pod: the *check*.
 """
 
 from collections.abc import Sequence
@@ -55,7 +56,8 @@ def try_next_head(
     if needs_dry_run:
         waits_for = "a spec whose head Kubernetes accepts"
     elif needs_check and not (check and check.has_succeeded):
-        waits_for = "the new image to start"
+        has_packages = target.wanted.spec.packages
+        waits_for = "its packages to be built" if has_packages else "the new image to start"
         failures += _judge(check, seen, health, memory) if check else []
     fault, may_retry = memory.backoff.fault, seen.now >= memory.backoff.until
     if needs_check and is_overdue and fault and fault.is_lack_of_room:

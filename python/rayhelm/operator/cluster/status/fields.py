@@ -9,6 +9,7 @@ from rayhelm.operator.cluster.decide import Decision, Memory
 from rayhelm.operator.cluster.head.lifecycle import HeadMemory
 from rayhelm.operator.cluster.health import Failure
 from rayhelm.operator.cluster.status.census import Census
+from rayhelm.operator.cluster.status.packages import packages_status
 from rayhelm.operator.cluster.status.summary import Summary, summary_of
 from rayhelm.operator.cluster.status.waiting import queued_rows, waiting_rows
 from rayhelm.operator.shared.conditions import condition
@@ -73,6 +74,7 @@ def status_of(
             if cluster.spec.sleep_after_minutes is None
             else api.Sleep(kept_awake_by=entrance.kept_awake_by, waker=entrance.waker),
             "ports": cluster.ports,
+            "packages": packages_status(decision, memory),
             "workers": workers,
             "cost": round(sum(t.cost * (t.ready + t.starting + t.draining) for t in types), 4),
             "pod_types": types,

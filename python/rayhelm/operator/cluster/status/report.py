@@ -143,7 +143,7 @@ def _for_ray(decision: Decision, census: Census) -> Report:
 
 
 def _headline(status: ClusterStatus) -> object:
-    return status.observed_generation, status.phase, status.conditions, status.head
+    return status.observed_generation, status.phase, status.conditions, status.head, status.packages
 
 
 def _listed(names: list[str]) -> str:

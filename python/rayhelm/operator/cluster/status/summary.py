@@ -82,7 +82,8 @@ def _of_the_head(decision: Decision, memory: Memory) -> Summary:
     may_sleep = seen.cluster.spec.sleep_after_minutes is not None
     if decision.entrance.is_closed and may_sleep and memory.replacement.since is None:
         return Summary("Sleeping", "Waking", "The head is starting, and connections wait for it.")
-    return Summary("Updating", "HeadStarting", "The head is starting.")
+    doing = "building its packages" if seen.is_building else "starting"
+    return Summary("Updating", "HeadStarting", f"The head is {doing}.")
 
 
 def _undeletable(pods: Sequence[Pod], facts: Facts) -> Summary | None:

@@ -1,5 +1,6 @@
 """A member is one of a RayService's clusters. It carries its own record, for the next operator."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -7,6 +8,7 @@ from pydantic import ValidationError
 from rayhelm.api import labels
 from rayhelm.api.fields import StatusModel
 from rayhelm.api.merge import Json
+from rayhelm.api.packages import Build, Inheritance
 from rayhelm.api.status import ClusterStatus
 from rayhelm.manifests.identity import Owner
 from rayhelm.operator.service.decide.version import Version
@@ -106,8 +108,11 @@ def service_uid(obj: Json) -> str:
     return owner_uid(obj, labels.SERVICE_KIND)
 
 
-def new_manifest(owner: Owner, name: str) -> Json:
+def new_manifest(owner: Owner, name: str, builds: Sequence[Build] = ()) -> Json:
     metadata = {"name": name, **owner.metadata()}
+    if builds:
+        inherited = Inheritance(builds=list(builds)).model_dump_json(by_alias=True)
+        metadata["annotations"] = {labels.INHERITED_BUILDS: inherited}
     return {"apiVersion": labels.API_VERSION, "kind": labels.KIND, "metadata": metadata}
 
 

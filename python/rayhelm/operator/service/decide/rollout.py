@@ -187,7 +187,7 @@ class Rollouts:
             config=version.config,
             sizes=takeover.sizes_to_take_over(self.others, self._memory),
         )
-        blank = new_manifest(self._seen.owner, name)
+        blank = new_manifest(self._seen.owner, name, self._seen.known_builds)
         manifest = manifest_with(blank, version.spec, percent, record)
         told = ("Launched", f"Started the cluster {name} for {percent}% of the replicas.")
         self._steps.writes.append(Write(manifest, is_new=True, told=(told,)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
+from rayhelm.api.packages import Build, builds_in, merged_builds
 from rayhelm.api.serve import Serve
 from rayhelm.clients.dashboard.serve import ServeState
 from rayhelm.manifests.identity import Owner
@@ -78,12 +79,19 @@ class Seen:
     obstacle: Fault | None = None
     invalid: Fault | None = None
     """What is wrong with the latest spec. `service` is then the last good one."""
+    builds: Sequence[Build] = ()
+    """Of `packages`, as the service's own status has them."""
     applied: Applied = field(default_factory=Applied)
 
     @property
     def serve(self) -> Serve:
         assert self.service.serve
         return self.service.serve
+
+    @property
+    def known_builds(self) -> list[Build]:
+        newest_first = (builds_in(each.status.packages) for each in reversed(self.members))
+        return merged_builds(*newest_first, self.builds)
 
     def reading(self, member: Member) -> Reading:
         return self.readings.get(member.name) or Reading()

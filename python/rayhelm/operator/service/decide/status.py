@@ -4,10 +4,12 @@ import re
 from collections import Counter
 
 from rayhelm.api import service_status as api
+from rayhelm.api.packages import Packages, packages_of
 from rayhelm.api.serve import ServeConfig
 from rayhelm.api.status import AUTHENTICATED, ClusterStatus, Condition, HeadStatus, Phase
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.dashboard.serve import ServeApplication
+from rayhelm.manifests.packages import list_digest
 from rayhelm.manifests.ray_service import serve_service_name
 from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.seen import Seen
@@ -63,6 +65,7 @@ def status_of(
         "phase": phase,
         "conditions": conditions + [c for c in own.conditions if c.type == "MinWorkersReady"],
         "head": own.head if steps.head_service_is_current else HeadStatus(),
+        "packages": _packages(seen, steps),
         "cost": round(sum(member.status.cost for member in seen.members), 4),
     }
     return api.ServiceStatus(**fields, serve=serve)
@@ -151,6 +154,17 @@ def _answers(application: ServeApplication) -> bool:
     deployments = application.deployments.values()
     able = (each.answering or not each.target or each.status == "UPSCALING" for each in deployments)
     return bool(deployments) and all(able)
+
+
+def _packages(seen: Seen, steps: Steps) -> Packages | None:
+    """The builds outlive the clusters that made them, so that the next has the same versions."""
+    if not seen.service.spec.packages:
+        return None
+    found, goal = packages_of(list_digest(seen.service), seen.known_builds), steps.goal
+    is_current = goal and goal.resource["spec"].get("packages") == seen.service.spec.packages
+    if goal and is_current and (told := goal.status.packages):
+        return found.model_copy(update={"state": told.state, "message": told.message})
+    return found
 
 
 def _member(member: Member, steps: Steps) -> api.Member:
