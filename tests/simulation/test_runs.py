@@ -7,7 +7,7 @@ from rayhelm.api import run_marks as marks
 from rayhelm.api.bill import days_until
 from rayhelm.api.demand import Shape
 from rayhelm.api.times import seconds_of
-from rayhelm.clients.dashboard import Submission
+from rayhelm.clients.dashboard import DashboardError, Submission
 from simulation.process import Fate
 from simulation.ray import Task
 from simulation.runs import ChartJob, Run
@@ -422,3 +422,22 @@ def test_a_workers_cost_is_shared_by_the_processes_on_it_and_stays_within_the_bi
     assert costs == pytest.approx({"a": 50, "b": 25, "c": 0}, abs=2)
     [day] = days_until(cluster.status.bill, world.now)
     assert sum(costs.values()) < day.pod_types["cpu"][1]
+
+
+def test_a_last_log_that_is_late_is_still_stored_after_the_gcs_was_silent(
+    world, cluster, monkeypatch
+):
+    def not_yet(*_):
+        raise DashboardError(500, "Ray's dashboard does not know the node yet.")
+
+    Run(cluster, "other").create(FOREVER).wait_running()
+    monkeypatch.setattr(world.jobs, "log", not_yet)
+    run = Run(cluster, "r").create("light 1 7")
+    world.until(lambda: run.status.is_final)
+    world.unreachable_heads.add(cluster.head)
+    world.run(3)
+    world.unreachable_heads.clear()
+    monkeypatch.undo()
+    world.run(10)
+
+    assert run.status.log.endswith("code 7\n")

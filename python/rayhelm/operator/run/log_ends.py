@@ -1,7 +1,7 @@
 """Keeps the end of each attempt's log, so that it is at hand when the head is not."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -43,9 +43,11 @@ class LogEnds:
         self._context = context
         self._masks = masks
         self._ends: dict[Key, _End] = {}
-        self._awaited: set[str] = set()
+        self._awaited: dict[Key, str] = {}
+        """With the uid of its run."""
 
-    async def read(self, sources: Mapping[Key, Source]) -> None:
+    async def read(self, sources: Mapping[Key, Source], unreached: Set[Key]) -> None:
+        """A log whose head is `unreached` just now stays awaited, if it was."""
         now = self._context.env.monotonic()
         period = max(_PERIOD_SECONDS, len(sources) / _READS_PER_SECOND)
         awaited = []
@@ -62,7 +64,9 @@ class LogEnds:
                 awaited += [end.reading] * has_just_ended
         if awaited:
             await asyncio.wait(awaited, timeout=_PATIENCE_SECONDS)
-        self._awaited = {x.run.uid for key, x in sources.items() if not self._ends[key].is_whole}
+        self._awaited = {key: uid for key, uid in self._awaited.items() if key in unreached} | {
+            key: each.run.uid for key, each in sources.items() if not self._ends[key].is_whole
+        }
 
     @property
     def ended(self) -> set[str]:
@@ -80,7 +84,7 @@ class LogEnds:
 
     def awaits(self, run: Run) -> bool:
         """Whether Ray may yet give more of it."""
-        return run.uid in self._awaited
+        return run.uid in self._awaited.values()
 
     def close(self) -> None:
         for key in list(self._ends):

@@ -100,12 +100,15 @@ class Observer:
             link.close()
 
     async def _log_ends(self, runs: Sequence[Run], members: Mapping[str, Member]) -> dict[Key, str]:
-        sources = {}
+        sources, unreached = {}, set()
         for run in (each for each in runs if each.status.attempts):
             attempt, is_masked = run.status.attempts[-1], await self.masks.learn_variables(run)
             member = members.get(attempt.cluster)
             watch = self.links[member.view.uid].watch if member else None
-            if not (watch and member and member.ray and watch.head.session == attempt.session):
+            if not (watch and member and watch.head.session == attempt.session):
+                continue
+            if not member.ray:
+                unreached.add(attempt.key)
                 continue
             job = member.ray.jobs.get(attempt.id)
             # The Secret of a finished run goes only once its log is stored.
@@ -113,7 +116,7 @@ class Observer:
             if job and run.owns(job) and (job.node or job.is_over) and not is_done:
                 node = job.node or member.ray.head_node or ""
                 sources[attempt.key] = Source(run, job, node, watch.dashboard)
-        await self.logs.read(sources)
+        await self.logs.read(sources, unreached)
         clusters = filter(None, (member.cluster for member in members.values()))
         await self.masks.learn(clusters, runs, self.logs.ended)
         return self.logs.texts(runs)
