@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from rayhelm.api.release import Values
 from rayhelm.manifests import manifests
+from rayhelm.validation.check import check_cluster
 from rayhelm.validation.check_values import check_values
 from support.chart import HELMS, WITH_IMAGE, documents, hook_of, of_kind, render, template
 from support.release import CHART, ROOT, merged
@@ -213,3 +214,14 @@ def test_the_chart_and_the_wheel_carry_one_version():
 
 def test_the_crd_fits_client_side_apply():
     assert (CHART / "crds/rayclusters.yaml").stat().st_size < 50_000
+
+
+@pytest.mark.parametrize("helm", HELMS)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_requirements_file_reaches_the_cluster_however_it_was_saved(tmp_path, helm, encoding):
+    lines = ["emoji==2.14.0", "a[b,c]>=1,<2 ; os_name != '{{ nt }}'"]
+    (file := tmp_path / "requirements.txt").write_text("\r\n".join([*lines, "# é"]), encoding)
+
+    [cluster] = of_kind(render(None, f"--set-file=packages={file}", helm=helm), "RayCluster")
+
+    assert check_cluster("demo", cluster["spec"])[0].spec.packages == lines

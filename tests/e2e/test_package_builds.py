@@ -10,6 +10,7 @@ from support.faults import patch_spec
 from support.images import image
 from support.jobs import rayhelm
 from support.pods import name_of
+from support.redis_server import RedisServer
 from support.shell import run, wait_until
 from support.wheels import PASSWORD, Index
 
@@ -139,3 +140,14 @@ def test_another_image_gets_its_own_build_with_the_heads_versions(namespace, ind
 
     wait_until(lambda: len(cluster.status()["packages"]["builds"]) == 2, "both builds")
     assert index.downloads() == {"greeting-1.0": 2, "tone-1.0": 2}
+
+
+@pytest.mark.long
+def test_with_redis_workers_reach_the_build_through_the_service(namespace, index):
+    values = {"packages": ["greeting"], "podDefaults": {"minWorkers": 1}}
+    release = namespace.install(
+        RedisServer(namespace).values(), index.values, values, flags=NO_HOOKS
+    )
+
+    assert on_head_and_worker(release.cluster.wait_ready()) == ["1.0", "1.0"]
+    assert index.downloads() == {"greeting-1.0": 1, "tone-1.0": 1}

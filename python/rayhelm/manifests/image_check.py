@@ -6,6 +6,7 @@ from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
 from rayhelm.api.packages import Build
+from rayhelm.api.template import literal_env
 from rayhelm.in_pod.supervisor.notes import IMAGE_VARIABLE
 from rayhelm.manifests.head import NEVER_READY, helper_pod, pod_parts, spec_note, starting_spec
 from rayhelm.manifests.identity import Owner, digest
@@ -21,7 +22,7 @@ _FIND_RAY = """command -v ray || bash -ilc 'command -v ray' 2>/dev/null ||
 # Any number of pods can have these at once. Another kind may be the running head's alone.
 _SHAREABLE = {"secret", "configMap", "projected", "downwardAPI", "emptyDir", "csi"}
 _INSTALLERS = ("PIP_", "UV_")
-_OUR_VARIABLES = ("RAY_HEAD_IP", "RAY_CLOUD_INSTANCE_ID", IMAGE_VARIABLE)
+_OUR_VARIABLES = ("RAY_CLOUD_INSTANCE_ID", IMAGE_VARIABLE)
 
 
 def image_check_hash(cluster: Cluster) -> str:
@@ -70,8 +71,9 @@ def _building_spec(cluster: Cluster, namespace: str) -> Json:
     """With all that an installer may need of the head: its variables, its names and its files."""
     spec, (whole, ray) = starting_spec(cluster, cluster.head), pod_parts(cluster, cluster.head)
     names = {*_OUR_VARIABLES, *(each["name"] for each in cluster.head.container.get("env", []))}
-    # The token's Secret is made only when the old head has gone.
-    env = [each for each in ray["env"] if each["name"] in names - {"RAY_AUTH_TOKEN"}]
+    # The token's Secret is made only when the old head has gone. So its store is for itself alone.
+    env = literal_env({"RAY_HEAD_IP": "127.0.0.1"})
+    env += (x for x in ray["env"] if x["name"] in names - {"RAY_AUTH_TOKEN", "RAY_HEAD_IP"})
     settings = (each.get("value", "") for each in env if each["name"].startswith(_INSTALLERS))
     named = " ".join([*cluster.spec.packages, *settings])
     shareable = {each["name"] for each in whole["volumes"] if each.keys() & _SHAREABLE}

@@ -25,6 +25,7 @@ def store(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(value))
     (tmp_path / "spec").write_text(json.dumps({"packages": ["tone"]}))
     (tmp_path / "packages").write_text(json.dumps({"builds": []}))
+    monkeypatch.setattr(build_store, "HEAD", "127.0.0.1")
     with BuildStore("", tmp_path, port=0) as store:
         monkeypatch.setattr(head_link, "BUILDS_PORT", store.server_address[1])
         yield store

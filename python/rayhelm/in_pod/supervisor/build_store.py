@@ -20,7 +20,7 @@ from typing import Any
 
 from rayhelm.in_pod.supervisor.build import Build
 from rayhelm.in_pod.supervisor.messages import encoded, receive, wait_while_alive
-from rayhelm.in_pod.supervisor.node import IS_IPV6
+from rayhelm.in_pod.supervisor.node import HEAD, IS_IPV6
 from rayhelm.in_pod.supervisor.notes import ORDER_FILE, SPEC_FILE, read_note
 from rayhelm.in_pod.supervisor.plan import BUILDS_PORT
 
@@ -35,7 +35,7 @@ class BuildStore(socketserver.ThreadingTCPServer):
     request_queue_size = 1024
 
     def __init__(self, program: str, notes: Path, port: int = BUILDS_PORT) -> None:
-        super().__init__(("", port), socketserver.BaseRequestHandler)
+        super().__init__((HEAD, port), socketserver.BaseRequestHandler)
         self._program, self._notes = program, notes
         self._changed = threading.Condition()
         self._builds: dict[str, tuple[Build, int]] = {}
