@@ -2,6 +2,7 @@
 
 import pytest
 
+from rayhelm.in_pod.supervisor.plan import BUILDS_PORT
 from rayhelm.manifests.script import agent_ports
 from rayhelm.manifests.waker import CONTROL_PORT
 from rayhelm.validation.check_values import check_values
@@ -37,6 +38,7 @@ def test_it_follows_each_types_flags_and_the_start_commands(helm):
         8000,
         CONTROL_PORT,
         *agent_ports(cluster.workers["a"]).values(),
+        BUILDS_PORT,
     ]
     of_params = sorted([*usual, 900, 901, 6380, 6381, 10002, 10003, 10004])
     assert ports == {

@@ -222,6 +222,6 @@ def test_a_requirements_file_reaches_the_cluster_however_it_was_saved(tmp_path, 
     lines = ["emoji==2.14.0", "a[b,c]>=1,<2 ; os_name != '{{ nt }}'"]
     (file := tmp_path / "requirements.txt").write_text("\r\n".join([*lines, "# é"]), encoding)
 
-    [cluster] = of_kind(render(None, f"--set-file=packages={file}", helm=helm), "RayCluster")
+    cluster = of_kind(render(None, f"--set-file=packages={file}", helm=helm), "RayCluster")["demo"]
 
     assert check_cluster("demo", cluster["spec"])[0].spec.packages == lines

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import resolve_name
 from pathlib import Path
 
-from rayhelm.manifests.stripping import stripped
+from rayhelm.manifests.stripping import without_types
 
 # For people, type checkers and compilers, or left by Python and git.
 _NOT_DATA = {".py", ".pyc", ".pyi", ".proto", ".typed", ".md", ".orig", ".rej"}
@@ -41,7 +41,7 @@ class Sources:
             stem = module.replace(".", "/")
             for name in {f"{stem}.py", f"{stem}/__init__.py"} & self._files.keys() - found.keys():
                 text = self._files[name].decode()
-                found[name] = stripped(text).encode()
+                found[name] = without_types(text).encode()
                 package = Path(name).parent.as_posix().replace("/", ".")
                 waiting += [module.rpartition(".")[0], *_imports(text, package)]
         for name, content in self._files.items():

@@ -29,7 +29,13 @@ def stripped(text: str) -> str:
 
 
 def compacted(text: str) -> str:
-    """Stripped, with no types in its signatures, and indented by one space."""
+    """Without types, and indented by one space, also within its strings."""
+    return _INDENT.sub(lambda found: " " * (len(found[0]) // 4), without_types(text))
+
+
+@functools.cache
+def without_types(text: str) -> str:
+    """Stripped, and with no types in its signatures. A class keeps them, as a model needs."""
     text = stripped(text)
     lines = [line.encode() for line in text.split("\n")]
     for hint in sorted(_hints(ast.parse(text)), key=lambda each: -each.col_offset):
@@ -37,14 +43,14 @@ def compacted(text: str) -> str:
         if hint.end_lineno == hint.lineno:
             before = line[: hint.col_offset].removesuffix(b" -> ").removesuffix(b": ")
             lines[hint.lineno - 1] = before + line[hint.end_col_offset :]
-    return _INDENT.sub(lambda found: " " * (len(found[0]) // 4), b"\n".join(lines).decode())
+    return b"\n".join(lines).decode()
 
 
 def _hints(tree: ast.Module) -> Iterator[ast.expr]:
     for node in ast.walk(tree):
         if isinstance(node, ast.arg) and node.annotation:
             yield node.annotation
-        elif isinstance(node, ast.FunctionDef) and node.returns:
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.returns:
             yield node.returns
 
 

@@ -95,7 +95,7 @@ def import_on_workers(
         await_workers(workers)
         nodes = [x["NodeID"] for x in ray.nodes() if x["Resources"].get("CPU")]  # type: ignore[no-untyped-call]
         options = [{**options[0], "label_selector": {"ray.io/node-id": node}} for node in nodes]
-    ray.get([load.options(**each).remote(modules) for each in options], timeout=280)  # type: ignore[arg-type]
+    ray.get([load.options(**each).remote(modules) for each in options], timeout=280)
     return {"submitted": submitted, "finished": time.time()}
 
 
