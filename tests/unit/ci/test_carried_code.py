@@ -59,9 +59,13 @@ def launch(folder, packed, *arguments, without=()):
 
 
 def meaning(text):
-    """The syntax tree with its positions, less the statements that are only a constant."""
+    """The syntax tree with its positions, less bare constants and the types of signatures."""
     tree = ast.parse(text)
     for node in ast.walk(tree):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            node.returns = None
         if isinstance(getattr(node, "body", None), list):
             node.body = [
                 each
