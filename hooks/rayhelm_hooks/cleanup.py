@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from rayhelm.api import labels
 from rayhelm.clients.kube import ApiError, Json, Kube, MissingRight, kinds, label
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.leftovers import (
     OPERATOR_LEASES,
     PART,
@@ -166,7 +166,7 @@ def main() -> int:
     try:
         kube = Kube.connect()
         Cleanup(kube, release, secrets, config_maps, clusters).run()
-    except UserError as error:
+    except RayhelmError as error:
         print(f"error: {error} Finish with `rayhelm cleanup`.")
         return 1
     # A failure would block the Application's deletion, though all else has gone.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rayhelm.api.cluster import Cluster
 from rayhelm.clients.kube import ApiError, Json, Kube
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.manifests.size import oversized_in_values
 from rayhelm.validation.check_values import check_values
 from rayhelm.validation.findings import Finding, has_errors
@@ -31,7 +31,7 @@ class Preflight:
         self.findings += oversized_in_values(valid, self._values)
         try:
             self._with_kubernetes(Kube.connect(), valid)
-        except UserError as fault:
+        except RayhelmError as fault:
             self.remarks.append(f"not checked: all else that needs Kubernetes: {fault}")
 
     def told(self, *, errors: bool) -> list[str]:

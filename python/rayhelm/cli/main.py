@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 
 COMMANDS = {
     "validate": "Report every mistake in values files or RayCluster manifests.",
@@ -61,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status = _run(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()
-    except UserError as fault:
+    except RayhelmError as fault:
         print(f"rayhelm: {fault}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

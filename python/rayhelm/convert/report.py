@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from rayhelm.api.keys import Keys
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.validation.findings import Finding, error, path_text
 
 NEEDLESS = "Left out as empty, or as what rayhelm does anyway."
@@ -37,7 +37,7 @@ class Note:
         return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-class Refused(UserError):
+class Refused(RayhelmError):
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = sorted(dict.fromkeys(findings), key=lambda finding: finding.line or 0)
         super().__init__("\n".join(map(str, self.findings)))

@@ -48,7 +48,7 @@ def translate(
     name: str | None = None,
     namespace: str | None = None,
 ) -> Translation:
-    """Raises a UserError that names every fault for which the file cannot be translated."""
+    """Raises a RayhelmError that names every fault for which the file cannot be translated."""
     report = Report(file)
     found = read_clusters(documents, file, report)
     _name(found.drafts, name, namespace)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.log import Dashboards, LogCopy
 from rayhelm.jobs.news import Attempt, News
 from rayhelm.jobs.output import Output
@@ -91,7 +91,7 @@ class Follower:
         try:
             if log.attempt.started or log.written:
                 log.catch_up()
-        except UserError as error:
+        except RayhelmError as error:
             self._why_not_from_ray = str(error)
         log.close()
 

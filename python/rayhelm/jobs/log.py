@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from rayhelm.api import run_marks
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.dashboard import Dashboard, DashboardError, RayJob, TokenRefused
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.news import Attempt
 
 # Gives the dashboard of a cluster's head, or raises with the reason why it has none to ask.
@@ -54,7 +54,7 @@ class LogCopy:
                 except DashboardError as error:
                     if isinstance(error, TokenRefused) or time.time() >= deadline:
                         hint = "The node that held it may have gone. " * (error.status == 500)
-                        raise UserError(f"{hint}{error}") from error
+                        raise RayhelmError(f"{hint}{error}") from error
                 time.sleep(_LOOK_SECONDS)
         finally:
             self.close()
@@ -65,7 +65,7 @@ class LogCopy:
             if job.node:
                 with closing(dashboard.log(job)) as chunks:
                     next(chunks, None)
-        except UserError:
+        except RayhelmError:
             return False
         return True
 
@@ -85,7 +85,7 @@ class LogCopy:
         with suppress(OSError):
             pause = _LOOK_SECONDS
             while self._reader is reader:
-                with suppress(UserError):
+                with suppress(RayhelmError):
                     self._read(reader, follow=True)
                 time.sleep(pause)
                 pause = min(pause * 1.25, _RECONNECT_SECONDS)
@@ -95,7 +95,7 @@ class LogCopy:
         dashboard = self._dashboards(attempt.cluster)
         job = dashboard.job(attempt.id)
         if job is None or not _is_the_same(job, attempt):
-            raise UserError("The head that ran it has gone.")
+            raise RayhelmError("The head that ran it has gone.")
         return dashboard, job
 
     def _read(self, reader: object, follow: bool) -> None:

@@ -9,7 +9,7 @@ import urllib3
 
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.dashboard import Dashboard
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.follow import Follower
 from rayhelm.jobs.log import Dashboards
 from rayhelm.jobs.news import LAST_LOG_SECONDS, News
@@ -60,9 +60,9 @@ def when_awake(address: str, token: Callable[[], str | None]) -> Dashboards:
             url = f"{address}/api/gcs_healthz"
             answer = pool.urlopen("GET", url, retries=False, timeout=_PROBE_SECONDS)
         except (urllib3.exceptions.HTTPError, OSError) as cause:
-            raise UserError("Ray's dashboard does not answer.") from cause
+            raise RayhelmError("Ray's dashboard does not answer.") from cause
         if not answer.data:  # Ray's answer has a text, and the waker's has none.
-            raise UserError("The cluster is asleep.")
+            raise RayhelmError("The cluster is asleep.")
         return dashboard
 
     return dashboards

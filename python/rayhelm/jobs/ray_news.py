@@ -9,7 +9,7 @@ from typing import Any
 from rayhelm.api.run_marks import ATTEMPT, RUN_UID
 from rayhelm.api.times import timestamp
 from rayhelm.clients.dashboard import RayJob
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.log import Dashboards
 from rayhelm.jobs.news import News
 
@@ -22,7 +22,7 @@ def news_from_ray(dashboards: Dashboards, name: str, uid: str, retries: int) -> 
     seen: dict[int, RayJob] = {}
     stop_counts_from = time.monotonic() + _RESUMING_SECONDS
     while True:
-        with suppress(UserError):
+        with suppress(RayhelmError):
             own = [job for job in dashboards("").jobs() if job.metadata.get(RUN_UID) == uid]
             seen = {number: _as_lost(job) for number, job in seen.items()}
             seen |= {int(job.metadata[ATTEMPT]): job for job in own}

@@ -42,7 +42,7 @@ class Checked:
 
 
 def read_file(path: str) -> list[Document]:
-    """Read a file, or standard input for `-`. Raises SourceError, which is a UserError."""
+    """Read a file, or standard input for `-`. Raises SourceError, which is a RayhelmError."""
     try:
         if path == "-":
             return read_documents(sys.stdin.buffer.read(MAX_BYTES + 1), _shown(path))

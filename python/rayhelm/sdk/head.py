@@ -10,7 +10,7 @@ from typing import Literal
 from rayhelm.api.status import ClusterStatus, Ports
 from rayhelm.clients.kube import PODS, SECRETS, ApiError, Json, MissingRight
 from rayhelm.clients.kube.forward import open_tunnel
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.readiness import waker_of, why_no_head
 from rayhelm.sdk.target import Target, status_of
 
@@ -51,16 +51,16 @@ class Head:
         while True:
             status = self.status()
             if status.phase == "Suspended":
-                raise UserError(f"Cluster {self.cluster} is suspended. Run `rayhelm resume`.")
+                raise RayhelmError(f"Cluster {self.cluster} is suspended. Run `rayhelm resume`.")
             if self.stays_away(status):
-                raise UserError(f"Cluster {self.cluster} is asleep.")
+                raise RayhelmError(f"Cluster {self.cluster} is asleep.")
             if tunnel := self._tunnel(status, port):
                 return tunnel
             if self.brings_work:
                 self._wake(status)
             why = why_no_head(status)
             if time.monotonic() >= deadline:
-                raise UserError(f"The head of {self.cluster} is not ready: {why}")
+                raise RayhelmError(f"The head of {self.cluster} is not ready: {why}")
             self.tell(f"Waiting for the head of {self.cluster}: {why}")
             time.sleep(_POLL_SECONDS)
 
@@ -111,7 +111,7 @@ class Head:
         kube, namespace = self._target.kube, self._target.namespace
         pod = kube.get(PODS, namespace, self.pod)
         if pod is None:
-            raise UserError(f"The head of {self.cluster} has just gone. Try again.")
+            raise RayhelmError(f"The head of {self.cluster} has just gone. Try again.")
         env = _rays_environment(pod)
         if env.get("RAY_AUTH_MODE", {}).get("value") != "token":
             return {"RAY_AUTH_MODE": "disabled"}
@@ -119,7 +119,7 @@ class Head:
         if source := env.get(TOKEN_VARIABLE, {}).get("valueFrom", {}).get("secretKeyRef"):
             secret = kube.get(SECRETS, namespace, source["name"]) or {}
             if source["key"] not in secret.get("data", {}):
-                raise UserError(
+                raise RayhelmError(
                     f"The token's Secret {source['name']} is missing or has no key "
                     f"{source['key']}. Restore it, or delete the head pod to start afresh."
                 )

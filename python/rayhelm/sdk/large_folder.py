@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from rayhelm.clients.dashboard import DashboardError, Submission, TokenRefused
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.output import Output
 from rayhelm.jobs.package import MIB, Package, with_working_dir
 from rayhelm.sdk.head import Head
@@ -64,6 +64,6 @@ def _upload(
                     raise
                 if (waited := time.monotonic() - began) >= patience:
                     why = f"Gave up on cluster {head.cluster} after {waited:.0f} s. {error}"
-                    raise UserError(why) from error
+                    raise RayhelmError(why) from error
                 head.tell(f"{error} Waiting for the cluster.")
             time.sleep(_RETRY_SECONDS)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from rayhelm.api import labels
 from rayhelm.clients.kube import Json, Kind, MissingRight, kinds, label
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk import leftovers
 from rayhelm.sdk.leftovers import Leftover, live_names, operator_cluster, origin_of
 from rayhelm.sdk.owners import Owners, service_of
@@ -69,14 +69,14 @@ def find_leftovers(
 
 def _refuse_if_live(name: str, owners: Owners, live: dict[str, str]) -> None:
     if name in owners.plain:
-        raise UserError(
+        raise RayhelmError(
             f"Cluster {name} still has its RayCluster, so nothing of it is left over. "
             "Uninstall its release, or delete the RayCluster."
         )
     if member := owners.members.get(name):
-        raise UserError(f"Cluster {name} is part of {service_of(member)}. Give that name.")
+        raise RayhelmError(f"Cluster {name} is part of {service_of(member)}. Give that name.")
     if name in live:
-        raise UserError(
+        raise RayhelmError(
             f"Nothing of {name} is left over: {live[name]}. "
             "Uninstall its release, or delete the RayService."
         )

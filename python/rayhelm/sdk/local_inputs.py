@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.package import MIB
 from rayhelm.sdk.inputs import Inputs
 from rayhelm.sdk.requirements import pip_lines
@@ -40,7 +40,7 @@ def gather(
         folder = scan(working_dir, env.pop("excludes", []))
     for path in requirements:
         if not path.exists():
-            raise UserError(f"--requirements: there is no file {path}.")
+            raise RayhelmError(f"--requirements: there is no file {path}.")
     own = pip_lines(pip, folder)
     own += pip_lines([f"-r {path}" for path in requirements], folder, "--requirements")
     _add_packages(env, own, folder, str(runtime_env_file))
@@ -49,7 +49,7 @@ def gather(
 
 def _add_packages(env: dict[str, Any], own: list[str], folder: Folder | None, file: str) -> None:
     if own and "conda" in env:
-        raise UserError(f"{file} has `conda`, and Ray takes no pip beside it. List all there.")
+        raise RayhelmError(f"{file} has `conda`, and Ray takes no pip beside it. List all there.")
     key = "uv" if "uv" in env else "pip"
     written = env.pop(key, [])
     settings = written if isinstance(written, dict) else {}

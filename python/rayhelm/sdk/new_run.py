@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from rayhelm.api import run_marks
 from rayhelm.clients.kube import NETWORK_POLICIES, RAYCLUSTERS, RAYRUNS, SECRETS, Json, annotations
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.output import Output
 from rayhelm.sdk import records, rights
 from rayhelm.sdk.creation import create, create_or_get
@@ -72,9 +72,9 @@ class NewRun:
         elif not (news.attempts or news.is_final or annotations(record).get(run_marks.STOP)):
             try:
                 self._complete(record)
-            except UserError:
+            except RayhelmError:
                 # Or it would wait, and might run, with nobody expecting it.
-                with suppress(UserError):
+                with suppress(RayhelmError):
                     if not earlier:
                         withdraw(self.target, record)
                 raise
@@ -157,12 +157,12 @@ class NewRun:
         name: str = cluster["metadata"]["name"]
         if others:
             names = ", ".join(each["metadata"]["name"] for each in (cluster, *others))
-            raise UserError(f"Give the cluster as NAME. This namespace has: {names}.")
+            raise RayhelmError(f"Give the cluster as NAME. This namespace has: {names}.")
         if cluster["spec"].get("suspend"):
-            raise UserError(f"Cluster {name} is suspended. Run `rayhelm resume {name}`.")
+            raise RayhelmError(f"Cluster {name} is suspended. Run `rayhelm resume {name}`.")
         is_new = time.time() < records.created(cluster) + _OPERATOR_START_SECONDS
         if not is_new and target.is_unserved(cluster["kind"]):
-            raise UserError(no_operator(target))
+            raise RayhelmError(no_operator(target))
         if resources := self.request.settings.get("entrypointResources"):
             # Only here, because the rules would slow the start of every run.
             from rayhelm.sdk.resources import check_resources, resolved
@@ -198,7 +198,7 @@ def heartbeat(target: Target, record: Json) -> Iterator[None]:
             change = {
                 "metadata": {"annotations": {run_marks.HEARTBEAT: f"{seconds} {time.time_ns()}"}}
             }
-            with suppress(UserError):
+            with suppress(RayhelmError):
                 target.kube.patch(RAYRUNS, target.namespace, record["metadata"]["name"], change)
 
     threading.Thread(target=beat, daemon=True).start()
@@ -216,6 +216,6 @@ def withdraw(target: Target, record: Json) -> None:
 
 def remove_own_cluster(target: Target, record: Json) -> None:
     # Should this fail, the operator does the same a little later.
-    with suppress(UserError):
+    with suppress(RayhelmError):
         if annotations(record).get(run_marks.OWN_CLUSTER) is not None:
             target.kube.delete(RAYCLUSTERS, target.namespace, record["spec"]["cluster"])

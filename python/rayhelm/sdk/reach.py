@@ -6,13 +6,13 @@ from functools import partial
 
 from rayhelm.clients.dashboard import Dashboard
 from rayhelm.clients.kube.forward import LocalPort
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.head import Head
 
 
 @contextmanager
 def reach(
-    head: Head, on_error: Callable[[UserError], object], stall_seconds: float = 0
+    head: Head, on_error: Callable[[RayhelmError], object], stall_seconds: float = 0
 ) -> Iterator[Dashboard]:
     """Waits for the first contact as long as `head` does. `on_error` hears of later failures."""
     head.dial("dashboard").close()

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from rayhelm.api import labels, run_marks
 from rayhelm.clients.kube import RAYRUNS, ApiError, Json, annotations
 from rayhelm.clients.kube.watcher import Watcher
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.news import News
 from rayhelm.jobs.output import Output
 from rayhelm.sdk import records
@@ -32,11 +32,11 @@ _WITHOUT_A_HEAD = ("NoCluster", "AwaitingHead")
 logging.getLogger("rayhelm.kube").addHandler(logging.NullHandler())
 
 
-class NotBegun(UserError):
+class NotBegun(RayhelmError):
     """The wait was given up before Ray had been sent anything."""
 
 
-class Deleted(UserError):
+class Deleted(RayhelmError):
     """The record has gone, and the run with it."""
 
 
@@ -113,7 +113,7 @@ class RecordWatch:
         self._obstacle, self._looked_at = obstacle, now
         waited = now - self._obstacle_since
         # In an outage, what we know may be old.
-        error = UserError if news.attempts or self._outage else NotBegun
+        error = RayhelmError if news.attempts or self._outage else NotBegun
         is_overdue = obstacle == _UNANSWERED and waited >= _OPERATOR_SECONDS
         is_unseen = is_overdue and not news.state and waited >= _UNSEEN_SECONDS
         if is_unseen or (is_overdue and self.target.is_unserved(labels.RUN_KIND)):
@@ -130,7 +130,7 @@ class RecordWatch:
         if news.state:
             return news.message if news.status.get("reason") in _WITHOUT_A_HEAD else ""
         if self.record and annotations(record).get(run_marks.OWN_CLUSTER) is None:
-            with suppress(UserError):
+            with suppress(RayhelmError):
                 # The chart's cluster may be a little ahead of its operator's pod.
                 if "phase" not in self.target.cluster(record["spec"]["cluster"]).get("status", {}):
                     return _STARTING

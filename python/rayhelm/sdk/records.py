@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rayhelm.api import run_marks
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.kube import RAYRUNS, ApiError, Json, MissingRight, annotations, label
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.news import LAST_LOG_SECONDS, News
 from rayhelm.sdk.rights import how_to_grant
 from rayhelm.sdk.target import Target
@@ -59,7 +59,7 @@ def explained(target: Target) -> Iterator[None]:
         if error.resource != RAYRUNS.resource:
             raise
         if isinstance(error, MissingRight):
-            raise UserError(f"{error} {how_to_grant(target, error.verb, RAYRUNS)}") from error
+            raise RayhelmError(f"{error} {how_to_grant(target, error.verb, RAYRUNS)}") from error
         if error.status == 404:
             require_kind(target)
         raise
@@ -67,7 +67,7 @@ def explained(target: Target) -> Iterator[None]:
 
 def require_kind(target: Target) -> None:
     if not target.kube.has_kind(RAYRUNS, target.namespace):
-        raise UserError(
+        raise RayhelmError(
             "Kubernetes does not know RayRuns. An administrator adds their CRD with:\n"
             "  kubectl apply --server-side --force-conflicts -f charts/rayhelm/crds/"
         )
@@ -95,12 +95,14 @@ def find(target: Target, run_id: str, cluster: str | None) -> Json:
         found = [each for each in listed(target, cluster) if run_id in _ids_in_ray(each)]
         if len(clusters := sorted({each["spec"]["cluster"] for each in found})) > 1:
             names = ", ".join(clusters)
-            raise UserError(f"Several clusters have had a job {run_id}. Give --cluster: {names}.")
+            raise RayhelmError(
+                f"Several clusters have had a job {run_id}. Give --cluster: {names}."
+            )
         if found:
             return found[-1]
         if time.monotonic() >= deadline:
             where = f"Cluster {cluster}" if cluster else f"Namespace {target.namespace}"
-            raise UserError(
+            raise RayhelmError(
                 f"{where} has no record of a run {run_id}. `rayhelm jobs` lists those that it has."
             )
         time.sleep(_POLL_SECONDS)

@@ -7,7 +7,7 @@ from functools import partial
 from rayhelm.api import run_marks
 from rayhelm.clients.dashboard import Dashboard
 from rayhelm.clients.kube import Json, MissingRight, annotations
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.follow import Follower, ending
 from rayhelm.jobs.log import LogCopy
 from rayhelm.jobs.news import News
@@ -104,13 +104,13 @@ def _show_kept_copy(target: Target, record: Json, output: Output) -> bool:
 def _can_reach(heads: Heads, cluster: str) -> bool:
     try:
         heads(cluster).session()
-    except UserError:
+    except RayhelmError:
         return False
     return True
 
 
 def _no_head(_cluster: str) -> Dashboard:
-    raise UserError("The Job has no pod that shows it.")
+    raise RayhelmError("The Job has no pod that shows it.")
 
 
 def _code(news: News) -> int:

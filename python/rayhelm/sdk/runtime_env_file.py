@@ -10,7 +10,7 @@ import yaml
 
 from rayhelm.api.keys import Keys, entries
 from rayhelm.api.merge import without_nulls
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.validation.findings import Finding, error, quoted
 from rayhelm.validation.rules.runtime_env import check_keys
 from rayhelm.validation.source import Document, read_documents
@@ -21,7 +21,7 @@ def read(path: str) -> dict[str, Any]:
     document = _only_map(path)
     findings = [*document.findings, *map(document.locate, _check(document.data))]
     if errors := [str(finding) for finding in findings if finding.is_error]:
-        raise UserError("\n".join(errors))
+        raise RayhelmError("\n".join(errors))
     env: dict[str, Any] = without_nulls(document.data)
     if isinstance(conda := env.get("conda"), str) and conda.endswith((".yml", ".yaml")):
         env["conda"] = _only_map(conda).data
@@ -40,11 +40,11 @@ def _only_map(path: str) -> Document:
             loaded = [each for each in yaml.safe_load_all(data) if each is not None] or [{}]
             documents = [replace(x, data=y) for x, y in zip(found, loaded, strict=True)]
     except OSError as fault:
-        raise UserError(f"{path}: Cannot read the file: {fault.strerror}.") from fault
+        raise RayhelmError(f"{path}: Cannot read the file: {fault.strerror}.") from fault
     except (ValueError, yaml.YAMLError) as fault:
-        raise UserError(f"{path} is not valid: {' '.join(str(fault).split())}") from fault
+        raise RayhelmError(f"{path} is not valid: {' '.join(str(fault).split())}") from fault
     if len(documents) > 1 or not isinstance(documents[0].data, dict):
-        raise UserError(f"{path} must hold one map in YAML or JSON, with keys such as `pip`.")
+        raise RayhelmError(f"{path} must hold one map in YAML or JSON, with keys such as `pip`.")
     return documents[0]
 
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, suppress
 from rayhelm.api.run import Attempt, RunStatus, StorageAccess
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.kube import PODS, Json
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.in_pod.storage.layout import SHIP_SECONDS, job_folder, part_name, workers_folder
 from rayhelm.jobs.output import Output
 from rayhelm.jobs.package import MIB
@@ -39,7 +39,7 @@ def show_log(target: Target, run: Json, output: Output, only_last_words: bool = 
             if begun:
                 _await_last_round(begun[-1])
             files = [stored.files_of(each) for each in begun]
-        except UserError as error:
+        except RayhelmError as error:
             output.say(f"The storage cannot be read. {error}")
             return False
         for attempt, names in zip(begun, files, strict=True):
@@ -113,7 +113,7 @@ class _StoredLogs(ExitStack):
         access, through_head = self.status.storage, None
         assert access
         # The cluster may be gone, or its head, or the right to its token.
-        with suppress(UserError):
+        with suppress(RayhelmError):
             cluster = self._target.cluster(self._cluster)
             access = _current_access(cluster, access)
             if (head := status_of(cluster).head).ready and head.pod:
@@ -165,7 +165,7 @@ def put_folder(
         try:
             link.wait_until_it_listens()
             return link.put_folder(pieces(), len(stored))
-        except UserError as error:
+        except RayhelmError as error:
             output.say(f"The folder cannot be stored. {error}")
             return None
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from rayhelm.api.run import StorageAccess
 from rayhelm.clients.kube import JOBS, PODS, ApiError, Json, MissingRight
 from rayhelm.clients.kube.forward import open_tunnel
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.in_pod.storage.layout import PORT, SETTINGS_VARIABLE, digest
 from rayhelm.manifests.storage_reader import READER_OF, reader_job
 from rayhelm.sdk.target import Target
@@ -23,7 +23,7 @@ _LISTEN_SECONDS = 15
 _HOPELESS = ("CreateContainerConfigError", "ErrImageNeverPull", "InvalidImageName")
 
 
-class NoAnswer(UserError):
+class NoAnswer(RayhelmError):
     """The pod is at fault, and not the storage."""
 
 
@@ -76,7 +76,7 @@ class PodLink:
             self.close()
             raise NoAnswer(f"Pod {self._pod} has another token than its Secret now holds.")
         if response.status != 200:
-            raise UserError(
+            raise RayhelmError(
                 f"Pod {self._pod} cannot use the storage at {self._root}: "
                 f"{answer.decode(errors='replace')}. Check `storage` and the pods' rights there."
             )
@@ -124,4 +124,4 @@ def _running_pod(target: Target, job: str, patience_seconds: float) -> str:
             if status.get("phase") == "Failed" or last.get("reason") in _HOPELESS:
                 deadline = 0
         time.sleep(_POLL_SECONDS)
-    raise UserError(f"The pod that reads the storage did not start: {why}")
+    raise RayhelmError(f"The pod that reads the storage did not start: {why}")

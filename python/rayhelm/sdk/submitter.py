@@ -7,7 +7,7 @@ from functools import partial
 
 from rayhelm.api import run_marks
 from rayhelm.clients.kube import JOBS, label
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.output import Output
 from rayhelm.sdk import chart_jobs, records
 from rayhelm.sdk.inputs import Inputs
@@ -53,7 +53,7 @@ class Submitter:
         target, output = self.target, self.output
         if record := records.get(target, name) if name else None:
             if label(record, run_marks.JOB) != entry:
-                raise UserError(f"{name} exists, and is no run of {entry}. Give another --name.")
+                raise RayhelmError(f"{name} exists, and is no run of {entry}. Give another --name.")
             if (news := records.news_of(record)).attempts or news.is_final:
                 watch = RecordWatch(target, str(name), output, self.patience_seconds, record=record)
                 return self._see_through(watch, partial(withdraw, target, record))
@@ -78,14 +78,14 @@ class Submitter:
             # Or it would run later, beside the run with which the caller repeats this one.
             try:
                 take_back()
-            except UserError as refusal:
-                raise UserError(f"{error}\n{name} may still run later: {refusal}") from refusal
-            raise UserError(f"{error}\nIt had not begun, and now never will.") from error
+            except RayhelmError as refusal:
+                raise RayhelmError(f"{error}\n{name} may still run later: {refusal}") from refusal
+            raise RayhelmError(f"{error}\nIt had not begun, and now never will.") from error
         except Deleted:
             raise
-        except UserError as error:
+        except RayhelmError as error:
             later = f"How {name} ends is not known. Try `rayhelm logs -f {name}`."
-            raise UserError(f"{error}\n{later}") from error
+            raise RayhelmError(f"{error}\n{later}") from error
 
     def _follow(
         self, watch: RecordWatch, take_back: Callable[[], object], job_uid: str | None
@@ -106,7 +106,7 @@ class Submitter:
             output.say(f"Stopping {name}. A second Ctrl-C leaves without waiting for that.")
         try:
             records.ask_to_stop(self.target, name, self.target.user())
-        except UserError:
+        except RayhelmError:
             if not job_uid:
                 raise
             # Its record may be still to come, or this user's rights may be on Jobs alone.

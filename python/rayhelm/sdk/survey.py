@@ -6,7 +6,7 @@ from rayhelm.api import labels
 from rayhelm.api.service_status import ServiceStatus
 from rayhelm.clients.dashboard import Dashboard
 from rayhelm.clients.kube import PODS, RAYCLUSTERS, Json
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.head import Head
 from rayhelm.sdk.reach import reach
 from rayhelm.sdk.target import Target, status_of
@@ -36,8 +36,8 @@ def _work_on(target: Target, cluster: str) -> list[str]:
     try:
         with reach(head, head.tell) as dashboard:
             return work_in(dashboard)
-    except UserError as error:
-        with suppress(UserError):
+    except RayhelmError as error:
+        with suppress(RayhelmError):
             if _is_empty(target, head):
                 return []
         return [f"whatever runs there. The head of {cluster} cannot be asked. {error}"]

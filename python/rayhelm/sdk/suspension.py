@@ -4,7 +4,7 @@ import sys
 
 from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Json
 from rayhelm.clients.kube.errors import Action
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.owners import service_of
 from rayhelm.sdk.target import Target
 
@@ -15,7 +15,7 @@ _ATTEMPTS = 5
 def find(target: Target, name: str) -> Json:
     cluster = target.cluster(name)
     if service := service_of(cluster):
-        raise UserError(f"Cluster {name} is part of the RayService {service}. Give that name.")
+        raise RayhelmError(f"Cluster {name} is part of the RayService {service}. Give that name.")
     return cluster
 
 
@@ -52,7 +52,7 @@ def _disown(target: Target, cluster: Json) -> None:
         if _patch(target, cluster, "json", [test, {"op": "remove", "path": entry}], tolerate=422):
             return
         cluster = target.cluster(name)
-    raise UserError(
+    raise RayhelmError(
         f"Cluster {name} is suspended, but kept changing, so the next upgrade may conflict with "
         "that. Run this command again."
     )

@@ -9,7 +9,7 @@ from rayhelm.api import labels
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.kube import LEASES, RAYCLUSTERS, RAYSERVICES, Json, Kube, MissingRight
 from rayhelm.clients.kube.errors import Action
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.owners import list_if_installed, service_of
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Target:
         found = [self.cluster(only)] if only else self.listed()
         if not found:
             lack = self._lacks("", may_read_services=self._services() is not None)
-            raise UserError(f"{lack} Name another with -n.")
+            raise RayhelmError(f"{lack} Name another with -n.")
         return found
 
     def cluster(self, name: str) -> Json:
@@ -55,7 +55,7 @@ class Target:
         if found is None:
             others = [each["metadata"]["name"] for each in self.listed()]
             fix = f"It has: {', '.join(others)}." if others else "Name another with -n."
-            raise UserError(f"{self._lacks(f' {name}', may_read_services)} {fix}")
+            raise RayhelmError(f"{self._lacks(f' {name}', may_read_services)} {fix}")
         return found
 
     def user(self) -> str:
@@ -105,7 +105,7 @@ def status_of(cluster: Json) -> "ClusterStatus":
     try:
         return model.model_validate(cluster.get("status") or {})
     except ValidationError as error:
-        raise UserError(
+        raise RayhelmError(
             f"Cannot read the status of {cluster['metadata']['name']}: another version of the "
             "operator wrote it. Use the rayhelm command of the chart's version."
         ) from error

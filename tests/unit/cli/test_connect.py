@@ -14,7 +14,7 @@ from rayhelm.cli.commands import connect
 from rayhelm.cli.support import ray_commands
 from rayhelm.cli.support.versions import Local, mismatch, probe
 from rayhelm.clients.kube import PODS
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.manifests import manifests
 from rayhelm.validation.check import check_cluster
 
@@ -38,7 +38,7 @@ def test_a_taken_port_gives_way_to_a_free_one_unless_it_was_asked_for(monkeypatc
         with closing(connect._listen(head, "client", None)) as listening:
             assert listening.port != taken
         with pytest.raises(
-            UserError, match=f"port {taken}: Address already in use. Change --client"
+            RayhelmError, match=f"port {taken}: Address already in use. Change --client"
         ):
             connect._listen(head, "client", taken)
 

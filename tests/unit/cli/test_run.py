@@ -10,7 +10,7 @@ import pytest
 
 from rayhelm.cli.commands import run
 from rayhelm.cli.main import main
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs import package
 from rayhelm.jobs.output import Output, terminal
 from rayhelm.sdk.inputs import Inputs
@@ -149,7 +149,7 @@ def test_the_limit_is_on_the_archive_and_its_refusal_names_the_largest_part(tmp_
     assert len(scan(tmp_path).pack().archive) < package.MIB
 
     write(tmp_path, {"data/noise": random.Random(0).randbytes(3 * package.MIB)})
-    with pytest.raises(UserError, match=r"limit of 1 MiB.*data/ \(3 MiB\), zeros.*\.rayignore"):
+    with pytest.raises(RayhelmError, match=r"limit of 1 MiB.*data/ \(3 MiB\), zeros.*\.rayignore"):
         scan(tmp_path).pack()
 
 

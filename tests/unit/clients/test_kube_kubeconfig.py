@@ -16,7 +16,7 @@ import pytest
 
 from rayhelm.clients.kube import PODS, Kube
 from rayhelm.clients.kube.forward import open_tunnel
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from support.shell import run
 
 NAME = "api.invalid"  # only the proxies know it
@@ -197,9 +197,9 @@ def test_certificates_need_no_key_identifiers(connect, api, certificates, monkey
 def test_the_server_is_still_verified_unless_the_kubeconfig_says_not_to(connect, certificates):
     stranger = {"certificate-authority": str(certificates / "stranger.crt")}
     for wrong in (stranger, {"tls-server-name": "other.invalid"}):
-        with pytest.raises(UserError, match="certificate verify failed"):
+        with pytest.raises(RayhelmError, match="certificate verify failed"):
             connect(wrong).get(PODS, "default", "head")
-        with pytest.raises(UserError, match="certificate verify failed"):
+        with pytest.raises(RayhelmError, match="certificate verify failed"):
             open_tunnel(connect(wrong), "default", "head", 80)
         call_and_forward(connect(wrong | {"insecure-skip-tls-verify": True}))
 
@@ -228,12 +228,12 @@ def test_a_proxy_that_is_wrong_or_down_is_one_line_without_its_password(connect)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"me:hunter2@127.0.0.1:{reserved.getsockname()[1]}"
-        with pytest.raises(UserError, match="proxy-url is not usable") as wrong:
+        with pytest.raises(RayhelmError, match="proxy-url is not usable") as wrong:
             connect({"proxy-url": f"ftp://{address}"})
         kube = connect({"proxy-url": f"socks5://{address}"})
-        with pytest.raises(UserError, match=r"through the proxy .* Connection refused") as down:
+        with pytest.raises(RayhelmError, match=r"through the proxy .* Connection refused") as down:
             kube.get(PODS, "default", "head")
-        with pytest.raises(UserError, match=r"through the proxy .* Connection refused"):
+        with pytest.raises(RayhelmError, match=r"through the proxy .* Connection refused"):
             open_tunnel(kube, "default", "head", 80)
     assert "hunter2" not in f"{wrong.value}{down.value}"
 
@@ -252,7 +252,7 @@ def test_a_proxy_that_is_wrong_or_down_is_one_line_without_its_password(connect)
     ],
 )
 def test_a_failed_plugin_stops_the_command(connect, api, user, expected):
-    with pytest.raises(UserError, match=expected):
+    with pytest.raises(RayhelmError, match=expected):
         connect(user=user).get(PODS, "default", "head")
     assert api.callers == []
 
@@ -260,7 +260,7 @@ def test_a_failed_plugin_stops_the_command(connect, api, user, expected):
 def test_a_plugin_that_fails_at_a_terminal_stops_the_command(connect, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setattr(sys, "stdin", None)
-    with pytest.raises(UserError, match=r"credential plugin \S+ failed\. Log in"):
+    with pytest.raises(RayhelmError, match=r"credential plugin \S+ failed\. Log in"):
         connect(user=plugin("raise SystemExit(1)"))
 
 
@@ -284,10 +284,10 @@ def test_a_plugin_that_fails_on_a_refresh_stops_the_call(connect, tmp_path):
     kube = connect(user=plugin(f"open('session'); {expired}"))
     assert kube.get(PODS, "default", "head")
     (tmp_path / "session").unlink()
-    with pytest.raises(UserError, match="credential plugin"):
+    with pytest.raises(RayhelmError, match="credential plugin"):
         kube.get(PODS, "default", "head")
 
 
 def test_a_user_without_credentials_is_not_told_to_ask_for_rights(connect):
-    with pytest.raises(UserError, match="got no credentials"):
+    with pytest.raises(RayhelmError, match="got no credentials"):
         connect(user={}).get(PODS, "default", "head")

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from rayhelm.convert import FORMATS
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.files import load
 from support.converting import IMAGE, Converted
 from support.jobs_values import FULL_JOB
@@ -219,7 +219,7 @@ def test_what_the_install_would_refuse_is_noted():
     ],
 )
 def test_a_refusal_names_the_place_and_the_cause(source, to, complaint):
-    with pytest.raises(UserError, match=complaint):
+    with pytest.raises(RayhelmError, match=complaint):
         convert(source, to=to)
 
 
@@ -300,7 +300,7 @@ def test_a_careless_edit_is_converted_or_refused_but_never_crashes(source):
         parent[key] = copy.deepcopy(rng.choice(ODD_VALUES))
         try:
             converted = convert(*documents, to=rng.choice(FORMATS))
-        except UserError as refusal:
+        except RayhelmError as refusal:
             assert str(refusal).startswith("in.yaml:")
         else:
             assert converted.documents

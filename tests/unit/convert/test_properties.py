@@ -14,7 +14,7 @@ from rayhelm.api.keys import entries, value_at
 from rayhelm.api.quantity import parse_quantity
 from rayhelm.convert import FORMATS
 from rayhelm.convert.writers.yaml_text import yaml_text
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.validation.check_values import check_values
 from rayhelm.validation.source import read_documents
 from support.converting import IMAGE, SAMPLES, Converted
@@ -80,7 +80,7 @@ def test_our_own_values_keep_their_meaning(seed):
         ]
     clusters, findings = check_values(values, "ray")
     if any(finding.is_error for finding in findings):
-        with pytest.raises(UserError):
+        with pytest.raises(RayhelmError):
             Converted(values)
         return
 
@@ -124,7 +124,7 @@ def test_every_leaf_shapes_the_output_or_is_named_in_a_note(path):
         value_at(changed, keys[:-1])[keys[-1]] = other
         try:
             after = Converted(changed)
-        except UserError:
+        except RayhelmError:
             continue
         if after.text == before.text:
             silent.append(keys)
@@ -142,7 +142,7 @@ def test_an_unknown_key_anywhere_is_carried_or_named(path):
         value_at(changed, keys)["novel"] = 77
         try:
             after = Converted(changed)
-        except UserError:
+        except RayhelmError:
             continue
         named = {place.keys for note in after.notes for place in note.places}
         place = (*keys, "novel")
@@ -161,7 +161,7 @@ def test_a_careless_edit_is_converted_or_refused_but_never_crashes(path):
         parent[key] = copy.deepcopy(rng.choice(ODD_VALUES))
         try:
             converted = Converted(source, rng.choice(FORMATS), image=rng.choice([IMAGE, None]))
-        except UserError as refusal:
+        except RayhelmError as refusal:
             assert str(refusal).startswith("in.yaml:")
         else:
             assert converted.documents

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from rayhelm.convert import FORMATS
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from support.converting import IMAGE, Converted
 from support.random_values import ODD_VALUES, places
 from support.release import CASES
@@ -130,7 +130,7 @@ def test_without_a_config_it_is_a_plain_cluster():
 
 
 def test_a_broken_config_is_refused_and_one_that_serve_takes_is_noted():
-    with pytest.raises(UserError, match=r"spec.serveConfigV2: In line 1 .* import_path is req"):
+    with pytest.raises(RayhelmError, match=r"spec.serveConfigV2: In line 1 .* import_path is req"):
         Converted(ray_service(serveConfigV2="applications: [{name: a}]"))
     converted = Converted(ray_service(serveConfigV2=f"{TEXT}    runtimeEnv: {{}}\n"))
     assert "will refuse this. In line 6" in converted.note_on("serveConfigV2")
@@ -210,7 +210,7 @@ def test_a_careless_edit_is_converted_or_refused():
         parent[key] = copy.deepcopy(rng.choice(ODD_VALUES))
         try:
             outcomes.add(bool(Converted(source, rng.choice(FORMATS)).text))
-        except UserError:
+        except RayhelmError:
             outcomes.add("refused")
     assert outcomes == {True, "refused"}
 

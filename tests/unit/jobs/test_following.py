@@ -15,7 +15,7 @@ import pytest
 
 from rayhelm.api.times import timestamp
 from rayhelm.clients.dashboard import DashboardError, RayJob
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.in_pod.waker_program import Waker
 from rayhelm.jobs import log, pod, ray_news
 from rayhelm.jobs.news import Attempt, News
@@ -144,7 +144,7 @@ def test_it_does_not_wake_the_real_waker():
             address = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
             await asyncio.to_thread(pod.when_awake(address, lambda: None), "")
 
-    with pytest.raises(UserError, match="asleep"):
+    with pytest.raises(RayhelmError, match="asleep"):
         asyncio.run(ask())
     assert waker._state == "waiting"
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from rayhelm.clients.dashboard import Submission
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.package import Package
 from rayhelm.sdk.requirements import pip_lines
 from rayhelm.sdk.working_dir import scan
@@ -88,7 +88,7 @@ def test_local_paths_lead_into_the_working_directory():
 )
 def test_a_line_that_cannot_work_is_named(text, complaint):
     save({"r.txt": text, ".gitignore": "dist/", "dist/a.whl": ""}, "cp1252")
-    with pytest.raises(UserError, match=complaint):
+    with pytest.raises(RayhelmError, match=complaint):
         pip_lines(["r.txt"], scan(Path()))
 
 

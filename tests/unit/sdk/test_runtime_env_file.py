@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.local_inputs import gather
 
 ENV = {
@@ -73,7 +73,7 @@ def test_an_archive_and_a_conda_file_are_read_here():
 
     assert inputs.archive == Path("code.zip").read_bytes()
     assert inputs.runtime_env == {"conda": {"dependencies": ["numpy"]}}
-    with pytest.raises(UserError, match="no pip beside it"):
+    with pytest.raises(RayhelmError, match="no pip beside it"):
         gathered("conda: base", pip=["a"])
 
 
@@ -102,5 +102,5 @@ def test_an_empty_file_brings_nothing():
     ],
 )
 def test_a_mistake_is_named_with_its_place(text, complaint):
-    with pytest.raises(UserError, match=complaint):
+    with pytest.raises(RayhelmError, match=complaint):
         gathered(text)

@@ -22,7 +22,7 @@ from unittest.mock import patch
 import pytest
 
 from rayhelm.api.run import Attempt
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.in_pod.storage.layout import PART_BYTES, Settings, job_folder
 from rayhelm.in_pod.storage.main import Shipper
 from rayhelm.in_pod.storage.server import Server
@@ -190,12 +190,12 @@ def test_the_server_needs_the_token_and_keeps_to_its_namespace(head):
     (head.stored.parent / "other/log").touch()
     head.shipper.ship()
     for token in ("wrong", None):
-        with head.link(token) as link, pytest.raises(UserError, match="another token"):
+        with head.link(token) as link, pytest.raises(RayhelmError, match="another token"):
             link.get("file", "demo/history-days")
     with head.link() as link:
         assert link.get("file", "demo/history-days") == b"31\n"
         for key in ("../other/log", f"{head.stored.parent}/other/log"):
-            with pytest.raises(UserError, match="is no key"):
+            with pytest.raises(RayhelmError, match="is no key"):
                 link.get("file", key)
 
 

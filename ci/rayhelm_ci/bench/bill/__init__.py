@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rayhelm.clients.kube import Kube
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm_ci import common, image
 from rayhelm_ci.bench.bill import spare
 from rayhelm_ci.bench.bill.host import Host
@@ -110,7 +110,7 @@ def _surviving(lab: Lab, name: str, who: str, failures: list[str]) -> Iterator[N
     step(f"{who}: {name}")
     try:
         yield
-    except (ScriptError, UserError) as error:
+    except (ScriptError, RayhelmError) as error:
         print(f"error: {who}: {name}: {error}", file=sys.stderr)
         lab.record(f"{name} {FAILED}", who, 1)
         failures.append(name)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rayhelm.clients.kube import Kube
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm_ci import common, image
 from rayhelm_ci.bench.inside import is_inside, run_inside
 from rayhelm_ci.bench.operator import figures, peer, platform, real, scale, validate
@@ -111,7 +111,7 @@ def _measure(args: argparse.Namespace, sizes: Sizes, path: Path) -> bool:
                 if not args.tiny:
                     lab.await_removals()
                 MEASURES[name](lab)
-            except (ScriptError, UserError) as error:
+            except (ScriptError, RayhelmError) as error:
                 print(f"error: {name}: {error}", file=sys.stderr)
                 all_ran = False
     return all_ran

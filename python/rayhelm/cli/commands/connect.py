@@ -15,7 +15,7 @@ from rayhelm.cli.support import ray_commands, versions
 from rayhelm.cli.support.arguments import add_target_arguments, target_of
 from rayhelm.clients.dashboard import Dashboard, DashboardError, TokenRefused
 from rayhelm.clients.kube.forward import LocalPort
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.head import TOKEN_VARIABLE, Head, PortName
 from rayhelm.sdk.target import Target
 
@@ -118,7 +118,9 @@ def _listen(head: Head, name: PortName, asked: int | None) -> LocalPort:
         return listen(asked or 0)
     except OSError as error:
         why = os.strerror(error.errno or 0)
-        raise UserError(f"Cannot listen on port {asked}: {why}. Change --{name}-port.") from error
+        raise RayhelmError(
+            f"Cannot listen on port {asked}: {why}. Change --{name}-port."
+        ) from error
 
 
 def _run_command(command: list[str], settings: dict[str, str]) -> int:
@@ -129,7 +131,7 @@ def _run_command(command: list[str], settings: dict[str, str]) -> int:
     try:
         child = subprocess.Popen(command, env=env)
     except OSError as error:
-        raise UserError(f"Cannot run {command[0]}: {error.strerror}.") from error
+        raise RayhelmError(f"Cannot run {command[0]}: {error.strerror}.") from error
     # The terminal sends Ctrl-C to the command too, and a notebook or a prompt lives on after it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: child.terminate())

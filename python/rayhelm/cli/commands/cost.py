@@ -12,7 +12,7 @@ from rayhelm.cli.support.arguments import add_report_arguments, target_of
 from rayhelm.cli.support.table import printable, table
 from rayhelm.cli.support.times import utc_day
 from rayhelm.clients.kube import Json
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk import records
 from rayhelm.sdk.owners import service_of
 from rayhelm.sdk.shares import GROUPINGS, apportion, shares
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         else:
             missing.append(_why_no_bill(cluster))
     if not entries:
-        raise UserError("\n".join(missing))
+        raise RayhelmError("\n".join(missing))
     if args.since and args.since < first:
         missing.append(f"A bill keeps {DAYS_KEPT} days, so those before {first} are missing.")
     if len({each["prices"] == "Default" for each in entries}) > 1:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rayhelm.api.merge import Json
 from rayhelm.convert.writers.yaml_text import yaml_text
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.working_dir import scan
 from rayhelm.validation.rules.files import check
 
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     folder = scan(args.folder)
     files = folder.texts()
     for finding in check((), files, None):
-        raise UserError(f"{finding.message} {finding.fix}")
+        raise RayhelmError(f"{finding.message} {finding.fix}")
     # Helm reads UTF-8, whatever the terminal does.
     sys.stdout.buffer.write(yaml_text([_values(args, {"files": files})]).encode())
     sys.stdout.flush()

@@ -6,7 +6,7 @@ import os
 import socket
 
 from rayhelm.clients.kube import Kube
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.operator.app import operate
 from rayhelm.operator.runtime import health, logs, metrics
 
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         health.serve(args.port, heartbeat)
     except OSError as error:
-        raise UserError(f"Cannot listen on port {args.port}: {error}. Set --port.") from None
+        raise RayhelmError(f"Cannot listen on port {args.port}: {error}. Set --port.") from None
     # By the pod's name, so that a restarted container has its lease back at once.
     name = os.environ.get("POD_NAME") or f"{socket.gethostname()}-{os.getpid()}"
     identity = f"{os.environ.get('POD_NAMESPACE') or kube.namespace}/{name}"

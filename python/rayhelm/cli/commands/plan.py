@@ -13,7 +13,7 @@ from rayhelm.api.labels import HOST_GROUP
 from rayhelm.api.minimums import during
 from rayhelm.api.quantity import parse_quantity
 from rayhelm.cli.support.file_arguments import add_files_argument
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.planner import (
     Demand,
     Gang,
@@ -81,7 +81,9 @@ def run(args: argparse.Namespace) -> int:
     cluster = _cluster(args.files, args.cluster)
     if unknown := [name for name in args.schedule if name not in cluster.spec.schedules]:
         known = ", ".join(cluster.spec.schedules) or "none"
-        raise UserError(f"--schedule: there is no {unknown[0]}. The cluster's schedules: {known}.")
+        raise RayhelmError(
+            f"--schedule: there is no {unknown[0]}. The cluster's schedules: {known}."
+        )
     cluster = during(cluster, args.schedule)
     tasks: Counter[Shape] = Counter()
     for count, shape in args.demand:
@@ -108,13 +110,13 @@ def _cluster(files: list[str], name: str | None) -> Cluster:
     checked = load(files, DEFAULT_RELEASE, lenient=_NO_BEARING)
     if errors := [finding for finding in checked.findings if finding.is_error]:
         print(*errors, sep="\n", file=sys.stderr)
-        raise UserError("Nothing was planned. Fix the errors above.")
+        raise RayhelmError("Nothing was planned. Fix the errors above.")
     names = ", ".join(cluster.name for cluster in checked.clusters)
     matching = [cluster for cluster in checked.clusters if name in (None, cluster.name)]
     if not checked.clusters:
-        raise UserError("These files describe no cluster. Pass the values that have podTypes.")
+        raise RayhelmError("These files describe no cluster. Pass the values that have podTypes.")
     if len(matching) != 1:
-        raise UserError(f"Choose a cluster with --cluster. The files describe: {names}.")
+        raise RayhelmError(f"Choose a cluster with --cluster. The files describe: {names}.")
     return matching[0]
 
 

@@ -11,7 +11,7 @@ from rayhelm.api import labels
 from rayhelm.cli.support.arguments import add_target_arguments, target_of
 from rayhelm.cli.support.screen import render
 from rayhelm.clients.kube import Json
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.owners import service_of
 from rayhelm.sdk.readiness import queued_notes
 from rayhelm.sdk.target import Target, status_of
@@ -49,7 +49,7 @@ def _watch(target: Target, args: argparse.Namespace, report: str) -> None:
         time.sleep(_POLL_SECONDS)
         try:
             report, stream = _report(target, args), sys.stdout
-        except UserError as error:
+        except RayhelmError as error:
             report, stream = str(error), sys.stderr
 
 
@@ -57,9 +57,9 @@ def _report(target: Target, args: argparse.Namespace) -> str:
     queued = list(queued_notes(target))
     try:
         clusters = target.clusters(args.name)
-    except UserError as error:
+    except RayhelmError as error:
         # A preflight that waits is why there is no cluster yet.
-        raise UserError(" ".join([str(error), *queued])) from error
+        raise RayhelmError(" ".join([str(error), *queued])) from error
     unserved = {kind: target.is_unserved(kind) for kind in {each["kind"] for each in clusters}}
     views = [
         (

@@ -3,7 +3,7 @@
 import argparse
 
 from rayhelm.cli.support.arguments import add_run_arguments, target_of
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.output import terminal
 from rayhelm.sdk import records
 from rayhelm.sdk.record_watch import RecordWatch
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
                 continue
             record = records.ask_to_stop(target, name, user)
             watches[run_id] = RecordWatch(target, name, output, args.timeout, record=record)
-        except UserError as error:
+        except RayhelmError as error:
             output.say(str(error))
             code = 1
     for run_id, watch in watches.items():
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
             state = next(news for news in watch if news.is_final).state
             said = f"Stopped {run_id}." if state == "Stopped" else f"{run_id} had already ended."
             print(said, flush=True)
-        except UserError as error:
+        except RayhelmError as error:
             output.say(f"{run_id} is marked to stop, but has not been seen to end. {error}")
             code = 1
     return code

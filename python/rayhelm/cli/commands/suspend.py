@@ -5,7 +5,7 @@ import sys
 
 from rayhelm.cli.support.arguments import add_cluster_arguments, target_of
 from rayhelm.cli.support.table import printable
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.sdk.survey import work_of
 from rayhelm.sdk.suspension import find, is_suspended, set_suspended
 
@@ -33,7 +33,7 @@ def _confirm(name: str, work: list[str]) -> None:
     shown = map(printable, [*work[:_MOST_LINES], *more])
     warning = "\n  ".join([f"Suspending {name} would end:", *shown])
     if not sys.stdin.isatty():
-        raise UserError(f"{warning}\nThere is no terminal to ask on. Add --yes to go ahead.")
+        raise RayhelmError(f"{warning}\nThere is no terminal to ask on. Add --yes to go ahead.")
     print(f"{warning}\nSuspend it? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise UserError(f"{name} was not suspended.")
+        raise RayhelmError(f"{name} was not suspended.")

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable
 from pathlib import PurePath
 
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 
 # Up to Ray 2.44 these read only RAY_ADDRESS.
 _OF_THE_DASHBOARD = {"job", "list", "get", "summary"}
@@ -29,7 +29,7 @@ def settings(command: list[str], dashboard: str, forward_gcs: Callable[[], str])
 def refuse_if_only_in_a_pod(command: list[str], exec_in_head: list[str]) -> None:
     match words := _ray_words(command):
         case ["ray", name, *_] if name in _ONLY_IN_A_POD and "--help" not in words:
-            raise UserError(
+            raise RayhelmError(
                 f"`ray {name}` dials the pods' own addresses, which a forwarded port cannot "
                 f"reach. Run it in the head:\n  {shlex.join([*exec_in_head, '--', *words])}"
             )

@@ -10,7 +10,7 @@ import urllib3
 
 from rayhelm.clients.dashboard.model import RayJob, Submission
 from rayhelm.clients.dashboard.serve import ServeState
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 
 MOST_PACKAGE_BYTES = 100 * 2**20
 TOKEN_REFUSED = (
@@ -31,7 +31,7 @@ _LIVE_ACTOR_STATES = ("ALIVE", "RESTARTING", "PENDING_CREATION")
 _MOST_ACTORS = 10_000
 
 
-class DashboardError(UserError):
+class DashboardError(RayhelmError):
     """`status` is the HTTP status, or 0 when there was no answer."""
 
     def __init__(self, status: int, message: str) -> None:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from urllib3.exceptions import HTTPError
 
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 
 _NO_RIGHT = re.compile(r'User "(?P<user>.*?)" cannot \w+ resource "')
 
 
-class ApiError(UserError):
+class ApiError(RayhelmError):
     """`status` is the HTTP status, or 0 when the server gave no answer."""
 
     def __init__(self, status: int, message: str, verb: str, resource: str) -> None:

@@ -20,7 +20,7 @@ from rayhelm.clients.kube.credentials import Credentials
 from rayhelm.clients.kube.errors import Action
 from rayhelm.clients.kube.kinds import PODS
 from rayhelm.clients.kube.transport import NETWORK_ERRORS, TIMEOUT_SECONDS
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 
 _BROKEN = (*NETWORK_ERRORS, websocket.WebSocketException)
 
@@ -85,7 +85,7 @@ class LocalPort:
         self,
         port: int,
         dial: Callable[[], socket.socket],
-        on_error: Callable[[UserError], object],
+        on_error: Callable[[RayhelmError], object],
     ) -> None:
         self._listener = socket.create_server(("127.0.0.1", port))
         self._dial = dial
@@ -108,7 +108,7 @@ class LocalPort:
         with local:
             try:
                 remote = self._dial()
-            except UserError as error:
+            except RayhelmError as error:
                 self._on_error(error)
                 return
             with closing(remote):

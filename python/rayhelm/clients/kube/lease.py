@@ -10,7 +10,7 @@ from rayhelm.clients.kube.client import Kube
 from rayhelm.clients.kube.errors import ApiError
 from rayhelm.clients.kube.kinds import LEASES, Json
 from rayhelm.clients.kube.outage import Outage
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 
 # The rest of the duration lets calls that are under way land before a rival may start.
 _TRUSTED_SHARE = 2 / 3
@@ -40,7 +40,7 @@ class Lease:
         self._seen_since = 0.0
         self._held_until = 0.0
         self._expires = 0.0
-        self.error: UserError | None = None
+        self.error: RayhelmError | None = None
 
     @property
     def held(self) -> bool:
@@ -68,7 +68,7 @@ class Lease:
             self.duration_seconds = duration_seconds or self.duration_seconds
             try:
                 self._exchange()
-            except UserError as error:
+            except RayhelmError as error:
                 self._failed(error)
             else:
                 self.error = None
@@ -90,7 +90,7 @@ class Lease:
                         timeout=self._timeout,
                     )
                     self._seen = None
-            except UserError as error:
+            except RayhelmError as error:
                 self._failed(error)
 
     def _exchange(self) -> None:
@@ -99,7 +99,7 @@ class Lease:
             if self._is_free():
                 self._write()
 
-    def _failed(self, error: UserError) -> None:
+    def _failed(self, error: RayhelmError) -> None:
         self.error = error
         self._outage.failed(error)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from rayhelm.clients.kube.client import Kube
 from rayhelm.clients.kube.kinds import Json
 from rayhelm.clients.kube.lease import Lease
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 
 _MEMBERS, _SEAT = "cluster.ray.io/members", "cluster.ray.io/seat"
 SECONDS, LONGEST_SECONDS = 10, 45
@@ -85,7 +85,7 @@ class Membership(Lease):
     def _place(self) -> str:
         return f"{self.namespace}/{self.name}"
 
-    def _failed(self, error: UserError) -> None:
+    def _failed(self, error: RayhelmError) -> None:
         super()._failed(error)
         # The others may not get through either, and are given their time anew.
         self._unchanged_since = dict.fromkeys(self._unchanged_since, float("inf"))

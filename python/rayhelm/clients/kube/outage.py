@@ -3,7 +3,7 @@
 import logging
 
 from rayhelm.clients.kube.errors import MissingRight
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 
 log = logging.getLogger("rayhelm.kube")
 
@@ -20,7 +20,7 @@ class Outage:
         needs_person = isinstance(error, MissingRight)
         if needs_person not in self._told:
             self._told.add(needs_person)
-            trace = None if isinstance(error, UserError) else error
+            trace = None if isinstance(error, RayhelmError) else error
             log.warning("%s failed and is retried: %s", self._subject, error, exc_info=trace)
 
     def over(self) -> None:

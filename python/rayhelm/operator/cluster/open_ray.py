@@ -14,7 +14,7 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.api.images import FIRST_RAY_WITH_AUTH, Image, Version, version_text
 from rayhelm.api.status import AUTHENTICATED, ClusterStatus, Condition
 from rayhelm.clients.kube import NETWORK_POLICIES, Json
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.manifests import HeadLink, ray_pod
 from rayhelm.manifests.network_policy import default_policy, selects
 from rayhelm.manifests.waker import waker_pod
@@ -134,7 +134,7 @@ class OpenRayGuard:
             self._plan = inputs, _plan(wanted, target, others, self._context.env.kube.namespace)
         return self._plan[1]
 
-    async def _write(self, wanted: Json | None, live: Json | None) -> UserError | None:
+    async def _write(self, wanted: Json | None, live: Json | None) -> RayhelmError | None:
         """Make the default policy as wanted, or return what prevents that."""
         api = self._context.api
         write = needed_write(wanted, live, _with_spec, self._settled) if wanted else None

@@ -8,7 +8,7 @@ from rayhelm.api.fields import types_by_key
 from rayhelm.api.run import RunSettings, RunStatus
 from rayhelm.api.times import timestamp
 from rayhelm.clients.kube import JOBS, PODS, RAYRUNS, ApiError, Json
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.operator.run.decide.progress import JOB_DELETED, STOPPED, changed, concluded
 from rayhelm.operator.run.decide.seen import Job, Run, Seen, Why
 from rayhelm.operator.run.inputs import InputMissing, read_definition
@@ -42,7 +42,7 @@ class ChartJobs:
         api = self._context.api
         try:
             name = await self._record_for(job)
-        except UserError as error:
+        except RayhelmError as error:
             if isinstance(error, ApiError) and is_transient(error):
                 raise
             status = RunStatus(state="Pending", reason="NoRecord", message=str(error))
@@ -75,14 +75,14 @@ class ChartJobs:
                     await api.delete(RAYRUNS, name, earlier.uid, None, None)
                     return None
             return name
-        raise UserError(f"Other runs have the names that the Job {job.name} could give its own.")
+        raise RayhelmError(f"Other runs have the names that the Job {job.name} could give its own.")
 
     async def _create(self, name: str, job: Job) -> None:
         definition = await read_definition(self._context.api, job)
         settings = {key: definition[key] for key in types_by_key(RunSettings) if key in definition}
         spec, invalid = read_run_spec({**settings, "cluster": "its own"})
         if invalid:
-            raise UserError(invalid)
+            raise RayhelmError(invalid)
         notes = {
             mark: definition[key] for mark, key in _OF_THE_DEFINITION.items() if key in definition
         }

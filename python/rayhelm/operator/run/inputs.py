@@ -12,7 +12,7 @@ from rayhelm.api.run import RunStatus
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.dashboard import Submission
 from rayhelm.clients.kube import SECRETS, Json
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.package import ON_A_NODE, Package
 from rayhelm.operator.run.decide.seen import Job, Run
 from rayhelm.operator.runtime.api import Api
@@ -22,7 +22,7 @@ _INCLUDE = re.compile(r"(-[rc]|--requirement|--constraint)[\s=]*(?:\./)?(\S+)")
 _LOGIN = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 
 
-class InputMissing(UserError):
+class InputMissing(RayhelmError):
     """It may yet come."""
 
 
@@ -57,7 +57,9 @@ async def read_input(api: Api, run: Run) -> Input:
         variables = _texts(dict(json.loads(data.get(marks.VARIABLES_KEY, "{}"))))
         runtime_env = dict(json.loads(data.get(marks.RUNTIME_ENV_KEY, "{}")))
     except (ValueError, TypeError) as cause:
-        raise UserError(f"The Secret {name} must hold JSON objects. Make the run anew.") from cause
+        raise RayhelmError(
+            f"The Secret {name} must hold JSON objects. Make the run anew."
+        ) from cause
     folder = data.get(marks.FOLDER_KEY)
     return Input(variables, runtime_env, Package(folder) if folder else None)
 
@@ -74,7 +76,7 @@ async def read_definition(api: Api, job: Job) -> Json:
     try:
         return dict(json.loads(data["job.json"]))
     except (KeyError, ValueError, TypeError) as cause:
-        raise UserError(f"The ConfigMap {job.config_maps['job']} holds no job.json.") from cause
+        raise RayhelmError(f"The ConfigMap {job.config_maps['job']} holds no job.json.") from cause
 
 
 async def read_files(api: Api, job: Job) -> dict[str, bytes]:

@@ -6,7 +6,7 @@ from rayhelm.api import run_marks as marks
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.run import LOG_BYTES
 from rayhelm.clients.kube import ApiError, Json
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.operator.run.decide.seen import Run
 from rayhelm.operator.run.inputs import read_input
 from rayhelm.operator.runtime.controller import LoopContext
@@ -44,7 +44,7 @@ class Masks:
                 given = await read_input(self._context.api, run)
             except ApiError:
                 raise
-            except UserError:
+            except RayhelmError:
                 redactor.withhold_output(run.notes[marks.INPUT])
                 self._unread.add(run.uid)
             else:

@@ -14,7 +14,7 @@ from rayhelm.clients.dashboard import (
     TokenRefused,
 )
 from rayhelm.clients.kube import ApiError
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.jobs.package import Package
 from rayhelm.operator.run.decide.progress import Progress
 from rayhelm.operator.run.decide.seen import Delivery, Run, Seen, Why
@@ -81,7 +81,7 @@ class Sender:
         except InputMissing as error:
             is_late = not seen.job_of(run) and seen.now - run.created > _INPUT_SECONDS
             return self._set_aside(run, Why("InputMissing", str(error)), is_hopeless=is_late)
-        except UserError as error:
+        except RayhelmError as error:
             return self._set_aside(run, Why("InvalidInput", str(error)), is_hopeless=True)
         return await self._submit(each, dashboard, submission)
 

@@ -7,14 +7,14 @@ from functools import partial
 from typing import TypeVar
 
 from rayhelm.clients.kube import ApiError, Json, Kind, Kube
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.operator.runtime.leadership import Term
 from rayhelm.operator.runtime.thread_pools import ThreadPool
 
 T = TypeVar("T")
 
 
-def is_transient(error: UserError) -> bool:
+def is_transient(error: RayhelmError) -> bool:
     """Whether trying again may be all that it takes."""
     return isinstance(error, ApiError) and error.status not in (400, 403, 413, 422)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from rayhelm.clients.kube import Json, Kind
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.operator.runtime import metrics
 from rayhelm.operator.runtime.api import Api, is_transient
 from rayhelm.operator.runtime.environment import Environment
@@ -141,7 +141,7 @@ class Loop:
             # The refused step has woken the loop, which would spin until the term is wound up.
             self._woken.clear()
             return _RETRY_SECONDS
-        except UserError as error:
+        except RayhelmError as error:
             # The watches log an outage, once for all objects.
             now = self.context.env.monotonic()
             self._failing_since = self._failing_since or now

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from rayhelm.clients.kube import Json, Kind
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.operator.runtime.api import Api
 from rayhelm.operator.runtime.environment import Environment
 
@@ -69,7 +69,7 @@ class Informer(Generic[T]):
     """Gets the namespace and the owner's key."""
 
     def __post_init__(self) -> None:
-        self.error: UserError | None = None
+        self.error: RayhelmError | None = None
         self.failing_since = 0.0
         self.has_listed = False
         self.kind = self.watch.kind
@@ -147,10 +147,10 @@ class Informer(Generic[T]):
     def on_health(self, error: Exception | None) -> None:
         if error and not self.error:
             self.failing_since = self.env.monotonic()
-        if error is None or isinstance(error, UserError):
+        if error is None or isinstance(error, RayhelmError):
             self.error = error
         else:
-            self.error = UserError(f"Watching {self.kind.resource} fails: {error!r}")
+            self.error = RayhelmError(f"Watching {self.kind.resource} fails: {error!r}")
         if error:
             self._has_news.set()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rayhelm.clients.kube import Json, Kind
-from rayhelm.errors import UserError
+from rayhelm.errors import RayhelmError
 from rayhelm.operator.runtime.api import Api
 from rayhelm.operator.runtime.controller import Controller, Loop, LoopContext
 from rayhelm.operator.runtime.environment import Environment
@@ -49,7 +49,7 @@ class Shared:
 class NamespaceServer:
     def __init__(self, shared: Shared, name: str, leadership: Leadership) -> None:
         self.loops: dict[str, Loop] = {}
-        self.blind: UserError | None = None
+        self.blind: RayhelmError | None = None
         """Why it last gave the lease up, until it serves again."""
         self._shared = shared
         self._name = name
@@ -100,7 +100,7 @@ class NamespaceServer:
         finally:
             self._stop_loops()
 
-    async def _catch_up(self, term: Term) -> UserError | None:
+    async def _catch_up(self, term: Term) -> RayhelmError | None:
         """A shared watch may lag behind what the last leader did."""
         env, api = self._shared.env, self._api(term)
         give_up = env.monotonic() + BLIND_SECONDS
@@ -111,7 +111,7 @@ class NamespaceServer:
             )
             behind = [informer for informer, error in zip(behind, ends, strict=True) if error]
             error = next(filter(None, ends), None)
-            if not isinstance(error, UserError | None):
+            if not isinstance(error, RayhelmError | None):
                 raise error
             if error is None or env.monotonic() > give_up:
                 return error

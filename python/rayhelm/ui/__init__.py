@@ -1,0 +1,1 @@
+"""The page that `rayhelm ui` serves, over the SDK."""
