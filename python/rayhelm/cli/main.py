@@ -18,16 +18,21 @@ COMMANDS = {
     "convert": "Translate a Ray 1.x, `ray up` or KubeRay file.",
     "files": "Write a folder as values, for a job or for Serve.",
     "plan": "Show what an empty cluster would launch for some demand, and why.",
+    "diff": "Say what an upgrade to these values would restart and run.",
     "status": "Show a cluster's pod types, its demand, and why anything waits.",
+    "ui": "Serve a page with clusters, runs, logs and cost.",
     "connect": "Forward a cluster's ports, and run a command against it.",
+    "shell": "Open a shell, or run a command, in a head or a worker.",
+    "cp": "Copy files to or from a head or a worker.",
     "run": "Run a command as a job on a cluster, or start a job of the values.",
     "jobs": "List runs, with their command, their state and its reason.",
-    "logs": "Show the log of a run.",
+    "logs": "Show the log of a run, or of a Serve application.",
     "stop": "Stop runs.",
     "cost": "Show what clusters have spent, by day and pod type, or by run, user or job.",
     "suspend": "Remove all of a cluster's pods until it is resumed.",
     "resume": "Start a suspended cluster again.",
     "cleanup": "List what deleted clusters left behind, and remove it with --yes.",
+    "completion": "Print the script that completes commands and names in bash, zsh or fish.",
     "operator": "Run the operator.",
 }
 
@@ -87,6 +92,6 @@ def _run(argv: Sequence[str]) -> int:
             gc.enable()
             module.add_arguments(command)
     # After an optional NAME, argparse would take the first word behind `--` for it.
-    end = argv.index("--") if argv[:1] == ["run"] and "--" in argv else len(argv)
+    end = argv.index("--") if argv[:1] in (["run"], ["shell"]) and "--" in argv else len(argv)
     args = parser.parse_args(argv[:end], argparse.Namespace(after_dashes=list(argv[end + 1 :])))
     return int(module.run(args))
