@@ -39,13 +39,14 @@ def static() -> Iterator[Check]:
 
 
 def unit(pytest: list[str]) -> Iterator[Check]:
-    tools.ensure("helm", "helm3")
+    tools.ensure("helm", "helm3", "kubectl", "zsh", "fish")
     yield Check("unit tests", [*pytest, "--numprocesses=2", "tests/unit"])
 
 
 def chart(pytest: list[str]) -> Iterator[Check]:
     tools.ensure("helm", "helm3", "kubectl")
     _try_tool("promtool")
+    _try_tool("docker-registry")
     for helm in ("helm", "helm3"):
         yield Check(f"{helm} lint", [helm, "lint", "--strict", CHART])
     if _try_tool("helm-unittest"):

@@ -41,16 +41,20 @@ FROM_CONDA = {
     "protoc": Tool(["libprotobuf=4.25.3"], "protoc"),
     "redis": Tool(["redis-server=7.4.7"], "redis-server"),
     "go": Tool(["go-nocgo=1.26.3"], ""),
+    "zsh": Tool(["zsh=5.9"], "zsh"),
+    "fish": Tool(["fish=4.6.0"], "fish"),
 }
-FOR_TESTS = ["helm", "helm3", "kubectl", "promtool", "chromium", "helm-unittest"]
+# Programs by the Debian package that holds each, and whose installation would start a server.
+UNPACKED = {"promtool": "prometheus", "docker-registry": "docker-registry"}
+FOR_TESTS = ["helm", "helm3", "kubectl", "zsh", "fish", *UNPACKED, "chromium", "helm-unittest"]
 
 
 def ensure(*names: str) -> None:
     for name in names:
         if name == "helm-unittest":
             _build_helm_unittest()
-        elif name == "promtool":
-            _unpack_promtool()
+        elif name in UNPACKED:
+            _unpack(name, UNPACKED[name])
         elif name == "chromium":
             if not shutil.which("chromium"):
                 ensure_debian("chromium")
@@ -96,20 +100,19 @@ def _install(name: str, tool: Tool) -> None:
         stamp.touch()
 
 
-def _unpack_promtool() -> None:
-    """Takes the one program from Debian's package, whose installation would start a server."""
-    if (BIN / "promtool").exists() or shutil.which("promtool"):
+def _unpack(program: str, package: str) -> None:
+    if (BIN / program).exists() or shutil.which(program):
         return
     if not shutil.which("apt-get"):
-        raise ScriptError("Put promtool, which comes with Prometheus, on PATH.")
-    step("Unpacking promtool")
+        raise ScriptError(f"Put {program} on PATH. On Debian it comes from the package {package}.")
+    step(f"Unpacking {program}")
     with locked(TOOLS / "apt"), tempfile.TemporaryDirectory() as scratch:
         if os.geteuid() == 0:
             run("apt-get", "update")
-        run("apt-get", "download", "prometheus", cwd=scratch)
+        run("apt-get", "download", package, cwd=scratch)
         run("dpkg-deb", "--extract", *Path(scratch).glob("*.deb"), scratch)
         BIN.mkdir(exist_ok=True)
-        shutil.copy(Path(scratch, "usr/bin/promtool"), BIN)
+        shutil.copy(Path(scratch, "usr/bin", program), BIN)
 
 
 def _build_helm_unittest() -> None:
