@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from types import ModuleType
 from typing import Any
 
 from rayhelm.errors import RayhelmError
@@ -79,19 +80,34 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str]) -> int:
+    if "_ARGCOMPLETE" in os.environ or sys.argv[0].endswith("kubectl_complete-rayhelm"):
+        # By its name, so that the operator's pod is not given it.
+        completion = importlib.import_module("rayhelm.cli.support.completion.protocols")
+        return int(completion.answer(_parser, argv))
+    # After an optional NAME, argparse would take the first word behind `--` for it.
+    end = argv.index("--") if argv[:1] in (["run"], ["shell"]) and "--" in argv else len(argv)
+    args = argparse.Namespace(after_dashes=list(argv[end + 1 :]))
+    _parser(argv).parse_args(argv[:end], args)
+    return int(_module(argv[0]).run(args))
+
+
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    """It lists all commands, and knows the arguments of the one that `argv` begins with."""
     parser = argparse.ArgumentParser(
-        prog="rayhelm", description="Autoscaling Ray on Kubernetes from one Helm values file."
+        prog="kubectl rayhelm" if sys.argv[0].endswith("kubectl-rayhelm") else "rayhelm",
+        description="Autoscaling Ray on Kubernetes from one Helm values file.",
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name in argv[:1]:
-            gc.disable()  # Imports make no garbage, and the search for it would slow them.
-            module = importlib.import_module(f"rayhelm.cli.commands.{name}")
-            gc.enable()
-            module.add_arguments(command)
-    # After an optional NAME, argparse would take the first word behind `--` for it.
-    end = argv.index("--") if argv[:1] in (["run"], ["shell"]) and "--" in argv else len(argv)
-    args = parser.parse_args(argv[:end], argparse.Namespace(after_dashes=list(argv[end + 1 :])))
-    return int(module.run(args))
+            _module(name).add_arguments(command)
+    return parser
+
+
+def _module(command: str) -> ModuleType:
+    gc.disable()  # Imports make no garbage, and the search for it would slow them.
+    module = importlib.import_module(f"rayhelm.cli.commands.{command}")
+    gc.enable()
+    return module
