@@ -7,10 +7,10 @@ from typing import Any
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.fields import Model
-from rayhelm.api.keys import Keys, entries, value_at
+from rayhelm.api.keys import Keys, entries
 from rayhelm.api.run import RunSpec
 from rayhelm.api.serve import RayServiceSpec
-from rayhelm.api.values import cluster_specs
+from rayhelm.api.values import cluster_specs, entry_keys
 from rayhelm.clients.kube import (
     DEPLOYMENTS,
     PODS,
@@ -31,10 +31,10 @@ from rayhelm.clients.kube import (
 from rayhelm.manifests import manifests
 from rayhelm.manifests.ray_service import member_spec
 from rayhelm.sdk.owners import Owners
+from rayhelm.sdk.running import Running
 from rayhelm.validation.findings import Finding, error, path_text, warning
 from rayhelm_hooks.dry_run import dry_run, judge
 from rayhelm_hooks.helm_records import is_pending
-from rayhelm_hooks.running import Running
 
 Check = Callable[[], Iterator[Finding]]
 
@@ -91,8 +91,7 @@ class Checks:
             yield f"the {kind.name}s", partial(self._reference, kind, name, keys)
 
     def _keys(self, cluster: str) -> Keys:
-        keys = ("clusters", cluster)
-        return () if value_at(self._values, keys) is None else keys
+        return entry_keys(self._values, cluster)
 
     @cached_property
     def _running(self) -> Running:
@@ -105,9 +104,7 @@ class Checks:
             return False  # the check of removals has said why
 
     def _removals(self) -> Iterator[Finding]:
-        yield from self._running.removals(self._specs)
-        for name, spec in self._specs.items():
-            yield from self._running.replacement(name, spec, self._keys(name))
+        yield from self._running.findings(self._specs, self._values)
 
     def _operators(self) -> Iterator[Finding]:
         """Runs have a Lease of their own, so they may be with another operator than the pods."""

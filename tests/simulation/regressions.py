@@ -15,7 +15,7 @@ from rayhelm.operator.cluster import apply, controller, observe, outdated, worke
 from rayhelm.operator.cluster.removal import outdated_workers
 from rayhelm.operator.cluster.removal.candidate import Removal
 from rayhelm.operator.runtime import api, leadership, namespace, status, thread_pools
-from rayhelm.operator.shared import spec
+from rayhelm.state import spec
 from simulation.loop import OWNER
 
 REGRESSIONS = {}

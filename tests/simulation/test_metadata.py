@@ -6,8 +6,8 @@ import pytest
 
 from rayhelm.api import labels
 from rayhelm.manifests.first_hash import first_hashes
-from rayhelm.operator.service.decide.version import version_of
-from rayhelm.operator.shared.spec import owner_of, read_spec
+from rayhelm.state.spec import owner_of, read_spec
+from rayhelm.state.version import version_of
 from simulation.api_server import with_metadata
 from simulation.service import Service, config, record_of
 

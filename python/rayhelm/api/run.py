@@ -13,6 +13,7 @@ LOG_BYTES = 32 * 2**10
 SUSPENDED = "Suspended"
 # The reasons of a run in the queue.
 QUEUED, AWAITING_HEAD = "Queued", "AwaitingHead"
+JOB_DELETED = "JobDeleted"
 
 
 class RunSettings(Model):
@@ -122,6 +123,11 @@ class RunStatus(StatusModel):
     @property
     def is_final(self) -> bool:
         return self.state in FINAL_STATES
+
+    @property
+    def was_withdrawn(self) -> bool:
+        """Its Job was deleted before any attempt, so a one-off that comes back still runs."""
+        return self.reason == JOB_DELETED and not self.attempts
 
     @property
     def open_attempt(self) -> Attempt | None:

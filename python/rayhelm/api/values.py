@@ -3,7 +3,7 @@
 from typing import Any
 
 from rayhelm.api.fields import types_by_key
-from rayhelm.api.keys import value_at
+from rayhelm.api.keys import Keys, value_at
 from rayhelm.api.merge import Json, without_nulls
 from rayhelm.api.model import ClusterSettings
 
@@ -34,6 +34,12 @@ def cluster_specs(values: Json, release_name: str) -> dict[str, Json]:
     """Return the `spec` of each RayCluster or RayService that the chart renders, by name."""
     clusters = cluster_values(values, release_name)
     return {name: without_nulls(cluster_spec(own)) for name, own in clusters.items()}
+
+
+def entry_keys(values: Json, cluster: str) -> Keys:
+    """Where a cluster's own keys stand in the values."""
+    keys = ("clusters", cluster)
+    return () if value_at(values, keys) is None else keys
 
 
 def cluster_spec(values: Json) -> Json:

@@ -13,7 +13,7 @@ from rayhelm.in_pod.supervisor.drivers import Drivers
 from rayhelm.in_pod.supervisor.head import limit_of, use_of
 from rayhelm.in_pod.supervisor.memory import Memory
 from rayhelm.in_pod.supervisor.plan import CUT_OFF, NOT_FOR_MEMORY, REPORT_FILE
-from rayhelm.operator.shared.faults import end_fault
+from rayhelm.state.faults import end_fault
 
 MIB = 2**20
 # A STAND-IN for Ray's actor, which starts the entrypoint and lasts until the file `ended` exists.

@@ -9,8 +9,8 @@ from rayhelm.api.bill import Bill, Ledger, Rate, days_until
 from rayhelm.api.times import seconds_of
 from rayhelm.cli.commands.cost import lines, statement
 from rayhelm.operator.shared.bill import Meter, head_price
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.faults import Fault
+from rayhelm.state.pod import Pod
 from rayhelm.validation.check import check_cluster
 
 HOUR, DAY = 3600, 86400

@@ -6,7 +6,7 @@ import pytest
 
 from rayhelm.api.cluster import Cluster
 from rayhelm.manifests.size import oversized
-from rayhelm.operator.shared.spec import SURELY_SMALL_BYTES, read_spec
+from rayhelm.state.spec import SURELY_SMALL_BYTES, read_spec
 
 
 @pytest.mark.parametrize(

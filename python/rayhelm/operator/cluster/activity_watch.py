@@ -13,7 +13,7 @@ from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown, busy_node, is_at_rest
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 _LONGEST_PERIOD_SECONDS = 10
 # Among very many clusters, one at rest is asked once in so many polls.

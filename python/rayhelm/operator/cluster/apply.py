@@ -26,10 +26,10 @@ from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.waiting import wait_at_most
 from rayhelm.operator.runtime.work_queue import Work, WorkQueue
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.tokens import Tokens
 from rayhelm.operator.shared.writes import settled_as
+from rayhelm.state.faults import Fault
+from rayhelm.state.pod import Pod
 
 CREATIONS_AT_ONCE = 6
 # A removal spends much of its time with Ray, and the API server should not wait meanwhile.

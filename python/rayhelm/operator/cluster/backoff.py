@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rayhelm.operator.shared.faults import CREATE_FAILED, PARTLY_STARTED, Fault
+from rayhelm.state.faults import CREATE_FAILED, PARTLY_STARTED, Fault
 
 FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5, 300
 # Learning that a type is unschedulable takes minutes, so it is tried again less often.

@@ -22,7 +22,7 @@ from rayhelm.operator.runtime.controller import Context, LoopContext
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.informer import own_watch
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.faults import Fault
+from rayhelm.state.faults import Fault
 
 _CLUSTERS = own_watch(RAYCLUSTERS)
 # After a decision that took longer, the next ones take the slow pool.

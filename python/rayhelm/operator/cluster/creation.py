@@ -21,8 +21,8 @@ from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.work_queue import Work
-from rayhelm.operator.shared.faults import CREATE_FAILED, QUOTA_EXCEEDED, REFUSED, Fault
-from rayhelm.operator.shared.pod import read_pod
+from rayhelm.state.faults import CREATE_FAILED, QUOTA_EXCEEDED, REFUSED, Fault
+from rayhelm.state.pod import read_pod
 
 # Kubernetes' own alphabet for names: no vowels, so no words.
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"

@@ -33,7 +33,7 @@ from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.entrance import EntranceMemory, decide_entrance
 from rayhelm.operator.cluster.upkeep import Upkeep, UpkeepMemory, decide_upkeep
 from rayhelm.operator.cluster.workers import WorkersMemory, WorkerSorter
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from rayhelm.clients.gcs.state import RayNodeStatus
 from rayhelm.operator.cluster.per_pod import forget_all_but
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.faults import QUEUED, UNSCHEDULABLE, Fault
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.faults import QUEUED, UNSCHEDULABLE, Fault
+from rayhelm.state.pod import Pod
 
 
 @dataclass(frozen=True)

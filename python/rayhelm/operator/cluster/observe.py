@@ -21,17 +21,17 @@ from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
 from rayhelm.operator.cluster.results import Results
 from rayhelm.operator.cluster.seen import Seen, nodes_by_pod
 from rayhelm.operator.cluster.sleep.waker_watch import WakerWatch
-from rayhelm.operator.cluster.target import Target, target_of
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.head_token import HeadToken
-from rayhelm.operator.shared.pod import Pod, live_head
 from rayhelm.operator.shared.pod_secrets import PodSecrets
 from rayhelm.operator.shared.probes import Probes
-from rayhelm.operator.shared.spec import Spec, owner_of
 from rayhelm.operator.shared.tokens import Reading, Tokens
+from rayhelm.state.faults import Fault
+from rayhelm.state.pod import Pod, live_head
+from rayhelm.state.spec import Spec, owner_of
+from rayhelm.state.target import Target, target_of
 
 # The head's supervisor starts the dashboard again well within this, unless it is too old to.
 _DASHBOARD_LOST_SECONDS = 180

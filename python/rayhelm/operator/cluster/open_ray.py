@@ -19,16 +19,16 @@ from rayhelm.manifests import HeadLink, ray_pod
 from rayhelm.manifests.network_policy import default_policy, selects
 from rayhelm.manifests.waker import waker_pod
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
-from rayhelm.operator.cluster.target import Target
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.environment import Environment
 from rayhelm.operator.runtime.informer import Informer, Watch, without_managed_fields
 from rayhelm.operator.runtime.retry import Retry
 from rayhelm.operator.shared.conditions import condition
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import owner_uid
 from rayhelm.operator.shared.writes import Settled, needed_write, settled_as
+from rayhelm.state.faults import Fault
+from rayhelm.state.pod import owner_uid
+from rayhelm.state.target import Target
 
 _FIRST_LIST_SECONDS = 0.25
 _OPEN = "Whoever reaches its head can run code in it."

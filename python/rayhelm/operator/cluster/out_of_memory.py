@@ -5,8 +5,8 @@ from rayhelm.clients.gcs.kills import Kills
 from rayhelm.operator.cluster.health import Failure
 from rayhelm.operator.cluster.per_pod import forget_all_but
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.faults import Fault
+from rayhelm.state.pod import Pod
 
 # Ray retries, so one kill may do no harm.
 _FEWEST_KILLS = 2

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rayhelm.api.merge import Json
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 
 class Patch(NamedTuple):

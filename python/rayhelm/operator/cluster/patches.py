@@ -12,7 +12,7 @@ from rayhelm.operator.cluster.patch import Patch
 from rayhelm.operator.cluster.removal.candidate import Verdict
 from rayhelm.operator.cluster.removal.facts import Facts
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.pod import by_group
+from rayhelm.state.pod import by_group
 
 # Time for Kueue to lift it by itself.
 _FINALIZER_SECONDS = 3
@@ -93,10 +93,7 @@ def _refused_drains(facts: Facts) -> Iterator[Patch]:
 def _metadata(seen: Seen, verdict: Verdict) -> Iterator[Patch]:
     """One write, so that the note and what it lists cannot differ."""
     for pod in seen.pods:
-        wanted = seen.target.metadata.get((pod.is_head, pod.type_name))
-        if not (wanted and pod.is_live and pod.template_hash) or pod.name in verdict.leaving:
-            continue
-        if pod.metadata_note == wanted.note and not pod.has_old_stamp:
+        if pod.name in verdict.leaving or not (wanted := seen.target.metadata_to_patch(pod)):
             continue
         patch = {
             part: {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from rayhelm.api import labels
 from rayhelm.clients.kube import PODS, SERVICES
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
-from rayhelm.operator.shared.pod import Pod, owner_uid, read_pod
+from rayhelm.state.pod import Pod, owner_uid, read_pod
 
 # Only the owner reference makes an object ours. Anyone can copy a label.
 OWN_PODS = Watch(PODS, labels.CLUSTER, read_pod, owner_uid)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rayhelm.operator.cluster.removal.candidate import Removal
-from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.writes import Settled
+from rayhelm.state.faults import Fault
 
 Purpose = Literal["head", "worker", "image check", "dry run", "waker", "guard"]
 

@@ -6,7 +6,7 @@ from rayhelm.operator.cluster.health import Failure
 from rayhelm.operator.cluster.per_pod import PerPod, forget_all_but
 from rayhelm.operator.cluster.results import RemovalAttempt
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.faults import Fault
+from rayhelm.state.faults import Fault
 
 _DRAIN_SECONDS, _OWNER_SECONDS, _PATCH_SECONDS, _LONGEST_DELETE_SECONDS = 3, 10, 5, 30
 

@@ -1,7 +1,6 @@
 """All that one decision is made from."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,11 +12,10 @@ from rayhelm.clients.gcs.kills import Kills
 from rayhelm.clients.gcs.state import RayNode, RayNodeStatus, RayState
 from rayhelm.operator.cluster.machines.echo import Echo
 from rayhelm.operator.cluster.results import Results
-from rayhelm.operator.cluster.target import Target
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import Pod, by_group, live_head
-from rayhelm.planner.limits import Room
+from rayhelm.state.faults import Fault
+from rayhelm.state.pod import Pod, by_group, live_head
+from rayhelm.state.target import Target
 
 _ALIVE = (RayNodeStatus.IDLE, RayNodeStatus.RUNNING)
 
@@ -108,10 +106,6 @@ class Seen:
                 status, seconds = busiest.status, busiest.idle_seconds
                 nodes |= {n.pod_name: replace(n, status=status, idle_seconds=seconds) for n in own}
         return nodes
-
-    def room_beside(self, workers: Iterable[Pod]) -> Room:
-        pods, spec = Counter(pod.type_name for pod in workers), self.cluster.spec
-        return Room(self.target.types, pods, spec.max_workers, spec.max_cost)
 
     def runs_on(self, head: Pod) -> bool:
         """Whether its GCS may still listen, where no kubelet is heard that would end it."""

@@ -7,9 +7,9 @@ from rayhelm.api.merge import Json
 from rayhelm.manifests.identity import next_session
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.entrance import Entrance
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import owner_uid
 from rayhelm.operator.shared.writes import Settled, Write, needed_write, updated_service
+from rayhelm.state.faults import Fault
+from rayhelm.state.pod import owner_uid
 
 _RETRY_SECONDS = 2
 # A hiccup of the API server is not worth a cluster's `Ready`.

@@ -13,8 +13,8 @@ from rayhelm.operator.cluster.retries import Retry
 from rayhelm.operator.cluster.scale_up.handover import STANDING_ASIDE, Handover
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.upkeep import Upkeep
-from rayhelm.operator.shared.faults import CREATE_FAILED, PARTLY_STARTED, PREEMPTED, QUEUED, Fault
-from rayhelm.operator.shared.pod import Pod, by_group
+from rayhelm.state.faults import CREATE_FAILED, PARTLY_STARTED, PREEMPTED, QUEUED, Fault
+from rayhelm.state.pod import Pod, by_group
 
 # Until then work waits for its own type, so that one failed call starts no costlier pod.
 _TRANSIENT_FAILURES = 3

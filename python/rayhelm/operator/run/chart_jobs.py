@@ -9,7 +9,7 @@ from rayhelm.api.run import RunSettings, RunStatus
 from rayhelm.api.times import timestamp
 from rayhelm.clients.kube import JOBS, PODS, RAYRUNS, ApiError, Json
 from rayhelm.errors import RayhelmError
-from rayhelm.operator.run.decide.progress import JOB_DELETED, STOPPED, changed, concluded
+from rayhelm.operator.run.decide.progress import STOPPED, changed, concluded
 from rayhelm.operator.run.decide.seen import Job, Run, Seen, Why
 from rayhelm.operator.run.inputs import InputMissing, read_definition
 from rayhelm.operator.run.records import Records
@@ -71,7 +71,7 @@ class ChartJobs:
                     continue
                 if not earlier.status.is_final:
                     return None
-                if earlier.status.reason == JOB_DELETED and not earlier.status.attempts:
+                if earlier.status.was_withdrawn:
                     await api.delete(RAYRUNS, name, earlier.uid, None, None)
                     return None
             return name

@@ -16,7 +16,7 @@ from rayhelm.operator.run.decide.seen import DriverMemory, HeadMemory, Reading
 from rayhelm.operator.runtime.background import Background
 from rayhelm.operator.runtime.waiting import wait_at_most
 from rayhelm.operator.shared.head_token import HeadGcs
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 _IDS_SECONDS, _NODES_SECONDS = 2, 0.5
 # Replies grow with the cluster, so a large one is asked less often.

@@ -11,8 +11,8 @@ from rayhelm.operator.run.decide.seen import Run
 from rayhelm.operator.run.inputs import read_input
 from rayhelm.operator.runtime.controller import LoopContext
 from rayhelm.operator.runtime.redaction import Redactor
-from rayhelm.operator.shared.pod import secrets_of
 from rayhelm.operator.shared.pod_secrets import PodSecrets
+from rayhelm.state.pod import secrets_of
 
 # Most variables are no secret, and a short value such as `train` stands all over a log.
 _SHORTEST_VARIABLE = 8

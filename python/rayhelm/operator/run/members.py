@@ -13,9 +13,9 @@ from rayhelm.operator.run.jobs_watch import JobsWatch
 from rayhelm.operator.runtime.controller import LoopContext
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.head_token import HeadGcs, HeadToken
-from rayhelm.operator.shared.pod import Pod, read_pod
-from rayhelm.operator.shared.spec import Spec
 from rayhelm.operator.shared.tokens import Tokens
+from rayhelm.state.pod import Pod, read_pod
+from rayhelm.state.spec import Spec
 
 _STARTING_SECONDS = 1
 

@@ -18,8 +18,8 @@ from rayhelm.operator.run.watches import CHART_JOBS, CLUSTERS, RUNS, cluster_of
 from rayhelm.operator.runtime.api import Api
 from rayhelm.operator.runtime.controller import LoopContext
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.pod import Pod, read_pod
 from rayhelm.operator.shared.tokens import Tokens
+from rayhelm.state.pod import Pod, read_pod
 
 _PODS_SECONDS, _PODS_PER_SECOND = 0.5, 100
 _ENTRANCE_SECONDS = 1

@@ -25,7 +25,7 @@ from rayhelm.clients.kube import (
 from rayhelm.operator.run.decide.seen import ClusterView, Job, Run
 from rayhelm.operator.run.spec import read_run_spec
 from rayhelm.operator.runtime.informer import Watch
-from rayhelm.operator.shared.faults import is_evicted_for_a_taint, is_unheard
+from rayhelm.state.faults import is_evicted_for_a_taint, is_unheard
 
 Status = TypeVar("Status", bound=BaseModel)
 _UNREADABLE = RunStatus(state="Failed", reason="Unreadable", message="Its status was overwritten.")

@@ -18,10 +18,10 @@ from rayhelm.operator.service.code import CodeStore
 from rayhelm.operator.service.decide.seen import Applied, Seen
 from rayhelm.operator.service.decide.steps import Steps
 from rayhelm.operator.service.observe import MemberLink
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.tokens import Tokens
 from rayhelm.operator.shared.writes import Settled, Write, settled_as
+from rayhelm.state.faults import Fault
+from rayhelm.state.pod import Pod
 
 _KINDS = {kind.name: kind for kind in (RAYCLUSTERS, SERVICES, DISRUPTION_BUDGETS)}
 # The rest follow with the next decision, which these very writes bring about.

@@ -4,7 +4,6 @@ A copy never changes and goes with its member, so the version that serves can al
 """
 
 import base64
-import hashlib
 import io
 import math
 import zipfile
@@ -16,18 +15,22 @@ from rayhelm.api import labels
 from rayhelm.api.serve import Serve
 from rayhelm.clients.kube import SECRETS, ApiError
 from rayhelm.jobs.package import Package
-from rayhelm.manifests.identity import digest
-from rayhelm.manifests.serve_code import KEY, MOST_ARCHIVE_BYTES, code_secret
+from rayhelm.manifests.serve_code import (
+    KEY,
+    MOST_ARCHIVE_BYTES,
+    archive_files,
+    code_digest,
+    code_secret,
+)
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
-from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.shared.config_maps import files_in
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.spec import owner_of
+from rayhelm.state.config_map import files_missing
+from rayhelm.state.faults import Fault
+from rayhelm.state.member import Member
+from rayhelm.state.spec import owner_of
 
 _READ_SECONDS, _CHECK_SECONDS = 5, 60
-# Ray takes off an archive's only folder, which would otherwise be one of the user's.
-_TOP_FOLDER = "app"
 
 
 @dataclass(frozen=True)
@@ -85,12 +88,10 @@ class CodeStore:
     async def _read(self, serve: Serve) -> Code:
         name = serve.files_from
         if (files := await files_in(self._context.api, name) if name else {}) is None:
-            message = f"The ConfigMap {name} of serve.filesFrom does not exist. Create it."
-            return Code(fault=Fault("FilesMissing", message))
-        files |= {path: text.encode() for path, text in serve.files.items()}
-        if not files:
+            return Code(fault=files_missing(name))
+        if not (files := archive_files(serve, files)):
             return Code()
-        archive = Package.of({f"{_TOP_FOLDER}/{path}": x for path, x in files.items()}).archive
+        archive = Package.of(files).archive
         if len(archive) > MOST_ARCHIVE_BYTES:
             message = (
                 f"Packed, the files of `serve` have {len(archive):,} bytes, and there is room for "
@@ -100,8 +101,7 @@ class CodeStore:
         return Code(self._keep(archive))
 
     def _keep(self, archive: bytes) -> str:
-        """The digest is of the files, since another zlib may pack them differently."""
         with zipfile.ZipFile(io.BytesIO(archive)) as packed:
-            hashes = {x: hashlib.sha256(packed.read(x)).hexdigest() for x in packed.namelist()}
-        self._archives[code := digest(hashes)] = archive
+            code = code_digest({path: packed.read(path) for path in packed.namelist()})
+        self._archives[code] = archive
         return code

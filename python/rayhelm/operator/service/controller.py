@@ -11,8 +11,8 @@ from rayhelm.operator.service.decide.seen import Applied
 from rayhelm.operator.service.decide.status import memory_from
 from rayhelm.operator.service.report import Reporter
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.tokens import Tokens
+from rayhelm.state.faults import Fault
 
 _SERVICES = own_watch(RAYSERVICES)
 _BUSY_SECONDS, _AT_REST_SECONDS = 1, 10

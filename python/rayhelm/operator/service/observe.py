@@ -10,21 +10,21 @@ from rayhelm.clients.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
 from rayhelm.operator.service.code import Code, CodeStore
-from rayhelm.operator.service.decide.member import Member, read_member, service_uid
 from rayhelm.operator.service.decide.seen import Applied, Seen
 from rayhelm.operator.service.decide.upkeep import service_names
-from rayhelm.operator.service.decide.version import Version, version_of
 from rayhelm.operator.service.job_watch import JobWatch
 from rayhelm.operator.service.serve_watch import ServeWatch
 from rayhelm.operator.shared.builds import recorded_builds
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.head_token import HeadGcs, HeadToken
-from rayhelm.operator.shared.pod import Pod, live_head, read_pod
 from rayhelm.operator.shared.pod_secrets import PodSecrets
 from rayhelm.operator.shared.probes import Probes
-from rayhelm.operator.shared.spec import Spec, owner_of
 from rayhelm.operator.shared.tokens import Source, Tokens
+from rayhelm.state.faults import Fault
+from rayhelm.state.member import Member, read_member, service_uid
+from rayhelm.state.pod import Pod, live_head, read_pod
+from rayhelm.state.spec import Spec, owner_of
+from rayhelm.state.version import Version, version_of
 
 
 def _service_of_pod(pod: Json) -> str:

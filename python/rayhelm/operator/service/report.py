@@ -6,8 +6,8 @@ from rayhelm.operator.service import metrics
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.status import busy_pods, stalled_status, status_of
 from rayhelm.operator.service.decide.steps import Memory, Steps
-from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.status_report import StatusReporter
+from rayhelm.state.faults import Fault
 
 
 class Reporter(StatusReporter[ServiceStatus]):

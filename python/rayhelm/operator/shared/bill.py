@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rayhelm.api.bill import Bill, Ledger, Prices, Rate
 from rayhelm.api.cluster import Cluster
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 # Nodes may turn idle and busy many times a second, so that alone is told no more often than this.
 _IDLE_NEWS_SECONDS = 60

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from rayhelm.operator.runtime.background import Background
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 _SHORTEST_PAUSE_SECONDS, _PROBES_PER_SECOND = 1, 50
 

@@ -9,7 +9,7 @@ from rayhelm.api.status import ClusterStatus
 from rayhelm.clients.kube import Json
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.bill import Meter
-from rayhelm.operator.shared.spec import owner_of
+from rayhelm.state.spec import owner_of
 
 Status = TypeVar("Status", bound=ClusterStatus)
 

@@ -13,8 +13,8 @@ from rayhelm.manifests.identity import Owner
 from rayhelm.manifests.secret import token_copy, token_secret
 from rayhelm.operator.runtime.api import Api, is_transient
 from rayhelm.operator.runtime.redaction import Redactor
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.faults import Fault
+from rayhelm.state.pod import Pod
 
 # With only `get` on Secrets there is no watch, so they are read again this often.
 _FRESH_SECONDS = 30

@@ -16,7 +16,7 @@ from rayhelm.operator.runtime.background import Background
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.builds import recorded_builds
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 _RETRY_SECONDS = 0.5
 _LONGEST_MESSAGE = 2**20

@@ -10,8 +10,8 @@ from rayhelm.operator.cluster.retries import Retry
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.entrance import Entrance
 from rayhelm.operator.cluster.upkeep import Upkeep
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.faults import Fault
+from rayhelm.state.pod import Pod
 
 
 @dataclass

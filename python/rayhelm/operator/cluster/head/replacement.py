@@ -12,7 +12,7 @@ from rayhelm.operator.cluster.outdated import Outdated
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.entrance import Entrance
 from rayhelm.operator.shared.activity import CLOSED_SECONDS, UNKNOWN
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 # Time for a job that has just ended to be asked for its outcome, or followed by the next.
 _QUIET_SECONDS = 10

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from rayhelm.operator.cluster.backoff import FIRST_RETRY_SECONDS, Backoff
 from rayhelm.operator.cluster.health import Failure, Health
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.faults import REFUSED, Fault
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.faults import REFUSED, Fault
+from rayhelm.state.pod import Pod
 
 
 @dataclass

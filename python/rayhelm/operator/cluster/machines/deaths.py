@@ -11,8 +11,8 @@ from rayhelm.operator.cluster.seen import Seen, nodes_by_pod
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.work_queue import Work
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.tokens import Tokens
+from rayhelm.state.pod import Pod
 
 # Time for a poll to show it. An older Ray never takes our word.
 _AGAIN_SECONDS = 3

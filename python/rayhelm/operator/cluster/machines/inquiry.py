@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from rayhelm.operator.cluster.machines.echo import Echo
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.probes import Probes
+from rayhelm.state.pod import Pod
 
 _MOST_CONTROLS = 3
 

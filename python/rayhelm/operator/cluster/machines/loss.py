@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from rayhelm.api import labels
 from rayhelm.clients.gcs.state import RayNodeStatus
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 # A kubelet reports on a new pod at once. Kubernetes says nothing else of one that never started.
 _ACKNOWLEDGE_SECONDS = 20

@@ -15,8 +15,8 @@ from rayhelm.operator.cluster.patch import Patch
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.workers import Workers
 from rayhelm.operator.shared.activity import REST_SECONDS, UNKNOWN, is_at_rest
-from rayhelm.operator.shared.faults import QUOTA_EXCEEDED
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.faults import QUOTA_EXCEEDED
+from rayhelm.state.pod import Pod
 
 
 @dataclass

@@ -11,7 +11,7 @@ from rayhelm.api import labels
 from rayhelm.manifests.placement import BRIEF_SECONDS, LOST_NODE_TAINTS
 from rayhelm.operator.cluster.patch import Patch
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 # Most pods run by then, and cost no write.
 _SLOW_SECONDS = 20

@@ -10,8 +10,8 @@ from rayhelm.operator.cluster.removal.candidate import Verdict
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.workers import Workers
 from rayhelm.operator.shared.activity import reserved_on
-from rayhelm.operator.shared.faults import EVICTED
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.faults import EVICTED
+from rayhelm.state.pod import Pod
 
 
 def with_successors(verdict: Verdict, seen: Seen, workers: Workers) -> Verdict:
@@ -19,7 +19,7 @@ def with_successors(verdict: Verdict, seen: Seen, workers: Workers) -> Verdict:
     lost = (pod for pod in seen.pods if pod.is_lost and not pod.is_head)
     if not (going := [x for x in (*workers.counted, *lost) if _goes_while_at_work(x, seen)]):
         return verdict
-    room, replacements = seen.room_beside(workers.counted), dict(verdict.replacements)
+    room, replacements = seen.target.room_beside(workers.counted), dict(verdict.replacements)
     for type_name in replacements.values():
         room.take(type_name)
     replaced = {*replacements, *(pod.replaces for pod in workers.sound)}

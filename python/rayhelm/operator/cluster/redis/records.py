@@ -7,13 +7,13 @@ from rayhelm.clients.kube import JOBS
 from rayhelm.manifests import session_of
 from rayhelm.manifests.redis_record import redis_record
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.cluster.target import Target
 from rayhelm.operator.cluster.upkeep import noted_session
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Informer, Watch
 from rayhelm.operator.runtime.retry import Retry
 from rayhelm.redis_keys import Record
+from rayhelm.state.target import Target
 
 REDIS_RECORDS = Watch(
     JOBS,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from rayhelm.operator.cluster.removal.budget import ration
 from rayhelm.operator.cluster.removal.candidate import Candidate, Removal, Verdict, Waiting
 from rayhelm.operator.cluster.removal.facts import Facts
-from rayhelm.operator.shared.pod import Pod, by_group
+from rayhelm.state.pod import Pod, by_group
 
 Reasons = Sequence[Callable[[Facts], Iterable[Candidate]]]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rayhelm.operator.cluster.removal.candidate import Candidate, Reason, Removal, Waiting
 from rayhelm.operator.cluster.removal.facts import Facts
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 BROKEN, LEFT_OVER, OVERDUE = Reason("Replaced"), Reason("Idle"), Reason("Deadline", is_upgrade=True)
 

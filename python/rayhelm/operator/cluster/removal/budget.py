@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from rayhelm.operator.cluster.removal.candidate import Removal
 from rayhelm.operator.cluster.removal.facts import Facts
-from rayhelm.operator.shared.pod import Pod, by_group
 from rayhelm.planner.limits import Room, most_at_once
+from rayhelm.state.pod import Pod, by_group
 
 
 def ration(
@@ -24,7 +24,7 @@ def ration(
     workers = _one_for_each_unit({each.pod.name for each in wanted}, facts)
     current = (p for p in workers if p.is_live and hashes.get(p.type_name) == p.template_hash)
     successors = {pod.replaces: pod for pod in current if pod.replaces}
-    room = seen.room_beside(facts.workers.counted)
+    room = seen.target.room_beside(facts.workers.counted)
     granted, replacements = [], _replace_the_gone(workers, successors, room, facts, owed)
     # A turn lasts from its first step until the old pod is gone and the new one has joined.
     going = (p for p in workers if p.outdated_note and (p.deadline or p.name in seen.removing))

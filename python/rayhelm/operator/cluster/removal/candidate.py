@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from rayhelm.operator.shared.activity import Activity
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 
 @dataclass(frozen=True)

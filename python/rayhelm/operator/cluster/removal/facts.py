@@ -13,7 +13,7 @@ from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.entrance import Entrance
 from rayhelm.operator.cluster.workers import Workers
 from rayhelm.operator.shared.activity import activity_text
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 
 @dataclass(frozen=True)

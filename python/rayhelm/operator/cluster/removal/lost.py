@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rayhelm.operator.cluster.removal.candidate import Reason, Removal
 from rayhelm.operator.cluster.removal.facts import Facts
-from rayhelm.operator.shared.faults import NODE_LOST
+from rayhelm.state.faults import NODE_LOST
 
 LOST, FENCED = Reason(NODE_LOST, grace_seconds=1), Reason(NODE_LOST, grace_seconds=0)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rayhelm.operator.cluster.removal.candidate import Candidate, Reason, Removal, Waiting
 from rayhelm.operator.cluster.removal.facts import Facts
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 OUTDATED = Reason("Outdated", is_upgrade=True)
 OVERDUE = Reason("Deadline", takes_its_group=True, is_upgrade=True)

@@ -15,7 +15,7 @@ from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.work_queue import Work
 from rayhelm.operator.shared.activity import Activity
-from rayhelm.operator.shared.faults import Fault
+from rayhelm.state.faults import Fault
 
 _USUAL_GRACE_SECONDS = 30
 

@@ -10,10 +10,10 @@ from rayhelm.api.demand import Demand, Shape
 from rayhelm.clients.gcs.state import RayNodeStatus
 from rayhelm.operator.cluster.scale_up.fleet import Fleet
 from rayhelm.operator.cluster.scale_up.usage import BUSY, UNSEEN_SPELLS, Usage, as_tasks
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.planner import Node, NodeState, NodeType, Plan, plan
 from rayhelm.planner.catalog import labels_of
 from rayhelm.planner.limits import Limits
+from rayhelm.state.pod import Pod
 
 _MOST_AT_ONCE = 5
 _MOST_LOOKS = 3  # In one decision, since each is a plan.

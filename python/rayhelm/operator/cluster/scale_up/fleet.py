@@ -8,10 +8,10 @@ from rayhelm.operator.cluster.removal.candidate import Verdict
 from rayhelm.operator.cluster.retries import Retry
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.workers import Workers
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.planner import OLD_MINUTES, Node, NodeState, NodeType
 from rayhelm.planner.catalog import new_pods
 from rayhelm.planner.limits import Room
+from rayhelm.state.pod import Pod
 
 
 @dataclass(frozen=True)

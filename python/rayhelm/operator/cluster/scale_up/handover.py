@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from rayhelm.operator.cluster.backoff import Backoff
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.faults import QUOTA_EXCEEDED, Fault
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.faults import QUOTA_EXCEEDED, Fault
+from rayhelm.state.pod import Pod
 
 STANDING_ASIDE = Fault("StandingAside", "found no node, and leaves its slot to work that can run")
 # Time for a quota to notice the free slot, and for the other type to take it.

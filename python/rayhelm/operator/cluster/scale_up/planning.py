@@ -14,9 +14,9 @@ from rayhelm.operator.cluster.scale_up.handover import Handover
 from rayhelm.operator.cluster.scale_up.slots import hand_over
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.workers import Workers
-from rayhelm.operator.shared.faults import QUOTA_EXCEEDED
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.planner import NodeState, Plan, first_stage, pace, plan, with_spares
+from rayhelm.state.faults import QUOTA_EXCEEDED
+from rayhelm.state.pod import Pod
 
 # Ray shows work as waiting for up to a second, and one report, after it has landed on a node.
 _SETTLE_SECONDS = 1.4

@@ -5,9 +5,9 @@ from dataclasses import replace
 from rayhelm.api.demand import Demand
 from rayhelm.operator.cluster.scale_up.fleet import Fleet
 from rayhelm.operator.cluster.scale_up.handover import Handover
-from rayhelm.operator.shared.faults import QUOTA_EXCEEDED
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.planner import Plan, plan
+from rayhelm.state.faults import QUOTA_EXCEEDED
+from rayhelm.state.pod import Pod
 
 
 def hand_over(fleet: Fleet, made: Plan) -> tuple[Handover | None, list[Pod]]:

@@ -15,7 +15,7 @@ from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep import wakers
 from rayhelm.operator.cluster.sleep.timer import LastUse, notice_seconds, seconds_left, why_awake
 from rayhelm.operator.cluster.sleep.wakers import UNWATCHED_SECONDS, Wakers
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 # After that a head is replaced behind a Service that leads nowhere. A refusal loses no work.
 _WAKER_SECONDS = 15

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.shared.activity import UNKNOWN
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 # Longer than the upload of a job's files, which nothing in Ray shows.
 _LONGEST_NOTICE_SECONDS, _SHORTEST_NOTICE_SECONDS = 30, 3

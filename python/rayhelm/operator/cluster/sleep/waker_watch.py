@@ -9,7 +9,7 @@ from rayhelm.manifests.waker import CONTROL_PORT
 from rayhelm.operator.runtime.background import Background
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 _RETRY_SECONDS = 0.5
 _FIRST_ANSWER_SECONDS = 5

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rayhelm.operator.cluster.backoff import FIRST_RETRY_SECONDS, Backoff
 from rayhelm.operator.cluster.health import Health
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 # A cluster that nobody could wake is better awake.
 UNWATCHED_SECONDS = 60

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rayhelm.clients.gcs.state import RayNodeStatus
 from rayhelm.operator.cluster.decide import Decision
 from rayhelm.operator.cluster.seen import Seen
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 _AT_WORK = (RayNodeStatus.RUNNING, RayNodeStatus.DRAINING)
 

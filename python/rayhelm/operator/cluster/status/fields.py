@@ -13,7 +13,7 @@ from rayhelm.operator.cluster.status.packages import packages_status
 from rayhelm.operator.cluster.status.summary import Summary, summary_of
 from rayhelm.operator.cluster.status.waiting import queued_rows, waiting_rows
 from rayhelm.operator.shared.conditions import condition
-from rayhelm.operator.shared.faults import PARTLY_STARTED, QUEUED, Fault
+from rayhelm.state.faults import PARTLY_STARTED, QUEUED, Fault
 
 _MOST_ROWS = 10
 _STATES = ("ready", "starting", "draining", "outdated")

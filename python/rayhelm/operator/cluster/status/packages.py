@@ -6,7 +6,7 @@ from rayhelm.in_pod.supervisor.plan import NO_PACKAGES
 from rayhelm.manifests.packages import list_digest
 from rayhelm.operator.cluster.decide import Decision, Memory
 from rayhelm.operator.cluster.head.trial import current_check
-from rayhelm.operator.shared.faults import PACKAGES_FAILED
+from rayhelm.state.faults import PACKAGES_FAILED
 
 
 def packages_status(decision: Decision, memory: Memory) -> Packages | None:

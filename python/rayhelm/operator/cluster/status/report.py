@@ -13,9 +13,9 @@ from rayhelm.operator.cluster.status import metrics
 from rayhelm.operator.cluster.status.census import Census, busy_pods, take_census
 from rayhelm.operator.cluster.status.fields import stalled_status, status_of
 from rayhelm.operator.runtime.controller import Context
-from rayhelm.operator.shared.faults import QUEUED, Fault
 from rayhelm.operator.shared.status_report import StatusReporter
 from rayhelm.planner import Plan
+from rayhelm.state.faults import QUEUED, Fault
 
 _MOST_REPORTED_PODS = 100
 _NAMES_SHOWN = 3

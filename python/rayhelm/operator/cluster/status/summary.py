@@ -6,8 +6,8 @@ from typing import NamedTuple
 from rayhelm.api.status import Phase
 from rayhelm.operator.cluster.decide import Decision, Memory
 from rayhelm.operator.cluster.removal.facts import Facts
-from rayhelm.operator.shared.faults import CREATE_FAILED
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.faults import CREATE_FAILED
+from rayhelm.state.pod import Pod
 
 _STALLED_AFTER_FAILURES = 3
 # Until then, the poll that failed may be from before the head was up.

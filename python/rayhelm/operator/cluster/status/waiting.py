@@ -7,10 +7,10 @@ from rayhelm.api import status as api
 from rayhelm.api.demand import Gang, Shape
 from rayhelm.api.times import timestamp
 from rayhelm.operator.cluster.removal.facts import Facts
-from rayhelm.operator.shared.faults import CREATE_FAILED
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.planner import NodeType
 from rayhelm.planner.catalog import NODE_GROUP_LABEL, could_hold
+from rayhelm.state.faults import CREATE_FAILED
+from rayhelm.state.pod import Pod
 
 _DEFERRED = "smaller work gets its pods first, or Ray could give it the room that this work needs"
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from rayhelm.api.run import SUSPENDED, Attempt, RunStatus, State
+from rayhelm.api.run import JOB_DELETED, SUSPENDED, Attempt, RunStatus, State
 from rayhelm.api.status import LONGEST_MESSAGE, Condition
 from rayhelm.api.times import timestamp
 from rayhelm.operator.run.decide.seen import Member, Run, Why
 
 SUCCEEDED, DEADLINE, NOT_STARTED = "Succeeded", "DeadlineExceeded", "NotStarted"
 HEAD_OUTDATED = "HeadOutdated"
-STOPPED, JOB_DELETED, REPLACED, ABANDONED = "Stopped", "JobDeleted", "Replaced", "Abandoned"
+STOPPED, REPLACED, ABANDONED = "Stopped", "Replaced", "Abandoned"
 # With these reasons a run ends whatever retries it has left.
 ENDINGS: dict[str, tuple[State, int]] = {
     SUCCEEDED: ("Succeeded", 0),

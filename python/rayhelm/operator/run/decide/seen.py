@@ -12,7 +12,7 @@ from rayhelm.api.run import RunSpec, RunStatus, StorageAccess
 from rayhelm.api.status import Failure, Waiting
 from rayhelm.clients.dashboard.model import RayJob
 from rayhelm.clients.gcs.state import RayNode, RayState
-from rayhelm.operator.shared.pod import Pod
+from rayhelm.state.pod import Pod
 
 
 class Why(NamedTuple):

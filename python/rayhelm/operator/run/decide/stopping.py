@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from rayhelm.api import run_marks as marks
-from rayhelm.api.run import SUSPENDED, RunStatus
+from rayhelm.api.run import JOB_DELETED, SUSPENDED, RunStatus
 from rayhelm.api.times import seconds_of
-from rayhelm.operator.run.decide.progress import ABANDONED, DEADLINE, JOB_DELETED, REPLACED, STOPPED
+from rayhelm.operator.run.decide.progress import ABANDONED, DEADLINE, REPLACED, STOPPED
 from rayhelm.operator.run.decide.seen import Run, Seen, Why
 
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from rayhelm.operator.service.decide.config import Deploy
 from rayhelm.operator.service.decide.leaving import active_member, remove_idle
-from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.rollout import Rollouts
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps, Timers
 from rayhelm.operator.service.decide.takeover import note_sizes
 from rayhelm.operator.service.decide.traffic import decide_traffic
 from rayhelm.operator.service.decide.upkeep import decide_upkeep, taken_name
+from rayhelm.state.member import Member
 
 _RESEND_SECONDS = 5
 # Serve never tries a failed import again by itself, and a package index can come back.

@@ -6,9 +6,9 @@ from rayhelm.api.merge import Json
 from rayhelm.api.serve import ServeConfig
 from rayhelm.clients.dashboard.serve import ServeApplication
 from rayhelm.manifests.identity import digest
-from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.overrides import with_overrides
 from rayhelm.operator.service.decide.seen import Reading
+from rayhelm.state.member import Member
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from rayhelm.operator.service.decide.member import Member, manifest_with
 from rayhelm.operator.shared.writes import Write
+from rayhelm.state.member import Member, manifest_with
 
 
 class Draft:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from rayhelm.operator.service.decide.draft import Draft
-from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.seen import Seen, Work
 from rayhelm.operator.service.decide.steps import Steps, Timers
 from rayhelm.operator.service.decide.upkeep import selected_member
 from rayhelm.operator.shared.activity import CLOSED_SECONDS, UNKNOWN, Unknown
-from rayhelm.operator.shared.pod import live_head
+from rayhelm.state.member import Member
+from rayhelm.state.pod import live_head
 
 # Time for whoever follows a job to read its end and its log.
 _FOLLOWED_SECONDS = 15

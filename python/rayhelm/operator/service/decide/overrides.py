@@ -6,7 +6,7 @@ from rayhelm.api.merge import Json, overlay
 from rayhelm.api.serve import ServeConfig
 from rayhelm.clients.dashboard.serve import ServeApplication, ServeDeployment
 from rayhelm.manifests.identity import digest
-from rayhelm.operator.service.decide.member import Record, Sizes
+from rayhelm.state.member import Record, Sizes
 
 _AUTOSCALING, _SHUTDOWN = "autoscaling_config", "graceful_shutdown_timeout_s"
 _SERVES_SHUTDOWN_SECONDS = 20

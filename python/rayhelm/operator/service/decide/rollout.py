@@ -8,7 +8,6 @@ from rayhelm.manifests.ray_service import member_name
 from rayhelm.operator.service.decide import capacity, takeover
 from rayhelm.operator.service.decide.config import Deploy
 from rayhelm.operator.service.decide.draft import Draft
-from rayhelm.operator.service.decide.member import Member, Record, manifest_with, new_manifest
 from rayhelm.operator.service.decide.overrides import (
     repeats_autoscaling,
     revisions_of,
@@ -17,10 +16,11 @@ from rayhelm.operator.service.decide.overrides import (
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps, Timers
 from rayhelm.operator.service.decide.traffic import answers, could_answer
-from rayhelm.operator.service.decide.version import Version
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import live_head
 from rayhelm.operator.shared.writes import Write
+from rayhelm.state.faults import Fault
+from rayhelm.state.member import Member, Record, goal_among, manifest_with, new_manifest
+from rayhelm.state.pod import live_head
+from rayhelm.state.version import Version
 
 # Serve can recover from a replica that died while it deployed, and Ray can find room after all.
 _VERDICT_SECONDS = 15
@@ -36,8 +36,7 @@ class Rollouts:
         for draft in self.drafts:
             self._note_loss(draft)
         self._version = self._version_to_run()
-        fitting = [each for each in self.drafts if self._fits(each.record)]
-        self._goal = max(fitting, key=lambda each: each.record.secured, default=None)
+        self._goal = goal_among(self.drafts, self._version)
         self.others = [each for each in self.drafts if each is not self._goal]
         self.deploys = {each.member.name: self._deploy(each) for each in self.drafts}
         steps.goal = self._goal.member if self._goal else None
@@ -49,8 +48,7 @@ class Rollouts:
         is_answering = goal and answers(goal.member, self._seen)
         stored = goal.member.record if goal else Record()
         capacity.lower(self.others, stored.secured if is_answering else 0)
-        is_proven = stored.secured == 100 and stored.config == self._version.config
-        is_proven = is_proven and not stored.is_on_trial
+        is_proven = stored.is_proven_with(self._version)
         if is_proven and not any(each.member.record.secured for each in self.others):
             memory.step_began = None
             if self._is_wanted(self._version):
@@ -89,14 +87,6 @@ class Rollouts:
     def _is_wanted(self, version: Version) -> bool:
         wanted = self._seen.wanted
         return wanted.can_grow_from(version.templates) and wanted.config == version.config
-
-    def _fits(self, record: Record) -> bool:
-        config = self._version.config
-        if record.is_lost or not self._version.can_grow_from(record.stamps):
-            return False
-        if record.config == config or not record.has_served:
-            return True
-        return record.deployments is not None and record.refused != digest(config)
 
     def _deploy(self, draft: Draft) -> Deploy:
         """A config that replaces replicas waits until the record says how."""

@@ -9,12 +9,12 @@ from rayhelm.api.packages import Build, builds_in, merged_builds
 from rayhelm.api.serve import Serve
 from rayhelm.clients.dashboard.serve import ServeState
 from rayhelm.manifests.identity import Owner
-from rayhelm.operator.service.decide.member import Member
-from rayhelm.operator.service.decide.version import Version
 from rayhelm.operator.shared.activity import Activity, Unknown
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.writes import Settled
+from rayhelm.state.faults import Fault
+from rayhelm.state.member import Member
+from rayhelm.state.pod import Pod
+from rayhelm.state.version import Version
 
 
 @dataclass(frozen=True)

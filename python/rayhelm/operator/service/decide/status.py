@@ -11,14 +11,14 @@ from rayhelm.api.times import seconds_of
 from rayhelm.clients.dashboard.serve import ServeApplication
 from rayhelm.manifests.packages import list_digest
 from rayhelm.manifests.ray_service import serve_service_name
-from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps
 from rayhelm.operator.service.decide.takeover import sizes_in
 from rayhelm.operator.service.decide.traffic import answers, proxies
 from rayhelm.operator.service.decide.upkeep import serving_config
 from rayhelm.operator.shared.conditions import condition
-from rayhelm.operator.shared.faults import Fault
+from rayhelm.state.faults import Fault
+from rayhelm.state.member import Member
 
 _LONGEST_MESSAGE = 1200
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")

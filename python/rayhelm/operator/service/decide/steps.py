@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from rayhelm.api.merge import Json
 from rayhelm.api.service_status import FailedRollout, Rollout
-from rayhelm.operator.service.decide.member import Member, Sizes
-from rayhelm.operator.shared.faults import Fault
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.operator.shared.writes import Settled, Write
+from rayhelm.state.faults import Fault
+from rayhelm.state.member import Member, Sizes
+from rayhelm.state.pod import Pod
 
 
 @dataclass

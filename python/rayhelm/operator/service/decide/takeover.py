@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from rayhelm.api.service_status import Application
 from rayhelm.operator.service.decide.config import Deploy
 from rayhelm.operator.service.decide.draft import Draft
-from rayhelm.operator.service.decide.member import Sizes
 from rayhelm.operator.service.decide.overrides import largest, learnt_overrides, repeats_autoscaling
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Timers
+from rayhelm.state.member import Sizes
 
 # Until the requests have moved and Serve has measured them, it would take the replicas for spare.
 _MEASURED_SECONDS = 60

@@ -1,10 +1,10 @@
 """Which pods stand in the Serve Service. Among the workers, readiness does the rest."""
 
 from rayhelm.api.serve import ServeConfig
-from rayhelm.operator.service.decide.member import Member
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Steps
-from rayhelm.operator.shared.pod import Pod, live_head
+from rayhelm.state.member import Member
+from rayhelm.state.pod import Pod, live_head
 
 
 def decide_traffic(seen: Seen, steps: Steps) -> None:

@@ -10,12 +10,12 @@ from rayhelm.manifests.ray_service import (
     serve_service_name,
     stable_head_service,
 )
-from rayhelm.operator.service.decide.member import service_uid
 from rayhelm.operator.service.decide.seen import Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps
-from rayhelm.operator.shared.faults import Fault
 from rayhelm.operator.shared.writes import needed_write, updated_service
 from rayhelm.planner.limits import most_at_once
+from rayhelm.state.faults import Fault
+from rayhelm.state.member import service_uid
 
 
 def service_names(service: Cluster) -> tuple[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rayhelm.api import labels
 from rayhelm.api.keys import Keys
+from rayhelm.api.values import entry_keys
 from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Json, Kind, annotations, label
 from rayhelm.sdk.owners import Owners, service_of
 from rayhelm.validation.findings import Finding, error, warning
@@ -12,17 +13,23 @@ from rayhelm.validation.findings import Finding, error, warning
 class Running:
     def __init__(self, owners: Owners, release: str, namespace: str) -> None:
         self._release, self._namespace = release, namespace
-        self._plain = self._own(owners.plain)
+        self.plain = self._own(owners.plain)
         # A release that gives up `serve` may no longer list RayServices. Their members stand in.
         members = {service_of(x) or "": x for x in self._own(owners.members).values()}
-        self._services = members if owners.services is None else self._own(owners.services)
-        self.names = sorted({*self._plain, *self._services})
+        self.services = members if owners.services is None else self._own(owners.services)
+        self.names = sorted({*self.plain, *self.services})
 
-    def removals(self, specs: dict[str, Json]) -> Iterator[Finding]:
+    def findings(self, specs: dict[str, Json], values: Json) -> Iterator[Finding]:
+        """On each cluster that these specs would delete."""
+        yield from self._removals(specs)
+        for name, spec in specs.items():
+            yield from self._replacement(name, spec, entry_keys(values, name))
+
+    def _removals(self, specs: dict[str, Json]) -> Iterator[Finding]:
         for name in self.names:
             if name in specs:
                 continue
-            kind = RAYCLUSTERS if name in self._plain else RAYSERVICES
+            kind = RAYCLUSTERS if name in self.plain else RAYSERVICES
             if self.names == [self._release] and specs:
                 yield error(
                     "release-cluster-removed",
@@ -32,7 +39,7 @@ class Running:
                     f"To keep it, add the entry `{name}: {{}}`. To drop it, first run: "
                     f"{self._deletion(kind, name)}",
                 )
-            elif _is_at_work(self._plain.get(name) or self._services[name]):
+            elif _is_at_work(self.plain.get(name) or self.services[name]):
                 yield error(
                     "cluster-removed",
                     ("clusters",),
@@ -46,10 +53,10 @@ class Running:
                 fix = "A rollback brings back the cluster, but not the work."
                 yield warning("cluster-removed", ("clusters",), message, fix)
 
-    def replacement(self, name: str, spec: Json, keys: Keys) -> Iterator[Finding]:
+    def _replacement(self, name: str, spec: Json, keys: Keys) -> Iterator[Finding]:
         """Refuses a change of kind, unless `suspend` has ended the work or is to end it now."""
         adds = "serve" in spec
-        replaced = (self._plain if adds else self._services).get(name)
+        replaced = (self.plain if adds else self.services).get(name)
         if not replaced or spec.get("suspend") or replaced.get("spec", {}).get("suspend"):
             return
         if adds:
@@ -66,19 +73,16 @@ class Running:
         yield error("cluster-replaced", (*keys, "serve"), message, fix)
 
     def _own(self, objects: dict[str, Json]) -> dict[str, Json]:
-        """One that the 1.x chart made has only Helm's annotation."""
-        return {
-            name: each
-            for name, each in objects.items()
-            if self._release
-            in (
-                label(each, labels.RELEASE),
-                annotations(each).get("meta.helm.sh/release-name"),
-            )
-        }
+        return {name: each for name, each in objects.items() if self._release in releases_of(each)}
 
     def _deletion(self, kind: Kind, name: str) -> str:
         return f"kubectl -n {self._namespace} delete {kind.resource} {name}"
+
+
+def releases_of(obj: Json) -> set[str]:
+    """One that the 1.x chart made has only Helm's annotation."""
+    named = label(obj, labels.RELEASE), annotations(obj).get("meta.helm.sh/release-name")
+    return set(filter(None, named))
 
 
 def _is_at_work(cluster: Json) -> bool:

@@ -10,8 +10,8 @@ from rayhelm.api.times import seconds_of
 from rayhelm.in_pod.supervisor.plan import FENCE_SECONDS
 from rayhelm.manifests import serve_code
 from rayhelm.manifests.pod import START_COMMAND
-from rayhelm.operator.shared import faults
-from rayhelm.operator.shared.faults import NODE_LOST, QUEUED, Fault
+from rayhelm.state import faults
+from rayhelm.state.faults import NODE_LOST, QUEUED, Fault
 
 # A pod that outstays its grace period by this much is on a node that will not answer.
 OVERDUE_SECONDS = 30

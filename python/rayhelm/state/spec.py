@@ -9,7 +9,7 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
 from rayhelm.manifests.identity import Owner
 from rayhelm.manifests.size import oversized
-from rayhelm.operator.shared.faults import Fault
+from rayhelm.state.faults import Fault
 from rayhelm.validation.check import check_cluster
 
 # No spec below this can make a pod too large, and building its pods is half the time of reading it.

@@ -1,6 +1,7 @@
 """Works out what to run while the head is older than the spec."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -17,8 +18,9 @@ from rayhelm.manifests.identity import HASH_VERSION
 from rayhelm.manifests.image_check import image_check_hash
 from rayhelm.manifests.metadata import Metadata, note_of
 from rayhelm.manifests.waker import waker_hash
-from rayhelm.operator.shared.pod import Pod
 from rayhelm.planner import NodeType, node_types
+from rayhelm.planner.limits import Room
+from rayhelm.state.pod import Pod
 
 _WAIT_FOR_THE_HEAD = [
     key for key, change in changes_of(ClusterSpec).items() if change.effect is Effect.REPLACE_HEAD
@@ -100,6 +102,17 @@ class Target:
     @cached_property
     def waker_hash(self) -> str:
         return waker_hash(self.cluster)
+
+    def room_beside(self, workers: Iterable[Pod]) -> Room:
+        pods, spec = Counter(pod.type_name for pod in workers), self.cluster.spec
+        return Room(self.types, pods, spec.max_workers, spec.max_cost)
+
+    def metadata_to_patch(self, pod: Pod) -> Metadata | None:
+        """None if the pod has it already, or is not ours to patch."""
+        wanted = self.metadata.get((pod.is_head, pod.type_name))
+        if not (wanted and pod.is_live and pod.template_hash):
+            return None
+        return wanted if pod.metadata_note != wanted.note or pod.has_old_stamp else None
 
 
 def target_of(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from pydantic import ValidationError
 
@@ -10,9 +11,9 @@ from rayhelm.api.fields import StatusModel
 from rayhelm.api.merge import Json
 from rayhelm.api.packages import Build, Inheritance
 from rayhelm.api.status import ClusterStatus
-from rayhelm.manifests.identity import Owner
-from rayhelm.operator.service.decide.version import Version
-from rayhelm.operator.shared.pod import owner_uid
+from rayhelm.manifests.identity import Owner, digest
+from rayhelm.state.pod import owner_uid
+from rayhelm.state.version import Version
 
 Sizes = dict[str, dict[str, int]]
 """A count of replicas for each application and deployment."""
@@ -55,6 +56,32 @@ class Record(StatusModel):
     @property
     def stamps(self) -> dict[str, str]:
         return self.restamped or self.templates
+
+    def is_proven_with(self, version: Version) -> bool:
+        """Whether its member was found healthy with all replicas of that version's config."""
+        return self.secured == 100 and self.config == version.config and not self.is_on_trial
+
+    def fits(self, version: Version) -> bool:
+        """Whether its member can come to run that version."""
+        if self.is_lost or not version.can_grow_from(self.stamps):
+            return False
+        if self.config == version.config or not self.has_served:
+            return True
+        return self.deployments is not None and self.refused != digest(version.config)
+
+
+class _Recorded(Protocol):
+    @property
+    def record(self) -> Record: ...
+
+
+_R = TypeVar("_R", bound=_Recorded)
+
+
+def goal_among(members: Sequence[_R], version: Version) -> _R | None:
+    """The member that is to run the version. None if that takes a new one."""
+    fitting = (each for each in members if each.record.fits(version))
+    return max(fitting, key=lambda each: each.record.secured, default=None)
 
 
 @dataclass(frozen=True)
