@@ -28,7 +28,7 @@ SHELLS = {
 
 
 def named(name, tags=None, **metadata):
-    return {"metadata": {"name": name, "labels": tags or {}, **metadata}}
+    return {"metadata": {"name": name, "namespace": "ml", "labels": tags or {}, **metadata}}
 
 
 def ray_job(name, ray_id):
@@ -47,7 +47,8 @@ OBJECTS = {
         named("shop-1", {labels.SERVICE: "shop", labels.MANAGED_BY: labels.MANAGER}),
     ],
     "ml/rayservices": [named("shop")],
-    "web/rayclusters": [named("site")],
+    "ml/pods": [named(f"demo-{role}", {labels.ROLE: role}) for role in ("head", "worker")],
+    "web/rayclusters": [named("site", namespace="web")],
     "ml/rayruns": [
         named("train-1", {run_marks.CLUSTER: "demo"}),
         named("warm-1", {run_marks.CLUSTER: "shop"}),
@@ -190,7 +191,9 @@ def test_a_shell_completes_the_word_and_runs_none_of_it(tab, home, line, word):
         (f"run --context {EKS} ", "demo shop"),
         ("logs --cluster demo ", "odd-2e raysubmit_A1 train-1"),
         ("diff --release ", "research"),
-        ("jobs --state Q", "Queued"),
+        ("jobs --state P", "Pending"),
+        ("shell ", "demo demo-worker shop"),
+        ("logs --serve s", "shop"),
         ("stop ", "train-1 warm-1"),
         ("run --job ", "nightly seed"),
         ("run demo --job ", "nightly"),
@@ -202,6 +205,10 @@ def test_names_come_from_lists_in_the_namespace_and_context_of_the_line(api, off
     assert offered(line) == f"{names} :4"
     # Neither a port-forward nor a proxy, which would wake a cluster.
     assert not [path for path in api.requests if re.search("/(pods|services)/", path)]
+
+
+def test_cp_offers_a_name_that_a_path_can_follow(offered):
+    assert offered("cp ./source sh") == "shop: :2"
 
 
 @pytest.mark.parametrize("flag", ["--context=tenant", "--context=patient", "--kubeconfig=absent"])
@@ -218,6 +225,7 @@ def test_a_failure_offers_nothing_and_says_nothing(user, flag):
         ("run --name ", ":4"),
         # kubectl leaves files to the shell.
         ("validate ", ":0"),
+        ("cp ./", ":0"),
         ("run demo -- python ", ":0"),
     ],
 )

@@ -12,7 +12,7 @@ from kubernetes.config.kube_config import KUBE_CONFIG_DEFAULT_LOCATION, KubeConf
 
 from rayhelm.api import labels, run_marks
 from rayhelm.cli.support.arguments import target_of
-from rayhelm.clients.kube import CRON_JOBS, JOBS, RAYRUNS, Json, Kind, Kube, label
+from rayhelm.clients.kube import CRON_JOBS, JOBS, PODS, RAYRUNS, Json, Kind, Kube, label
 from rayhelm.sdk.records import id_of
 
 _LIMIT_SECONDS = 2.0
@@ -21,22 +21,21 @@ _NAMESPACES = Kind("v1", "Namespace", "namespaces")
 _PLAIN = re.compile(r"\w[\w.:@/+-]*", re.ASCII)
 
 
-def find(dest: str, args: Namespace) -> list[str]:
+def find(lookup: Callable[[Namespace], Iterator[str]], args: Namespace) -> list[str]:
     """What is found within the limit, which also holds for DNS and for a credential plugin."""
     found: list[str] = []
 
     def look() -> None:
         with suppress(Exception):  # A message would land in the line that the user is typing.
-            for name in _BY_DEST[dest](args):
+            for name in lookup(args):
                 if _PLAIN.fullmatch(name):
                     found.append(name)
 
-    if dest in _BY_DEST:
-        # A credential plugin that uses argcomplete too would think that the Tab was meant for it.
-        os.environ.pop("_ARGCOMPLETE", None)
-        thread = threading.Thread(target=look, daemon=True)
-        thread.start()
-        thread.join(_LIMIT_SECONDS)
+    # A credential plugin that uses argcomplete too would think that the Tab was meant for it.
+    os.environ.pop("_ARGCOMPLETE", None)
+    thread = threading.Thread(target=look, daemon=True)
+    thread.start()
+    thread.join(_LIMIT_SECONDS)
     return sorted(found)
 
 
@@ -53,6 +52,13 @@ def namespaces(args: Namespace) -> Iterator[str]:
 
 def clusters(args: Namespace) -> Iterator[str]:
     return map(_name, target_of(args).listed())
+
+
+def clusters_and_workers(args: Namespace) -> Iterator[str]:
+    target = target_of(args)
+    yield from map(_name, target.listed())
+    workers = f"{labels.ROLE}={labels.WORKER}"
+    yield from map(_name, _metadata(target.kube, PODS, target.namespace, workers))
 
 
 def releases(args: Namespace) -> Iterator[str]:
@@ -80,19 +86,6 @@ def jobs(args: Namespace) -> Iterator[str]:
     for each in _on_cluster(args, [CRON_JOBS, JOBS], run_marks.JOB):
         if not each["metadata"].get("ownerReferences"):
             yield label(each, run_marks.JOB)
-
-
-_BY_DEST: dict[str, Callable[[Namespace], Iterator[str]]] = {
-    "context": contexts,
-    "namespace": namespaces,
-    "name": clusters,
-    "cluster": clusters,
-    "release": releases,
-    "state": states,
-    "id": runs,
-    "ids": unfinished_runs,
-    "job": jobs,
-}
 
 
 def _on_cluster(args: Namespace, kinds: list[Kind], *selectors: str) -> Iterator[Json]:

@@ -17,8 +17,8 @@ from rayhelm.cli.support.completion.completers import Completer, attach
 
 ParserFor = Callable[[Sequence[str]], argparse.ArgumentParser]
 
-# The last line for kubectl says whether its shell should offer files, if we offer nothing.
-_FILES, _NO_FILES = ":0", ":4"
+# Bits of the last line for kubectl. Without the second, its shell offers files if we offer nothing.
+_NO_SPACE, _NO_FILES = 2, 4
 
 
 def answer(parser_for: ParserFor, argv: Sequence[str]) -> int:
@@ -52,13 +52,16 @@ def _answer_kubectl(parser_for: ParserFor, argv: Sequence[str]) -> None:
     def leave_to_shell(**_: object) -> list[str]:
         # kubectl's script for bash would expand a `$(...)` in the name of a file that we offer.
         nonlocal directive
-        directive = _FILES
+        directive = 0
         return []
 
     _complete(parser_for, words, leave_to_shell, leave_to_shell, found := io.StringIO())
     # Of `--flag=value`, kubectl wants only the value.
     flag = begun[: begun.find("=") + 1] if begun.startswith("-") else ""
-    print(*(each.removeprefix(flag) for each in found.getvalue().splitlines()), directive, sep="\n")
+    lines = [each.removeprefix(flag) for each in found.getvalue().splitlines()]
+    if any(each.partition("\t")[0].endswith(":") for each in lines):
+        directive |= _NO_SPACE
+    print(*lines, f":{directive}", sep="\n")
 
 
 def _complete(
