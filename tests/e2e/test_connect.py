@@ -1,12 +1,16 @@
-"""One real cluster, seen from outside: `connect`, `status`, a browser, and a refused upgrade."""
+"""One real cluster from outside: the commands that reach it, a browser, a refused upgrade."""
 
 import hashlib
 import json
+import os
+import pty
+import random
 import shlex
 import shutil
 import signal
 import subprocess
 import sys
+import termios
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
@@ -15,6 +19,7 @@ from importlib.metadata import version
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from support.objects import account, rule
 from support.pods import name_of
 from support.script import CONNECT
 from support.shell import TIMEOUT, run, wait_until
@@ -112,7 +117,52 @@ def test_rays_own_commands_work_or_say_what_does(release):
     assert "http://127.0.0.1:" in ray("job", "list").stdout
     refused = ray("logs", "raylet.out", check=False)
     assert refused.returncode == 1
-    assert "node_manager" in run(*shlex.split(refused.stderr.splitlines()[-1])).stdout
+    assert "node_manager" in run(*shlex.split(refused.stderr.splitlines()[-1]), input="").stdout
+
+
+def test_shell_carries_input_output_and_the_exit_code(release):
+    script = 'tr a-z A-Z; echo "$0" >&2; exit 5'
+    command = rayhelm(release, "shell", "--", "sh", "-c", script, "a & $b")
+    done = run(*command, input="quiet\n" * 50_000, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (5, "QUIET\n" * 50_000, "a & $b\n")
+
+
+def test_shell_gives_a_terminal_of_the_right_size_and_gives_it_back(release):
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (33, 111))
+    before, shown = termios.tcgetattr(terminal), b""
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    with subprocess.Popen(rayhelm(release, "shell"), **streams) as shell:
+        for expected, keys in [
+            (b"$ ", b"stty size; sleep 600\n"),
+            (b"33 111", b"\x03"),
+            (b"^C", b"exit 7\n"),
+        ]:
+            while expected not in shown:
+                shown += os.read(screen, 1000)
+            os.write(screen, keys)
+        assert (shell.wait(TIMEOUT), termios.tcgetattr(terminal)) == (7, before)
+
+
+def test_cp_brings_a_folder_to_a_worker_and_back_with_the_users_own_rights(release, tmp_path):
+    def cp(*words, **options):
+        return run(*RAYHELM, "cp", "-n", release.namespace.name, *words, check=False, **options)
+
+    [worker] = map(name_of, release.cluster.wait_workers(1))
+    (tmp_path / "data/sub dir").mkdir(parents=True)
+    (tmp_path / "data/sub dir/größe").write_bytes(data := random.randbytes(5_000_000))
+
+    assert cp(tmp_path / "data", f"{worker}:/tmp").returncode == 0
+    assert cp(f"{worker}:/tmp/data", tmp_path / "back").returncode == 0
+    assert (tmp_path / "back/sub dir/größe").read_bytes() == data
+
+    assert "/tmp/data: No such file" in cp("demo:/tmp/data", f"{tmp_path}/new/").stderr
+    assert "/etc: Permission denied" in cp(tmp_path / "data/sub dir/größe", "demo:/etc").stderr
+    assert f"Its workers are: {worker}" in cp("nobody:/tmp", tmp_path).stderr
+    reader = [rule("pods", "get"), rule("rayclusters", "get", "cluster.ray.io")]
+    limited = f"--kubeconfig={account(release.namespace, tmp_path, reader)}"
+    assert "pods/exec" in cp(limited, "demo:/tmp", tmp_path).stderr
+    assert sorted(x.name for x in tmp_path.iterdir()) == ["back", "data", "kubeconfig-limited"]
 
 
 def test_the_dashboard_works_in_a_browser_with_the_token(release, settings):

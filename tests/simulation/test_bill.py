@@ -5,9 +5,8 @@ from collections import Counter
 import pytest
 from prometheus_client import REGISTRY
 
-from rayhelm.api.bill import days_until
-from rayhelm.cli.commands.cost import statement
 from simulation.service import Service
+from support.bills import cost_of
 
 # One a second.
 SMALL = {"name": "small", "cost": 3600, "maxWorkers": 3}
@@ -20,7 +19,7 @@ def running(world, *types, **spec):
 
 def billed(world, owner, key="cost"):
     bill = owner.status.bill
-    return {x["name"]: x[key] for x in statement(bill, days_until(bill, world.now))["podTypes"]}
+    return {x["name"]: x[key] for x in cost_of(bill, world.now).as_dict()["podTypes"]}
 
 
 def true_seconds(world):

@@ -92,7 +92,13 @@ class StandInApi:
         self.put("Pod", "head", tags, spec=spec, status={"phase": "Running"})
 
     def put(self, kind, name, tags=(), metadata=(), **body):
-        metadata = {"name": name, "uid": f"uid-{name}", "labels": dict(tags), **dict(metadata)}
+        metadata = {
+            "name": name,
+            "namespace": "ml",
+            "uid": f"uid-{name}",
+            "labels": dict(tags),
+            **dict(metadata),
+        }
         metadata |= {"generation": 1, "creationTimestamp": "2026-01-02T03:04:05Z"}
         self.objects[kind, name] = {"apiVersion": "v1", "kind": kind, "metadata": metadata, **body}
 

@@ -158,7 +158,7 @@ def limit_grpc_connections(activity: Activity) -> None:
 
 def middlewares() -> list[Any]:
     """Ours, and then those of the user's own callback, which may ask for ours once more."""
-    from starlette.middleware import Middleware  # type: ignore[import-not-found]
+    from starlette.middleware import Middleware
 
     if (own_callback := os.environ.pop("RAYHELM_OWN_CALLBACK", None)) is None:
         return []

@@ -39,6 +39,7 @@ class Follower:
             if self._log:
                 self._log.close()
         self._copy_from_record(news)
+        self._output.release()
         self._output.say(ending(news))
         return news
 
@@ -59,7 +60,7 @@ class Follower:
         attempts = [each for each in news.attempts if each.number > self._copied]
         if attempts and attempts[0].number > self._copied + 1:
             self._copied = attempts[0].number - 1
-            self._output.say(f"The record no longer lists the attempts up to {self._copied}.")
+            self._output.warn(f"The record no longer lists the attempts up to {self._copied}.")
         for attempt in attempts:
             log = self._log_of(attempt, news)
             if not (attempt.ended or news.is_final):
@@ -107,25 +108,27 @@ class Follower:
         part = "rest of the log" if has_some else "log"
         self._output.say(f"The {part} is from the run's record. {self._why_not_from_ray}".strip())
         if has_some and rest == kept:
-            self._output.say("It may repeat lines above, or leave some out.")
+            self._output.warn("It may repeat lines above, or leave some out.")
         self._output.write(rest)
         # Last, where the reader of a long log sees it.
         if rest == kept and len(kept) > _SURELY_WHOLE_BYTES:
-            self._output.say(
+            self._output.warn(
                 "A record keeps only the last 32 KiB, so earlier lines may be missing."
             )
         if not news.is_final:
-            self._output.say("The record is not always up to date, so later lines may be missing.")
+            self._output.warn("The record is not always up to date, so later lines may be missing.")
 
     def _say_what_is_missing(self, log: LogCopy) -> None:
         if why := self._why_not_from_ray:
             what = "may lack its end" if log.written else "is missing"
-            self._output.say(f"The log of attempt {log.attempt.number} {what}. {why}")
+            self._output.warn(f"The log of attempt {log.attempt.number} {what}. {why}")
             self._why_not_from_ray = ""
 
     def _tell(self, message: str) -> None:
         if message and message != self._told:
             self._output.say(message)
+        if message != self._told:
+            self._output.show_progress("Waiting" if message else "")
         self._told = message
 
 

@@ -4,17 +4,22 @@ import re
 import sys
 import threading
 from collections import deque
-from typing import BinaryIO
+from typing import Protocol
 
 # Messages quote pods' output, whose escape codes must not drive the reader's terminal.
 CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 
 
+class Writable(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+    def flush(self) -> object: ...
+
+
 class Output:
     """With `tail`, it holds the log back until `release`, and then writes only so many lines."""
 
-    def __init__(self, log: BinaryIO, notes: BinaryIO, tail: int | None = None) -> None:
+    def __init__(self, log: Writable, notes: Writable, tail: int | None = None) -> None:
         self._log = log
         self._notes = notes
         self._lock = threading.RLock()
@@ -47,6 +52,14 @@ class Output:
             self._notes.write(line.encode(errors="replace"))
             self._notes.flush()
             self._mid_line = False
+
+    def warn(self, note: str) -> None:
+        """A note that a program's author must see too: something is missing, or at risk."""
+        self.say(note)
+
+    def show_progress(self, activity: str, amount: str = "") -> bool:
+        """Until the next note or line, or an empty `activity`. False where nothing can show it."""
+        return False
 
 
 def terminal(tail: int | None = None) -> Output:

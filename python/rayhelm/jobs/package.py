@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rayhelm.clients.dashboard import MOST_PACKAGE_BYTES, Dashboard, Submission
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput
 
 MIB = 2**20
 # Where pip finds the working directory.
@@ -65,7 +65,7 @@ def with_working_dir(submission: Submission, url: str) -> Submission:
     return replace(submission, runtime_env=runtime_env)
 
 
-def _too_large(files: Mapping[str, Path | bytes]) -> RayhelmError:
+def _too_large(files: Mapping[str, Path | bytes]) -> InvalidInput:
     sizes: dict[str, int] = {}
     for name, source in files.items():
         top = "".join(name.partition("/")[:2])
@@ -73,7 +73,7 @@ def _too_large(files: Mapping[str, Path | bytes]) -> RayhelmError:
         sizes[top] = sizes.get(top, 0) + size
     largest = sorted(sizes, key=lambda top: -sizes[top])[:3]
     shown = ", ".join(f"{top} ({sizes[top] / MIB:.0f} MiB)" for top in largest)
-    return RayhelmError(
+    return InvalidInput(
         f"The working directory is past Ray's limit of {MOST_PACKAGE_BYTES // MIB} MiB, even "
         f"compressed. Its largest parts: {shown}. Name what the job does not need in .gitignore "
         "or .rayignore, and read data from storage."

@@ -5,7 +5,7 @@ import os
 
 from rayhelm.api import labels, run_marks
 from rayhelm.clients.kube import CRON_JOBS, JOBS, RAYRUNS, SECRETS, Json, annotations, label
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput, NotFound
 from rayhelm.sdk import records, rights
 from rayhelm.sdk.creation import create, create_or_get
 from rayhelm.sdk.inputs import Inputs, secret_name
@@ -45,7 +45,7 @@ def start(
     }
     job = create_or_get(target, JOBS, JOBS.manifest(metadata, spec))
     if label(job, run_marks.JOB) != entry:
-        raise RayhelmError(f"The Job {name} exists, and is no run of {entry}. Give another --name.")
+        raise InvalidInput(f"The Job {name} exists, and is no run of {entry}. Give another --name.")
     secret = annotations(job).get(run_marks.INPUT)
     if inputs and secret and not job.get("status", {}).get("conditions"):
         create(target, SECRETS, inputs.secret(secret, target.namespace, JOBS.reference(job)))
@@ -64,8 +64,8 @@ def _source(target: Target, entry: str, cluster: str | None) -> Json:
     if not found:
         known = ", ".join(sorted({label(each, run_marks.JOB) for each in sources}))
         fix = f"It has: {known}." if known else "Add it under `jobs`, or name another with -n."
-        raise RayhelmError(f"Namespace {target.namespace} has no job {entry}. {fix}")
+        raise NotFound(f"Namespace {target.namespace} has no job {entry}. {fix}")
     if len({label(each, labels.RELEASE) for each in found}) > 1:
         clusters = ", ".join(label(each, run_marks.CLUSTER) for each in found)
-        raise RayhelmError(f"Several releases have a job {entry}. Give its cluster: {clusters}.")
+        raise InvalidInput(f"Several releases have a job {entry}. Give its cluster: {clusters}.")
     return max(found, key=records.created)

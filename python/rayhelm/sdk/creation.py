@@ -3,7 +3,7 @@
 import time
 
 from rayhelm.clients.kube import ApiError, Json, Kind
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import Unavailable
 from rayhelm.sdk.target import Target
 
 _TRIES = 4
@@ -22,12 +22,12 @@ def create(target: Target, kind: Kind, manifest: Json) -> Json | None:
                 raise
             failure = error
     name = manifest["metadata"]["name"]
-    raise RayhelmError(f"{failure}\nThe {kind.name} {name} may have been created all the same.")
+    raise Unavailable(f"{failure}\nThe {kind.name} {name} may have been created all the same.")
 
 
 def create_or_get(target: Target, kind: Kind, manifest: Json) -> Json:
     name = manifest["metadata"]["name"]
     found = create(target, kind, manifest) or target.kube.get(kind, target.namespace, name)
     if found is None:
-        raise RayhelmError(f"The {kind.name} {name} has just been deleted. Try again.")
+        raise Unavailable(f"The {kind.name} {name} has just been deleted. Try again.")
     return found

@@ -1,7 +1,9 @@
 """Loads values files and manifests, which it tells apart by their content."""
 
+import json
+import os
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,9 @@ from rayhelm.validation.findings import Finding, error, has_errors, quoted, warn
 from rayhelm.validation.rules import release_size
 from rayhelm.validation.source import MAX_BYTES, Document, SourceError, read_documents
 from rayhelm.validation.unknown_keys import near_miss
+
+# A file, or values that a program gives as a dict.
+Source = str | os.PathLike[str] | Mapping[str, Any]
 
 DEFAULT_RELEASE = "ray"
 _KINDS = (labels.KIND, labels.SERVICE_KIND)
@@ -54,7 +59,7 @@ def read_file(path: str) -> list[Document]:
 
 
 def load(
-    paths: Sequence[str],
+    paths: Sequence[Source],
     release_name: str = DEFAULT_RELEASE,
     lenient: Collection[str] = (),
     *,
@@ -69,7 +74,7 @@ def load(
     has_empty_file = False
     for path in paths:
         try:
-            documents = read_file(path)
+            documents = _read(path)
         except SourceError as fault:
             checked.findings.append(fault.finding)
             continue
@@ -88,8 +93,18 @@ def load(
     return checked
 
 
-def _shown(path: str) -> str:
-    return "<stdin>" if path == "-" else path
+def _read(source: Source) -> list[Document]:
+    if isinstance(source, Mapping):
+        return [
+            Document(_shown(source), json.loads(json.dumps(dict(source), default=str)), {(): 0})
+        ]
+    return read_file(os.fspath(source))
+
+
+def _shown(source: Source) -> str:
+    if isinstance(source, Mapping):
+        return "values"
+    return "<stdin>" if source == "-" else os.fspath(source)
 
 
 def _sort_file(

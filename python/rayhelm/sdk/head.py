@@ -1,21 +1,25 @@
 """Dials a cluster's head through the API server, and reads its token."""
 
 import socket
-import sys
 import time
 from base64 import b64decode
+from collections.abc import Callable
 from contextlib import closing
-from typing import Literal
+from typing import Literal, TypeVar
 
 from rayhelm.api.status import ClusterStatus, Ports
 from rayhelm.clients.kube import PODS, SECRETS, ApiError, Json, MissingRight
 from rayhelm.clients.kube.forward import open_tunnel
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import Unavailable
+from rayhelm.jobs.output import Output
+from rayhelm.sdk.logged import Logged
 from rayhelm.sdk.readiness import waker_of, why_no_head
 from rayhelm.sdk.target import Target, status_of
 
 PortName = Literal["client", "dashboard", "gcs"]
+_Found = TypeVar("_Found")
 TOKEN_VARIABLE = "RAY_AUTH_TOKEN"
+_OF_RAY = "RAY_CLOUD_INSTANCE_ID"
 _POLL_SECONDS = 0.2
 _KNOCK_SECONDS = 10
 
@@ -28,12 +32,18 @@ class Head:
     """
 
     def __init__(
-        self, target: Target, cluster: str, patience_seconds: float, brings_work: bool = True
+        self,
+        target: Target,
+        cluster: str,
+        patience_seconds: float,
+        brings_work: bool = True,
+        output: Output | None = None,
     ) -> None:
         self._target = target
         self.cluster = cluster
         self.patience_seconds = patience_seconds
         self.brings_work = brings_work
+        self.output = output or Logged()
         self.pod = ""
         self._told = self._asked_waker = ""
 
@@ -47,21 +57,31 @@ class Head:
 
     def dial(self, port: PortName) -> socket.socket:
         """Waits for a head, so that a connection made while it is replaced still arrives."""
+        return self._awaited(lambda status: self._tunnel(status, port))
+
+    def running_pod(self) -> str:
+        """Waits for a head in the same way. Only a wake needs the right to forward a port."""
+        return self._awaited(self._usable_pod)
+
+    def _awaited(self, attempt: Callable[[ClusterStatus], _Found | None]) -> _Found:
         deadline = time.monotonic() + self.patience_seconds
         while True:
             status = self.status()
             if status.phase == "Suspended":
-                raise RayhelmError(f"Cluster {self.cluster} is suspended. Run `rayhelm resume`.")
+                raise Unavailable(f"Cluster {self.cluster} is suspended. Run `rayhelm resume`.")
             if self.stays_away(status):
-                raise RayhelmError(f"Cluster {self.cluster} is asleep.")
-            if tunnel := self._tunnel(status, port):
-                return tunnel
+                raise Unavailable(f"Cluster {self.cluster} is asleep.")
+            if found := attempt(status):
+                if self._told:
+                    self.output.show_progress("")
+                return found
             if self.brings_work:
                 self._wake(status)
             why = why_no_head(status)
             if time.monotonic() >= deadline:
-                raise RayhelmError(f"The head of {self.cluster} is not ready: {why}")
+                raise Unavailable(f"The head of {self.cluster} is not ready: {why}")
             self.tell(f"Waiting for the head of {self.cluster}: {why}")
+            self.output.show_progress("Waiting")
             time.sleep(_POLL_SECONDS)
 
     def _wake(self, status: ClusterStatus) -> None:
@@ -80,28 +100,31 @@ class Head:
         except (OSError, ApiError):
             return
 
-    def _tunnel(self, status: ClusterStatus, port: PortName) -> socket.socket | None:
+    def _usable_pod(self, status: ClusterStatus) -> str | None:
         # Until the operator hears of a knock at the waker, it may remove a head that is ready.
         takes_work = status.head.ready and not waker_of(status)
-        if not status.head.pod or (self.brings_work and not takes_work):
+        return status.head.pod if takes_work or not self.brings_work else None
+
+    def _tunnel(self, status: ClusterStatus, port: PortName) -> socket.socket | None:
+        if not (pod := self._usable_pod(status)):
             return None
         number = getattr(status.ports or Ports(), port)
         try:
-            tunnel = open_tunnel(self._target.kube, self._target.namespace, status.head.pod, number)
+            tunnel = open_tunnel(self._target.kube, self._target.namespace, pod, number)
         except ApiError as error:
             if error.status == 404:  # the status is a moment behind
                 return None
             raise
-        if self.pod not in ("", status.head.pod):
-            self.tell(f"Now connected to the new head, {status.head.pod}.")
-        self.pod = status.head.pod
+        if self.pod not in ("", pod):
+            self.tell(f"Now connected to the new head, {pod}.")
+        self.pod = pod
         return tunnel
 
     def tell(self, news: object) -> None:
         """A browser opens many connections, and each would report the same."""
         if str(news) != self._told:
             self._told = str(news)
-            print(self._told, file=sys.stderr, flush=True)
+            self.output.say(self._told)
 
     def token(self) -> str | None:
         return self.auth_settings().get(TOKEN_VARIABLE)
@@ -111,15 +134,15 @@ class Head:
         kube, namespace = self._target.kube, self._target.namespace
         pod = kube.get(PODS, namespace, self.pod)
         if pod is None:
-            raise RayhelmError(f"The head of {self.cluster} has just gone. Try again.")
-        env = _rays_environment(pod)
+            raise Unavailable(f"The head of {self.cluster} has just gone. Try again.")
+        env = {entry["name"]: entry for entry in ray_container(pod).get("env", [])}
         if env.get("RAY_AUTH_MODE", {}).get("value") != "token":
             return {"RAY_AUTH_MODE": "disabled"}
         token = env.get(TOKEN_VARIABLE, {}).get("value")
         if source := env.get(TOKEN_VARIABLE, {}).get("valueFrom", {}).get("secretKeyRef"):
             secret = kube.get(SECRETS, namespace, source["name"]) or {}
             if source["key"] not in secret.get("data", {}):
-                raise RayhelmError(
+                raise Unavailable(
                     f"The token's Secret {source['name']} is missing or has no key "
                     f"{source['key']}. Restore it, or delete the head pod to start afresh."
                 )
@@ -127,10 +150,8 @@ class Head:
         return {"RAY_AUTH_MODE": "token"} | ({TOKEN_VARIABLE: token} if token else {})
 
 
-def _rays_environment(pod: Json) -> dict[str, Json]:
+def ray_container(pod: Json) -> Json:
     """A mesh may put its proxy first, and the user may have given Ray's container any name."""
-    found = (
-        {entry["name"]: entry for entry in container.get("env", [])}
-        for container in pod["spec"]["containers"]
-    )
-    return next((env for env in found if "RAY_CLOUD_INSTANCE_ID" in env), {})
+    containers: list[Json] = pod["spec"]["containers"]
+    found = (x for x in containers for each in x.get("env", []) if each["name"] == _OF_RAY)
+    return next(found, containers[0])

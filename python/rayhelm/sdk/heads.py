@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from rayhelm.clients.dashboard import Dashboard
 from rayhelm.clients.kube import MissingRight
+from rayhelm.errors import RayhelmError, Unavailable
 from rayhelm.sdk.target import Target
 
 
@@ -13,8 +14,15 @@ class Heads:
         self._target = target
         self._open: dict[str, tuple[Dashboard, ExitStack]] = {}
         self._broken: set[str] = set()
-        self._refusal: MissingRight | None = None
+        self._refusal: RayhelmError | None = None
         self._lock = threading.Lock()
+
+    def close(self) -> None:
+        with self._lock:
+            # A reader in the background may ask once more.
+            self._refusal = Unavailable("The log has been closed.")
+            while self._open:
+                self._open.popitem()[1][1].close()
 
     def __call__(self, cluster: str) -> Dashboard:
         with self._lock:

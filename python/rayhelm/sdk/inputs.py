@@ -8,7 +8,7 @@ from typing import Any
 
 from rayhelm.api import run_marks
 from rayhelm.clients.kube import SECRETS, Json
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput
 
 # Kubernetes takes 1 MiB. The rest is for the line that an upload adds to `pip`.
 MOST_BYTES = 2**20 - 2**10
@@ -29,7 +29,7 @@ class Inputs:
 
     def __post_init__(self) -> None:
         if self._size > MOST_BYTES:
-            raise RayhelmError(
+            raise InvalidInput(
                 "The variables and the runtime environment are past the 1 MiB that a Secret "
                 "holds. Put large values in a file of the working directory."
             )

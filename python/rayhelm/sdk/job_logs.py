@@ -82,7 +82,7 @@ class JobPods:
     def _write(self, text: bytes, gap: str) -> None:
         if gap:
             self.has_gap = True
-            self.output.say(gap)
+            self.output.warn(gap)
         if text:
             self._has_text = True
             self.output.write(text)
@@ -91,6 +91,7 @@ class JobPods:
         if note and note not in self._told:
             self._told.add(note)
             self.output.say(note)
+            self.output.show_progress("Waiting")
 
 
 def _has_started(pods: list[Json]) -> bool:

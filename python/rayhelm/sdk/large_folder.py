@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from rayhelm.clients.dashboard import DashboardError, Submission, TokenRefused
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import Timeout
 from rayhelm.jobs.output import Output
 from rayhelm.jobs.package import MIB, Package, with_working_dir
 from rayhelm.sdk.head import Head
@@ -23,12 +23,13 @@ def deliver(
 ) -> tuple[str, Inputs]:
     """Puts it where the cluster gets it. Returns that as a `working_dir`, and the other inputs."""
     package = Package(inputs.archive or b"")
-    head, submission = Head(target, cluster, patience_seconds), Submission("", inputs.runtime_env)
+    head = Head(target, cluster, patience_seconds, output=output)
+    submission = Submission("", inputs.runtime_env)
     on_sent = _progress(len(package.archive), output)
     if url := put_folder(target, head, package.archive, on_sent, output):
         submission = with_working_dir(submission, url)
     else:
-        output.say(
+        output.warn(
             "The folder is too large for a Secret, so it goes straight to the head. This run "
             "cannot survive that head: if it is lost, the run fails, whatever its retries."
         )
@@ -43,9 +44,11 @@ def _progress(size: int, output: Output) -> Callable[[int], None]:
 
     def on_sent(sent: int) -> None:
         nonlocal last_note
-        if sent == size or time.monotonic() - last_note >= _NOTE_SECONDS:
+        amount = f"{100 * sent // size}% of {size / MIB:.1f} MiB"
+        is_shown = output.show_progress("Uploading", amount)
+        if sent == size or (not is_shown and time.monotonic() - last_note >= _NOTE_SECONDS):
             last_note = time.monotonic()
-            output.say(f"Uploaded {100 * sent // size}% of {size / MIB:.1f} MiB.")
+            output.say(f"Uploaded {amount}.")
 
     return on_sent
 
@@ -64,6 +67,6 @@ def _upload(
                     raise
                 if (waited := time.monotonic() - began) >= patience:
                     why = f"Gave up on cluster {head.cluster} after {waited:.0f} s. {error}"
-                    raise RayhelmError(why) from error
+                    raise Timeout(why) from error
                 head.tell(f"{error} Waiting for the cluster.")
             time.sleep(_RETRY_SECONDS)

@@ -1,11 +1,13 @@
 """Gathers a run's inputs from this machine: its folder, packages and runtime environment."""
 
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput
+from rayhelm.jobs.output import Output
 from rayhelm.jobs.package import MIB
 from rayhelm.sdk.inputs import Inputs
 from rayhelm.sdk.requirements import pip_lines
@@ -15,20 +17,21 @@ _MOST_NAMED = 20
 
 
 def gather(
-    say: Callable[[str], object],
+    output: Output,
     variables: dict[str, str],
     working_dir: Path | None = None,
     pip: Sequence[str] = (),
     requirements: Sequence[Path] = (),
-    runtime_env_file: str | None = None,
+    runtime_env: str | PathLike[str] | Mapping[str, Any] | None = None,
 ) -> Inputs:
     """The other arguments win over the file, and add to its packages."""
     env: dict[str, Any] = {}
-    if runtime_env_file:
+    source = "runtime_env" if isinstance(runtime_env, Mapping) else str(runtime_env)
+    if runtime_env:
         # Only here, because the rules would slow the start of every run.
-        from rayhelm.sdk.runtime_env_file import read
+        from rayhelm.sdk.runtime_env_file import checked, read
 
-        env = read(runtime_env_file)
+        env = checked(source, runtime_env) if isinstance(runtime_env, Mapping) else read(source)
     variables = env.pop("env_vars", {}) | variables
     if working_dir or "://" not in env.get("working_dir", "://"):
         named = env.pop("working_dir", "")
@@ -40,16 +43,16 @@ def gather(
         folder = scan(working_dir, env.pop("excludes", []))
     for path in requirements:
         if not path.exists():
-            raise RayhelmError(f"--requirements: there is no file {path}.")
+            raise InvalidInput(f"--requirements: there is no file {path}.")
     own = pip_lines(pip, folder)
     own += pip_lines([f"-r {path}" for path in requirements], folder, "--requirements")
-    _add_packages(env, own, folder, str(runtime_env_file))
-    return Inputs(variables, env, _pack(folder, say) if folder else archive)
+    _add_packages(env, own, folder, source)
+    return Inputs(variables, env, _pack(folder, output) if folder else archive)
 
 
 def _add_packages(env: dict[str, Any], own: list[str], folder: Folder | None, file: str) -> None:
     if own and "conda" in env:
-        raise RayhelmError(f"{file} has `conda`, and Ray takes no pip beside it. List all there.")
+        raise InvalidInput(f"{file} has `conda`, and Ray takes no pip beside it. List all there.")
     key = "uv" if "uv" in env else "pip"
     written = env.pop(key, [])
     settings = written if isinstance(written, dict) else {}
@@ -59,11 +62,12 @@ def _add_packages(env: dict[str, Any], own: list[str], folder: Folder | None, fi
         env[key] = settings | {"packages": lines} if settings else lines
 
 
-def _pack(folder: Folder, say: Callable[[str], object]) -> bytes:
+def _pack(folder: Folder, output: Output) -> bytes:
     for entry in folder.left_out[:_MOST_NAMED]:
-        say(f"Left out {entry}.")
+        output.warn(f"Left out {entry}.")
     if more := folder.left_out[_MOST_NAMED:]:
-        say(f"Left out {len(more)} more such entries.")
+        output.warn(f"Left out {len(more)} more such entries.")
+    output.show_progress(f"Packing {folder.file_count} files")
     archive = folder.pack().archive
-    say(f"Packed {folder.file_count} files, {len(archive) / MIB:.1f} MiB.")
+    output.say(f"Packed {folder.file_count} files, {len(archive) / MIB:.1f} MiB.")
     return archive

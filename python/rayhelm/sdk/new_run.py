@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from rayhelm.api import run_marks
 from rayhelm.clients.kube import NETWORK_POLICIES, RAYCLUSTERS, RAYRUNS, SECRETS, Json, annotations
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import RayhelmError, Unavailable
 from rayhelm.jobs.output import Output
 from rayhelm.sdk import records, rights
 from rayhelm.sdk.creation import create, create_or_get
@@ -65,7 +65,7 @@ class NewRun:
         record = earlier or self._create()
         news = records.news_of(record)
         if differences := self._differences(record):
-            self.output.say(
+            self.output.warn(
                 f"{news.name} exists, and differs from this call in {', '.join(differences)}. It "
                 f"stays as it is, and its command is: {record['spec']['entrypoint']}"
             )
@@ -153,16 +153,13 @@ class NewRun:
 
     def _cluster(self) -> str:
         target = self.target
-        cluster, *others = target.clusters(self.request.cluster)
+        cluster = target.only_cluster(self.request.cluster)
         name: str = cluster["metadata"]["name"]
-        if others:
-            names = ", ".join(each["metadata"]["name"] for each in (cluster, *others))
-            raise RayhelmError(f"Give the cluster as NAME. This namespace has: {names}.")
         if cluster["spec"].get("suspend"):
-            raise RayhelmError(f"Cluster {name} is suspended. Run `rayhelm resume {name}`.")
+            raise Unavailable(f"Cluster {name} is suspended. Run `rayhelm resume {name}`.")
         is_new = time.time() < records.created(cluster) + _OPERATOR_START_SECONDS
         if not is_new and target.is_unserved(cluster["kind"]):
-            raise RayhelmError(no_operator(target))
+            raise Unavailable(no_operator(target))
         if resources := self.request.settings.get("entrypointResources"):
             # Only here, because the rules would slow the start of every run.
             from rayhelm.sdk.resources import check_resources, resolved

@@ -8,9 +8,9 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.api.release import ClusterValues
 from rayhelm.api.values import cluster_values
 from rayhelm.clients.kube import NETWORK_POLICIES, RAYCLUSTERS, Json, Kind
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput
 from rayhelm.manifests.network_policy import policy_from_values
-from rayhelm.sdk.files import DEFAULT_RELEASE, load
+from rayhelm.sdk.files import DEFAULT_RELEASE, Source, load
 from rayhelm.validation.parsing import parse
 
 
@@ -28,14 +28,14 @@ class OwnSpec:
         return first | {RAYCLUSTERS: RAYCLUSTERS.manifest(metadata, self.cluster)}
 
 
-def spec_from(paths: Sequence[str], wanted: str | None, say: Callable[[str], object]) -> OwnSpec:
+def spec_from(paths: Sequence[Source], wanted: str | None, say: Callable[[str], object]) -> OwnSpec:
     checked = load(paths)
     if errors := [str(finding) for finding in checked.findings if finding.is_error]:
-        raise RayhelmError("\n".join(["The values have errors.", *errors]))
+        raise InvalidInput("\n".join(["The values have errors.", *errors]))
     clusters = [each for each in checked.clusters if wanted in (None, each.name)]
     if len(clusters) != 1:
         has = ", ".join(each.name for each in checked.clusters) or "none"
-        raise RayhelmError(f"Give one of the values' clusters as NAME. They have: {has}.")
+        raise InvalidInput(f"Give one of the values' clusters as NAME. They have: {has}.")
     if clusters[0].serve:
         say("The run's cluster leaves out `serve`, so no application runs on it.")
     spec = clusters[0].spec

@@ -33,7 +33,7 @@ def service_of(cluster: Json) -> str | None:
     return tags.get(labels.SERVICE) if tags.get(labels.MANAGED_BY) == labels.MANAGER else None
 
 
-def list_if_installed(kube: Kube, kind: Kind, namespace: str) -> list[Json]:
+def list_if_installed(kube: Kube, kind: Kind, namespace: str | None) -> list[Json]:
     try:
         return kube.list(kind, namespace)
     except ApiError as error:

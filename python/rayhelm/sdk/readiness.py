@@ -1,7 +1,5 @@
 """Why a cluster cannot be used yet: what its status tells, and what no status can."""
 
-from collections.abc import Iterator
-
 from rayhelm.api import kueue, labels
 from rayhelm.api.service_status import ServiceStatus
 from rayhelm.api.status import ClusterStatus
@@ -35,15 +33,18 @@ def why_no_head(status: ClusterStatus) -> str:
     return " ".join((why or "No operator has reported it ready.").split())
 
 
-def queued_notes(target: Target) -> Iterator[str]:
-    """The chart's own pods and Jobs that Kueue holds, of the kinds that the user may list."""
+def queued_notes(target: Target) -> dict[str, list[str]]:
+    """By namespace, the chart's pods and Jobs that Kueue holds, where the user may list them."""
+    notes: dict[str, list[str]] = {}
     for kind in (JOBS, PODS):
         try:
-            found = target.kube.list(kind, target.namespace, _OF_THE_CHART)
+            found = target.kube.list(kind, target.scope, _OF_THE_CHART)
         except MissingRight:
             continue
         for each in found:
             spec, metadata = each["spec"], each["metadata"]
             if spec.get("suspend") or {"name": kueue.GATE} in spec.get("schedulingGates", []):
                 name, queue = metadata["name"], metadata["labels"][kueue.QUEUE]
-                yield f"The {kind.name} {name} waits for quota in the queue {queue}."
+                note = f"The {kind.name} {name} waits for quota in the queue {queue}."
+                notes.setdefault(metadata["namespace"], []).append(note)
+    return notes

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from rayhelm.api import labels, run_marks
 from rayhelm.clients.kube import RAYRUNS, ApiError, Json, annotations
 from rayhelm.clients.kube.watcher import Watcher
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import NotFound, RayhelmError, Unavailable
 from rayhelm.jobs.news import News
 from rayhelm.jobs.output import Output
 from rayhelm.sdk import records
@@ -32,12 +32,13 @@ _WITHOUT_A_HEAD = ("NoCluster", "AwaitingHead")
 logging.getLogger("rayhelm.kube").addHandler(logging.NullHandler())
 
 
-class NotBegun(RayhelmError):
+class NotBegun(Unavailable):
     """The wait was given up before Ray had been sent anything."""
 
 
-class Deleted(RayhelmError):
-    """The record has gone, and the run with it."""
+class Deleted(NotFound):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The RayRun {name} was deleted, which stops the run.")
 
 
 @dataclass(eq=False)
@@ -47,17 +48,28 @@ class RecordWatch:
     target: Target
     name: str
     output: Output
-    patience_seconds: float
+    patience_seconds: float = math.inf
     first_patience_seconds: float = math.inf
     """Until its first attempt."""
     record: Json | None = None
 
     def __post_init__(self) -> None:
-        self._outage = self._obstacle = ""
+        self._outage = self.obstacle = ""
         self._obstacle_since = self._looked_at = time.monotonic()
+        self._interruption: Exception | None = None
+        self._changes: queue.SimpleQueue[Json | Exception | None] = queue.SimpleQueue()
+
+    def interrupt(self, error: Exception) -> None:
+        """From another thread: has the iteration raise that."""
+        self._interruption = error
+        self._changes.put(error)
+
+    def until_final(self) -> News:
+        return self.news if self.news.is_final else next(x for x in self if x.is_final)
 
     def __iter__(self) -> Iterator[News]:
-        changes: queue.SimpleQueue[Json | Exception | None] = queue.SimpleQueue()
+        # A new one, since an earlier watcher may still add what is old by now.
+        changes = self._changes = queue.SimpleQueue()
         put = changes.put
         watcher = Watcher(
             self.target.kube,
@@ -75,7 +87,10 @@ class RecordWatch:
             while True:
                 yield self.news
                 with suppress(queue.Empty):
-                    self._take(changes.get(timeout=_TICK_SECONDS))
+                    change = self._interruption or changes.get(timeout=_TICK_SECONDS)
+                    if self._interruption:
+                        raise self._interruption
+                    self._take(change)
                 if not self.news.is_final and time.monotonic() >= self._looked_at + _TICK_SECONDS:
                     self._check_patience()
         finally:
@@ -101,19 +116,19 @@ class RecordWatch:
         elif self.record is None or _uid(change) == _uid(self.record):
             self.record = change or None
         elif not self.news.is_final:
-            raise Deleted(f"The RayRun {self.name} was deleted, which stops the run.")
+            raise Deleted(self.name)
 
     def _check_patience(self) -> None:
         now, news = time.monotonic(), self.news
         obstacle = self._outage or self._what_holds(news)
-        if not (obstacle and self._obstacle) or self._obstacle == _STARTING != obstacle:
+        if not (obstacle and self.obstacle) or self.obstacle == _STARTING != obstacle:
             self._obstacle_since = now
-        if obstacle == _STARTING != self._obstacle:
+        if obstacle == _STARTING != self.obstacle:
             self.output.say(f"{obstacle} Waiting for it.")
-        self._obstacle, self._looked_at = obstacle, now
+        self.obstacle, self._looked_at = obstacle, now
         waited = now - self._obstacle_since
         # In an outage, what we know may be old.
-        error = RayhelmError if news.attempts or self._outage else NotBegun
+        error = Unavailable if news.attempts or self._outage else NotBegun
         is_overdue = obstacle == _UNANSWERED and waited >= _OPERATOR_SECONDS
         is_unseen = is_overdue and not news.state and waited >= _UNSEEN_SECONDS
         if is_unseen or (is_overdue and self.target.is_unserved(labels.RUN_KIND)):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rayhelm.api import run_marks
 from rayhelm.api.times import seconds_of
 from rayhelm.clients.kube import RAYRUNS, ApiError, Json, MissingRight, annotations, label
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import Forbidden, InvalidInput, NotFound, Unavailable
 from rayhelm.jobs.news import LAST_LOG_SECONDS, News
 from rayhelm.sdk.rights import how_to_grant
 from rayhelm.sdk.target import Target
@@ -31,10 +31,14 @@ def created(obj: Json) -> float:
     return seconds_of(obj["metadata"]["creationTimestamp"]) or 0
 
 
-def is_on(record: Json, cluster: str | None) -> bool:
+def clusters_of(record: Json) -> set[str]:
     """That of a RayService is also on the clusters that its attempts went to."""
     tried = (each["cluster"] for each in record.get("status", {}).get("attempts", []))
-    return cluster in (None, record["spec"]["cluster"], *tried)
+    return {record["spec"]["cluster"], *tried}
+
+
+def is_on(record: Json, cluster: str | None) -> bool:
+    return cluster is None or cluster in clusters_of(record)
 
 
 def news_of(record: Json) -> News:
@@ -58,8 +62,8 @@ def explained(target: Target) -> Iterator[None]:
     except ApiError as error:
         if error.resource != RAYRUNS.resource:
             raise
-        if isinstance(error, MissingRight):
-            raise RayhelmError(f"{error} {how_to_grant(target, error.verb, RAYRUNS)}") from error
+        if isinstance(error, MissingRight) and not target.all_namespaces:
+            raise Forbidden(f"{error} {how_to_grant(target, error.verb, RAYRUNS)}") from error
         if error.status == 404:
             require_kind(target)
         raise
@@ -67,7 +71,7 @@ def explained(target: Target) -> Iterator[None]:
 
 def require_kind(target: Target) -> None:
     if not target.kube.has_kind(RAYRUNS, target.namespace):
-        raise RayhelmError(
+        raise Unavailable(
             "Kubernetes does not know RayRuns. An administrator adds their CRD with:\n"
             "  kubectl apply --server-side --force-conflicts -f charts/rayhelm/crds/"
         )
@@ -82,8 +86,16 @@ def get(target: Target, name: str) -> Json | None:
 def listed(target: Target, cluster: str | None = None) -> list[Json]:
     """Oldest first."""
     with explained(target):
-        found = [x for x in target.kube.list(RAYRUNS, target.namespace) if is_on(x, cluster)]
+        found = [x for x in target.kube.list(RAYRUNS, target.scope) if is_on(x, cluster)]
     return sorted(found, key=lambda x: (created(x), x.get("status", {}).get("serial") or 0))
+
+
+def history(target: Target, cluster: str | None) -> list[Json]:
+    """As `listed`, but a misspelled name does not pass for an idle cluster."""
+    found = listed(target, cluster)
+    if cluster and not found and not target.all_namespaces:
+        target.cluster(cluster)
+    return found
 
 
 def find(target: Target, run_id: str, cluster: str | None) -> Json:
@@ -95,22 +107,25 @@ def find(target: Target, run_id: str, cluster: str | None) -> Json:
         found = [each for each in listed(target, cluster) if run_id in _ids_in_ray(each)]
         if len(clusters := sorted({each["spec"]["cluster"] for each in found})) > 1:
             names = ", ".join(clusters)
-            raise RayhelmError(
+            raise InvalidInput(
                 f"Several clusters have had a job {run_id}. Give --cluster: {names}."
             )
         if found:
             return found[-1]
         if time.monotonic() >= deadline:
             where = f"Cluster {cluster}" if cluster else f"Namespace {target.namespace}"
-            raise RayhelmError(
+            raise NotFound(
                 f"{where} has no record of a run {run_id}. `rayhelm jobs` lists those that it has."
             )
         time.sleep(_POLL_SECONDS)
 
 
-def ask_to_stop(target: Target, name: str, user: str) -> Json:
+def ask_to_stop(target: Target, name: str, user: str, uid: str | None = None) -> Json:
+    """With a `uid`, a later run of the same name is left alone."""
     with explained(target):
-        change = {"metadata": {"annotations": {run_marks.STOP: user}}}
+        change = {
+            "metadata": {"annotations": {run_marks.STOP: user}} | ({"uid": uid} if uid else {})
+        }
         return target.kube.patch(RAYRUNS, target.namespace, name, change)
 
 

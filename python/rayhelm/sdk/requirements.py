@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rayhelm.api.packages import requirement_lines
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput
 from rayhelm.jobs.package import ON_A_NODE
 from rayhelm.sdk.working_dir import Folder
 
@@ -68,7 +68,7 @@ class _Reader:
                     return f"{ON_A_NODE}/{name}"
         if path.startswith("/"):
             return path
-        raise RayhelmError(
+        raise InvalidInput(
             f"{place}: {path} is a path on this machine, and the job does not get it. Give a "
             "--working-dir that holds it, and see that no .gitignore or .rayignore names it."
         )
@@ -92,10 +92,10 @@ def _lines_of(path: Path, place: str) -> Iterator[tuple[int, str]]:
     try:
         data = path.read_bytes()
     except OSError as error:
-        raise RayhelmError(f"{place}: cannot read {path}: {error.strerror}.") from error
+        raise InvalidInput(f"{place}: cannot read {path}: {error.strerror}.") from error
     # PowerShell's `pip freeze >` writes UTF-16. A comment may be in any encoding.
     text = data.decode(json.detect_encoding(data), errors="replace")
     for number, line in requirement_lines(text):
         if "\ufffd" in line:
-            raise RayhelmError(f"{path}:{number}: this line is not UTF-8. Save the file as UTF-8.")
+            raise InvalidInput(f"{path}:{number}: this line is not UTF-8. Save the file as UTF-8.")
         yield number, line

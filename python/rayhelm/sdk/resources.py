@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from rayhelm.api.cluster import Cluster, resolve
 from rayhelm.api.model import ClusterSpec
 from rayhelm.clients.kube import Json
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput
 from rayhelm.validation.findings import has_errors
 from rayhelm.validation.parsing import parse
 from rayhelm.validation.rules import entrypoint
@@ -22,4 +22,4 @@ def resolved(cluster: Json) -> Cluster | None:
 
 def check_resources(wanted: Mapping[str, str], cluster: Cluster | None) -> None:
     if errors := [each for each in entrypoint.check((), wanted, cluster) if each.is_error]:
-        raise RayhelmError("\n".join(f"--resource: {each.message} {each.fix}" for each in errors))
+        raise InvalidInput("\n".join(f"--resource: {each.message} {each.fix}" for each in errors))

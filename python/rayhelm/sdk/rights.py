@@ -5,7 +5,7 @@ import shlex
 
 from rayhelm.clients.kube import RAYRUNS, Kind
 from rayhelm.clients.kube.errors import Action
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import Forbidden
 from rayhelm.sdk.target import Target
 
 _REVIEWS = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
@@ -20,7 +20,7 @@ def require(target: Target, verb: str, kind: Kind) -> None:
     review = _REVIEWS.manifest({}, spec)
     answer = transport.send(action, _REVIEWS.path(None), body=review, tolerate=[403, 404])
     if answer.status < 300 and not transport.decode(action, answer.data)["status"]["allowed"]:
-        raise RayhelmError(
+        raise Forbidden(
             f"{target.user()} may not {verb} {kind.resource} in namespace {target.namespace}. "
             f"Ask an administrator for that right. {how_to_grant(target, verb, kind)}"
         )

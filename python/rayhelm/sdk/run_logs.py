@@ -1,7 +1,7 @@
 """Shows or follows a run's log, from the place that has most of it."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from rayhelm.api import run_marks
@@ -19,23 +19,43 @@ from rayhelm.sdk.record_watch import RecordWatch
 from rayhelm.sdk.target import Target
 
 
+def copy(watch: RecordWatch, output: Output, follow: bool) -> int:
+    """With `follow` it goes on until the run ends, and returns its exit code. Otherwise 0."""
+    if follow:
+        with following(watch, output) as carry_on:
+            return carry_on()
+    assert watch.record
+    show(watch.target, watch.record, output)
+    return 0
+
+
 def show(target: Target, record: Json, output: Output) -> None:
-    news, heads = records.news_of(record), Heads(target)
-    if _is_whole_in_ray(heads, news):
-        Follower(heads, output).show(news)
-        _show_stored(target, record, output, only_last_words=True)
-    elif not (_show_stored(target, record, output) or _show_kept_copy(target, record, output)):
-        Follower(heads, output).show(news)
+    news = records.news_of(record)
+    with closing(Heads(target)) as heads:
+        if _is_whole_in_ray(heads, news):
+            Follower(heads, output).show(news)
+            _show_stored(target, record, output, only_last_words=True)
+        elif not (_show_stored(target, record, output) or _show_kept_copy(target, record, output)):
+            Follower(heads, output).show(news)
+    output.release()
 
 
-def follower_for(
+@contextmanager
+def following(
     watch: RecordWatch, output: Output, job_uid: str | None = None
-) -> Callable[[], int]:
+) -> Iterator[Callable[[], int]]:
     """A call follows the run and returns its exit code. After Ctrl-C, another carries on.
 
     The log comes from a Job's pods if `job_uid` is given, or if Ray is out of reach.
     """
-    record, heads = watch.record, Heads(watch.target)
+    with closing(Heads(watch.target)) as heads:
+        yield _follower(heads, watch, output, job_uid)
+
+
+def _follower(
+    heads: Heads, watch: RecordWatch, output: Output, job_uid: str | None
+) -> Callable[[], int]:
+    record = watch.record
     if record and not job_uid:
         if watch.news.is_final and watch.news.has_last_log:
             return partial(_show_ended, watch.target, record, output)
@@ -45,7 +65,7 @@ def follower_for(
     if job_uid:
         return partial(_follow_pods, JobPods(watch.target, job_uid, output), watch)
     follower = Follower(heads, output)
-    if output.holds_back:
+    if output.holds_back and not watch.news.is_final:
         follower.catch_up(watch.news)
         output.release()
     return lambda: _code(follower.follow(watch))
@@ -54,7 +74,6 @@ def follower_for(
 def _show_ended(target: Target, record: Json, output: Output) -> int:
     news = records.news_of(record)
     show(target, record, output)
-    output.release()
     output.say(ending(news))
     return _code(news)
 
@@ -64,7 +83,7 @@ def _follow_pods(pods: JobPods, watch: RecordWatch) -> int:
     if not was_shown:
         Follower(_no_head, pods.output).follow(watch)
     elif pods.has_gap:
-        pods.output.say(
+        pods.output.warn(
             f"Lines may be missing above. `rayhelm logs {news.name}` shows all of them, for as "
             "long as Ray has them."
         )
@@ -96,7 +115,7 @@ def _show_kept_copy(target: Target, record: Json, output: Output) -> bool:
             if pods.has_gap:
                 # Last, where the reader of a long log sees it.
                 name = records.id_of(record)
-                output.say(f"This is not the whole log of {name}, nor can Ray give that.")
+                output.warn(f"This is not the whole log of {name}, nor can Ray give that.")
             return True
     return False
 

@@ -1,7 +1,7 @@
 """Reads a runtime environment as `ray job submit --runtime-env` takes it, in YAML or JSON."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import yaml
 
 from rayhelm.api.keys import Keys, entries
 from rayhelm.api.merge import without_nulls
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput
 from rayhelm.validation.findings import Finding, error, quoted
 from rayhelm.validation.rules.runtime_env import check_keys
 from rayhelm.validation.source import Document, read_documents
@@ -18,10 +18,18 @@ from rayhelm.validation.source import Document, read_documents
 
 def read(path: str) -> dict[str, Any]:
     """Its local paths start at the current folder, as they do for Ray."""
-    document = _only_map(path)
+    return _settings_in(_only_map(path))
+
+
+def checked(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The same for one that a program gives as a dict."""
+    return _settings_in(Document(name, json.loads(json.dumps(dict(given), default=str)), {(): 0}))
+
+
+def _settings_in(document: Document) -> dict[str, Any]:
     findings = [*document.findings, *map(document.locate, _check(document.data))]
     if errors := [str(finding) for finding in findings if finding.is_error]:
-        raise RayhelmError("\n".join(errors))
+        raise InvalidInput("\n".join(errors))
     env: dict[str, Any] = without_nulls(document.data)
     if isinstance(conda := env.get("conda"), str) and conda.endswith((".yml", ".yaml")):
         env["conda"] = _only_map(conda).data
@@ -40,11 +48,11 @@ def _only_map(path: str) -> Document:
             loaded = [each for each in yaml.safe_load_all(data) if each is not None] or [{}]
             documents = [replace(x, data=y) for x, y in zip(found, loaded, strict=True)]
     except OSError as fault:
-        raise RayhelmError(f"{path}: Cannot read the file: {fault.strerror}.") from fault
+        raise InvalidInput(f"{path}: Cannot read the file: {fault.strerror}.") from fault
     except (ValueError, yaml.YAMLError) as fault:
-        raise RayhelmError(f"{path} is not valid: {' '.join(str(fault).split())}") from fault
+        raise InvalidInput(f"{path} is not valid: {' '.join(str(fault).split())}") from fault
     if len(documents) > 1 or not isinstance(documents[0].data, dict):
-        raise RayhelmError(f"{path} must hold one map in YAML or JSON, with keys such as `pip`.")
+        raise InvalidInput(f"{path} must hold one map in YAML or JSON, with keys such as `pip`.")
     return documents[0]
 
 

@@ -40,7 +40,7 @@ def show_log(target: Target, run: Json, output: Output, only_last_words: bool = 
                 _await_last_round(begun[-1])
             files = [stored.files_of(each) for each in begun]
         except RayhelmError as error:
-            output.say(f"The storage cannot be read. {error}")
+            output.warn(f"The storage cannot be read. {error}")
             return False
         for attempt, names in zip(begun, files, strict=True):
             if not only_last_words:
@@ -65,7 +65,7 @@ class _StoredLogs(ExitStack):
 
     def show_parts(self, attempt: Attempt, names: list[str]) -> None:
         """Says so where the beginning is missing, or the end that the record has."""
-        say, status = self._output.say, self.status
+        say, warn, status = self._output.say, self._output.warn, self.status
         later = len(status.attempts) - 1 - status.attempts.index(attempt)
         if status.last_number > 1:
             say(f"Attempt {status.last_number - later} is Ray job {attempt.id}.")
@@ -73,9 +73,9 @@ class _StoredLogs(ExitStack):
         # `ray job delete` frees an id, and the next job of that id may run on another pod.
         parts = [name for name in parts if name.startswith(f"{attempt.pod}.")] or parts
         if not parts:
-            say("The storage lacks this log: it has expired, or has not been written.")
+            warn("The storage lacks this log: it has expired, or has not been written.")
         elif parts[0] != part_name(parts[0].rsplit(".", 2)[0], 0):
-            say("The beginning of this log has expired.")
+            warn("The beginning of this log has expired.")
         recorded = (status.log or "") if attempt.ended and not later else ""
         end, part = _ALTERED.split(recorded)[-1][-200:].encode(), b""
         has_end = not recorded
@@ -84,7 +84,7 @@ class _StoredLogs(ExitStack):
             has_end = has_end or end in before + part
             self._output.write(part)
         if not has_end:
-            say("The end of the log is from the run's record. It may repeat or leave out lines.")
+            warn("The end of the log is from the run's record. It may repeat or leave out lines.")
             self._output.write(recorded.encode())
         if later and attempt.message:
             say(f"That attempt has ended. {attempt.message}")
@@ -123,6 +123,7 @@ class _StoredLogs(ExitStack):
         if through_head:
             yield self.enter_context(closing(through_head))
         self._output.say("No head can read the storage now, so a pod is started for that.")
+        self._output.show_progress("Waiting")
         yield self.enter_context(reader_pod(self._target, access, _READER_SECONDS))
 
 
@@ -166,7 +167,7 @@ def put_folder(
             link.wait_until_it_listens()
             return link.put_folder(pieces(), len(stored))
         except RayhelmError as error:
-            output.say(f"The folder cannot be stored. {error}")
+            output.warn(f"The folder cannot be stored. {error}")
             return None
 
 

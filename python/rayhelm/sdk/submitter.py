@@ -1,115 +1,122 @@
-"""Starts a run and follows it to its end: a command, or an entry of the values' `jobs`."""
+"""Starts a run: a command, an entry of the values' `jobs`, or an earlier run again."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from rayhelm.api import run_marks
-from rayhelm.clients.kube import JOBS, label
-from rayhelm.errors import RayhelmError
+from rayhelm.clients.kube import JOBS, Json, annotations, label
+from rayhelm.errors import InvalidInput, RayhelmError
 from rayhelm.jobs.output import Output
 from rayhelm.sdk import chart_jobs, records
 from rayhelm.sdk.inputs import Inputs
-from rayhelm.sdk.new_run import NewRun, Request, heartbeat, remove_own_cluster, withdraw
+from rayhelm.sdk.new_run import NewRun, Request, withdraw
 from rayhelm.sdk.record_watch import Deleted, NotBegun, RecordWatch
 from rayhelm.sdk.target import Target
 
 FIRST_HEAD_SECONDS = 600
-_STOPPED = 130
+
+
+@dataclass(frozen=True)
+class Started:
+    watch: RecordWatch
+    take_back: Callable[[], object]
+    """Sees to it that a run which has not begun never will."""
+    job_uid: str | None = None
+
+    def acknowledged(self) -> Json:
+        """The record, once its first status shows that an operator has taken the run on."""
+        with self.explained():
+            next(news for news in self.watch if news.state)
+        assert self.watch.record
+        return self.watch.record
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Adds to an error what has become of the run."""
+        name = self.watch.name
+        try:
+            yield
+        except NotBegun as error:
+            # Or it would run later, beside the run with which the caller repeats this one.
+            try:
+                self.take_back()
+                error.add("\nIt had not begun, and now never will.")
+            except RayhelmError as refusal:
+                error.add(f"\n{name} may still run later: {refusal}")
+            raise
+        except Deleted:
+            raise
+        except RayhelmError as error:
+            error.add(f"\nHow {name} ends is not known. Try `rayhelm logs -f {name}`.")
+            raise
 
 
 @dataclass(frozen=True)
 class Submitter:
-    """Its methods return the run's exit code. With `detach` they write its id, and return 0."""
-
     target: Target
     output: Output
-    patience_seconds: float
-    detach: bool
+    patience_seconds: float = math.inf
 
-    def run_command(self, request: Request) -> int:
-        target, output, patience = self.target, self.output, self.patience_seconds
+    def submit(self, request: Request) -> Json:
+        """Returns the record, which no operator need have seen yet."""
+        record = self.command(request).watch.record
+        assert record
+        return record
+
+    def start_entry(self, entry: str, cluster: str, name: str | None, inputs: Inputs) -> Json:
+        return self.entry(entry, cluster, name, inputs).acknowledged()
+
+    def repeat(self, record: Json) -> Json:
+        spec, notes = record["spec"], annotations(record)
+        if why := why_not_repeatable(record):
+            raise InvalidInput(why)
+        if run_marks.OF_JOB in notes:
+            return self.start_entry(label(record, run_marks.JOB), spec["cluster"], None, Inputs())
+        settings = {key: value for key, value in spec.items() if key not in ("cluster", "suspend")}
+        return self.submit(Request(settings, cluster=spec["cluster"]))
+
+    def command(self, request: Request, detach: bool = False) -> Started:
+        """With `detach`, nobody will copy the log, so a cluster of its own need not stay."""
+        target, patience = self.target, self.patience_seconds
         first = FIRST_HEAD_SECONDS if patience == math.inf else patience
-        new = NewRun(target, request, output, first, self.detach)
+        new = NewRun(target, request, self.output, first, detach)
         try:
             record = new.make()
         except KeyboardInterrupt:
-            if not (found := new.name and records.get(target, new.name)):
-                raise
-            withdraw(target, found)
-            output.say(f"{new.name} was stopped.")
-            return _STOPPED
-        watch = RecordWatch(target, record["metadata"]["name"], output, patience, first, record)
-        with heartbeat(target, record):
-            code = self._see_through(watch, partial(withdraw, target, record))
-        # A log that the record still lacks must first be fetched from there.
-        news = watch.news
-        if news.is_final and ("log" in news.status or not news.attempts):
-            remove_own_cluster(target, record)
-        return code
+            if found := new.name and records.get(target, new.name):
+                withdraw(target, found)
+                self.output.warn(f"{new.name} was stopped.")
+            raise
+        name = record["metadata"]["name"]
+        watch = RecordWatch(target, name, self.output, patience, first, record)
+        return Started(watch, partial(withdraw, target, record))
 
-    def run_entry(self, entry: str, cluster: str | None, name: str | None, inputs: Inputs) -> int:
-        target, output = self.target, self.output
+    def entry(self, entry: str, cluster: str | None, name: str | None, inputs: Inputs) -> Started:
+        target = self.target
+        watch = partial(
+            RecordWatch, target, output=self.output, patience_seconds=self.patience_seconds
+        )
         if record := records.get(target, name) if name else None:
             if label(record, run_marks.JOB) != entry:
-                raise RayhelmError(f"{name} exists, and is no run of {entry}. Give another --name.")
+                raise InvalidInput(f"{name} exists, and is no run of {entry}. Give another --name.")
             if (news := records.news_of(record)).attempts or news.is_final:
-                watch = RecordWatch(target, str(name), output, self.patience_seconds, record=record)
-                return self._see_through(watch, partial(withdraw, target, record))
-        job = chart_jobs.start(target, entry, cluster, name, inputs)
-        name, uid = job["metadata"]["name"], job["metadata"]["uid"]
-        watch = RecordWatch(target, str(name), output, self.patience_seconds, record=record)
-        delete = partial(target.kube.delete, JOBS, target.namespace, str(name), uid)
-        return self._see_through(watch, delete, uid)
+                return Started(watch(str(name), record=record), partial(withdraw, target, record))
+        job = chart_jobs.start(target, entry, cluster, name, inputs)["metadata"]
+        delete = partial(target.kube.delete, JOBS, target.namespace, job["name"], job["uid"])
+        return Started(watch(job["name"], record=record), delete, job["uid"])
 
-    def _see_through(
-        self, watch: RecordWatch, take_back: Callable[[], object], job_uid: str | None = None
-    ) -> int:
-        name = watch.name
-        try:
-            if self.detach:
-                # A first status shows that an operator has taken the run on.
-                next(news for news in watch if news.state)
-                self.output.write(f"{name}\n".encode())
-                return 0
-            return self._follow(watch, take_back, job_uid)
-        except NotBegun as error:
-            # Or it would run later, beside the run with which the caller repeats this one.
-            try:
-                take_back()
-            except RayhelmError as refusal:
-                raise RayhelmError(f"{error}\n{name} may still run later: {refusal}") from refusal
-            raise RayhelmError(f"{error}\nIt had not begun, and now never will.") from error
-        except Deleted:
-            raise
-        except RayhelmError as error:
-            later = f"How {name} ends is not known. Try `rayhelm logs -f {name}`."
-            raise RayhelmError(f"{error}\n{later}") from error
 
-    def _follow(
-        self, watch: RecordWatch, take_back: Callable[[], object], job_uid: str | None
-    ) -> int:
-        # Only here, so that it loads while Ray starts the job.
-        from rayhelm.sdk import run_logs
-
-        name, output = watch.name, self.output
-        if watch.news.is_final:
-            output.say(f"{name} has already run.")
-            return run_logs.follower_for(watch, output)()
-        follow = run_logs.follower_for(watch, output, job_uid)
-        try:
-            verb = "Attached to" if watch.news.state else "Started"
-            output.say(f"{verb} {name}. Ctrl-C stops it.")
-            return follow()
-        except KeyboardInterrupt:
-            output.say(f"Stopping {name}. A second Ctrl-C leaves without waiting for that.")
-        try:
-            records.ask_to_stop(self.target, name, self.target.user())
-        except RayhelmError:
-            if not job_uid:
-                raise
-            # Its record may be still to come, or this user's rights may be on Jobs alone.
-            take_back()
-            return _STOPPED
-        return follow()
+def why_not_repeatable(record: Json) -> str | None:
+    """A run that lacks a part of the first would look the same, and not be."""
+    notes, run_id = annotations(record), records.id_of(record)
+    if run_marks.RAY_JOB in notes:
+        return f"{run_id} was sent straight to Ray, so its settings are unknown. Submit it anew."
+    if run_marks.INPUT in notes or "gcs://" in str(record["spec"].get("runtimeEnv")):
+        return (
+            f"{run_id} brought variables, packages, a folder or a cluster of its own, and no "
+            "record keeps those. Submit it anew."
+        )
+    return None

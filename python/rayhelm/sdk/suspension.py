@@ -1,10 +1,9 @@
 """Changes `spec.suspend` so that no field manager holds it, and no later apply can conflict."""
 
-import sys
-
 from rayhelm.clients.kube import RAYCLUSTERS, RAYSERVICES, Json
 from rayhelm.clients.kube.errors import Action
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput, RayhelmError
+from rayhelm.jobs.output import Output
 from rayhelm.sdk.owners import service_of
 from rayhelm.sdk.target import Target
 
@@ -15,7 +14,7 @@ _ATTEMPTS = 5
 def find(target: Target, name: str) -> Json:
     cluster = target.cluster(name)
     if service := service_of(cluster):
-        raise RayhelmError(f"Cluster {name} is part of the RayService {service}. Give that name.")
+        raise InvalidInput(f"Cluster {name} is part of the RayService {service}. Give that name.")
     return cluster
 
 
@@ -23,7 +22,7 @@ def is_suspended(cluster: Json) -> bool:
     return bool(cluster.get("spec", {}).get("suspend"))
 
 
-def set_suspended(target: Target, cluster: Json, suspended: bool) -> None:
+def set_suspended(target: Target, cluster: Json, suspended: bool, output: Output) -> None:
     if suspended != is_suspended(cluster):
         setters = [x["manager"] for x in _managers(cluster) if _holds_suspend(x)]
         # The uid keeps a namesake out of it. A key that is removed belongs to nobody.
@@ -31,10 +30,9 @@ def set_suspended(target: Target, cluster: Json, suspended: bool) -> None:
         change = {"metadata": {"uid": uid}, "spec": {"suspend": suspended or None}}
         cluster = _patch(target, cluster, "merge", change) or cluster
         if others := ", ".join(sorted(set(setters) - {_MANAGER})):
-            print(
+            output.warn(
                 f"`suspend` was set by {others}, whose next upgrade or sync may undo this. "
-                "Take the key out of the values to prevent that.",
-                file=sys.stderr,
+                "Take the key out of the values to prevent that."
             )
     _disown(target, cluster)
 

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from pathspec import GitIgnoreSpec
 
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput
 from rayhelm.jobs.package import Package
 from rayhelm.validation.rules.files import ELSEWHERE, MOST_FILE_BYTES
 
@@ -50,7 +50,7 @@ class Folder:
         with _reading():
             sizes = {name: path.stat().st_size for name, path in paths.items()}
             if (total := sum(sizes.values())) > MOST_FILE_BYTES:
-                raise RayhelmError(
+                raise InvalidInput(
                     f"The files come to {total:,} bytes, and values have room for "
                     f"{MOST_FILE_BYTES:,}. The largest is {max(sizes, key=sizes.__getitem__)}. "
                     f"{_IGNORE} {ELSEWHERE}"
@@ -66,12 +66,12 @@ def scan(path: Path, excludes: Sequence[str] = ()) -> Folder:
     try:
         folder = Folder(root, excludes=GitIgnoreSpec.from_lines(excludes))
     except ValueError as error:
-        raise RayhelmError(f"excludes: {error}. Correct that entry.") from error
+        raise InvalidInput(f"excludes: {error}. Correct that entry.") from error
     with _reading():
         rules = [(root, _USUALLY_LEFT_OUT), *(rule for each in above for rule in _rules_in(each))]
         _walk(folder, root, rules, {root})
     if not folder.file_count:
-        raise RayhelmError(f"The folder {path} has no file that is not ignored.")
+        raise InvalidInput(f"The folder {path} has no file that is not ignored.")
     return folder
 
 
@@ -81,7 +81,7 @@ def _text_of(name: str, path: Path) -> str:
         return path.read_bytes().decode()
     except UnicodeDecodeError as error:
         cause = f"{name} is not text in UTF-8, and values hold nothing else."
-        raise RayhelmError(f"{cause} {_IGNORE} {ELSEWHERE}") from error
+        raise InvalidInput(f"{cause} {_IGNORE} {ELSEWHERE}") from error
 
 
 @contextmanager
@@ -89,9 +89,9 @@ def _reading() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RayhelmError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        raise InvalidInput(f"Cannot read {error.filename}: {error.strerror}.") from error
     except UnicodeEncodeError as error:
-        raise RayhelmError(f"Rename {error.object!r}, which is not UTF-8.") from error
+        raise InvalidInput(f"Rename {error.object!r}, which is not UTF-8.") from error
 
 
 def _walk(folder: Folder, here: Path, inherited: Rules, entered: set[Path]) -> None:
@@ -128,7 +128,7 @@ def _rules_in(folder: Path) -> Rules:
         try:
             rules.append((folder, GitIgnoreSpec.from_lines(lines)))
         except ValueError as error:
-            raise RayhelmError(f"{path}: {error}. Correct that line.") from error
+            raise InvalidInput(f"{path}: {error}. Correct that line.") from error
     return rules
 
 

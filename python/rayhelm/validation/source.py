@@ -11,7 +11,7 @@ import yaml
 
 from rayhelm.api.keys import Keys
 from rayhelm.api.quantity import scalar_text
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput
 from rayhelm.validation.findings import Finding, error, quoted, warning
 from rayhelm.validation.scalars import Scalar, plain_scalar
 
@@ -27,7 +27,7 @@ _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 _TEMPLATE = re.compile(r"^[^#\"']*(\{\{|\{%|<%)")
 
 
-class SourceError(RayhelmError):
+class SourceError(InvalidInput):
     """A file that cannot be read at all."""
 
     def __init__(self, code: str, file: str, line: int | None, message: str, fix: str) -> None:

@@ -1,4 +1,5 @@
 import argparse
+import os
 import platform
 import socket
 import sys
@@ -12,10 +13,11 @@ import pytest
 from rayhelm.api.status import Ports
 from rayhelm.cli.commands import connect
 from rayhelm.cli.support import ray_commands
-from rayhelm.cli.support.versions import Local, mismatch, probe
 from rayhelm.clients.kube import PODS
 from rayhelm.errors import RayhelmError
 from rayhelm.manifests import manifests
+from rayhelm.sdk import connection
+from rayhelm.sdk.versions import Local, mismatch, probe
 from rayhelm.validation.check import check_cluster
 
 JOB = ["ray", "job", "submit", "-n", "x", "--", "python", "a.py"]
@@ -34,13 +36,13 @@ def test_a_taken_port_gives_way_to_a_free_one_unless_it_was_asked_for(monkeypatc
     head = connect.Head(None, "demo", 0)
     with socket.create_server(("127.0.0.1", 0)) as rival:
         taken = rival.getsockname()[1]
-        monkeypatch.setattr(connect, "Ports", lambda: Ports(client=taken))
-        with closing(connect._listen(head, "client", None)) as listening:
+        monkeypatch.setattr(connection, "Ports", lambda: Ports(client=taken))
+        with closing(connection._listen(head, "client", None)) as listening:
             assert listening.port != taken
         with pytest.raises(
             RayhelmError, match=f"port {taken}: Address already in use. Change --client"
         ):
-            connect._listen(head, "client", taken)
+            connection._listen(head, "client", taken)
 
 
 def test_a_cluster_without_authentication_is_sent_no_other_clusters_token(monkeypatch, capfd):
@@ -48,7 +50,8 @@ def test_a_cluster_without_authentication_is_sent_no_other_clusters_token(monkey
     monkeypatch.setenv("RAY_AUTH_TOKEN_PATH", "/another")
     monkeypatch.setattr(connect.signal, "signal", lambda *_: None)  # pytest keeps its handlers
     show = ["sh", "-c", "env | grep ^RAY_AUTH; kill -KILL $$"]
-    assert connect._run_command(show, {"RAY_AUTH_MODE": "disabled"}) == 137
+    open_cluster = connection.Connection("", "", None, {"RAY_AUTH_MODE": "disabled"})
+    assert connect._run_command(show, open_cluster.merged_into(os.environ)) == 137
     assert capfd.readouterr().out == "RAY_AUTH_MODE=disabled\n"
 
 

@@ -4,17 +4,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayhelm.api.service_status import ServiceStatus
-from rayhelm.api.status import ClusterStatus
 from rayhelm.cli.support.screen import render
 from rayhelm.sdk.readiness import why_no_head
+from rayhelm.sdk.status import Status
+
+DEMO = {"name": "demo", "namespace": "ml"}
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.text(st.characters(max_codepoint=0xFF), max_size=200) | st.just("line\n" * 500))
 def test_a_pods_output_neither_fills_nor_drives_the_terminal(output):
     failure = {"time": "now", "podType": "cpu", "reason": "Crashed", "message": output}
-    status = ClusterStatus.model_validate({"lastFailure": failure})
-    screen = render("demo", status, [], colour=False)
+    status = Status.model_validate(DEMO | {"lastFailure": failure})
+    screen = render(status, colour=False)
     assert screen.count("\n") <= 10
     assert not any(char in screen for char in "\x07\x08\x1b\r\x9b")
 
@@ -38,7 +40,7 @@ rollout: {strategy: NewCluster, cluster: api-3c4d5, percent: 25, since: noon, wa
 failedRollout: {generation: 2, time: ten, reason: DeployFailed, message: No module named a}
 """
 SCREEN = """\
-api: Running
+api in namespace ml: Running
 Service: api-serve-svc, HTTP on 8000, gRPC on 9000, ready proxies: 3
 
 APPLICATION  ROUTE  STATUS     REPLICAS
@@ -59,7 +61,7 @@ Failed rollout: DeployFailed, at ten. Change the spec to try again.
 
 def test_a_service_shows_its_applications_clusters_and_rollout():
     status = ServiceStatus.model_validate({"phase": "Running", "serve": yaml.safe_load(SERVE)})
-    assert render("api", status, [], colour=False) == SCREEN
+    assert render(Status(name="api", namespace="ml", **dict(status)), colour=False) == SCREEN
     assert why_no_head(status) == "The rollout to api-3c4d5 waits for a GPU."
 
 
@@ -73,13 +75,13 @@ def test_a_service_shows_its_applications_clusters_and_rollout():
 )
 def test_sleep_is_explained(phase, reason, line):
     ready = {"type": "Ready", "status": "True", "reason": reason, "lastTransitionTime": "now"}
-    status = ClusterStatus(
-        phase=phase, conditions=[ready], sleep={"keptAwakeBy": "the actor Cache"}
+    status = Status(
+        **DEMO, phase=phase, conditions=[ready], sleep={"keptAwakeBy": "the actor Cache"}
     )
-    assert render("demo", status, [], colour=False) == f"demo: {phase}\n{line}"
+    assert render(status, colour=False) == f"demo in namespace ml: {phase}\n{line}"
 
 
 def test_a_pod_whose_processes_are_killed_is_named():
     row = {"pod": "demo-cpu-abcde", "kills": 4, "message": "Raise podTypes.cpu.memory"}
-    screen = render("demo", ClusterStatus(out_of_memory=[row]), [], colour=False)
+    screen = render(Status(out_of_memory=[row]), colour=False)
     assert screen.endswith("\n\ndemo-cpu-abcde: Raise podTypes.cpu.memory.")

@@ -7,11 +7,12 @@ import pytest
 
 from rayhelm.api.bill import Bill, Ledger, Rate, days_until
 from rayhelm.api.times import seconds_of
-from rayhelm.cli.commands.cost import lines, statement
+from rayhelm.cli.commands.cost import lines
 from rayhelm.operator.shared.bill import Meter, head_price
 from rayhelm.state.faults import Fault
 from rayhelm.state.pod import Pod
 from rayhelm.validation.check import check_cluster
+from support.bills import cost_of
 
 HOUR, DAY = 3600, 86400
 MIDNIGHT = seconds_of("2027-03-01T00:00:00Z")
@@ -19,7 +20,7 @@ PRICES = {"small": 1.5, "large": 10}
 
 
 def billed(bill, now):
-    return statement(bill, days_until(bill, now))
+    return cost_of(bill, now).as_dict()
 
 
 def cluster_of(*types, **spec):
@@ -130,10 +131,5 @@ cpu        6.00   6.00  100%  ......"""
 def test_the_table_has_bars_by_day_and_by_type():
     rates = [Rate(pod_type="cpu", pods=2, idle=2, price=1)]
     rates.append(Rate(pod_type="gpu", pods=1, idle=0, price=10))
-    entry = billed(Bill(since=MIDNIGHT - HOUR, rates=rates), MIDNIGHT + 2 * HOUR)
-    assert (
-        "\n".join(
-            lines(entry | {"name": "demo", "namespace": "ml", "notes": []}, "in the last 31 days")
-        )
-        == SCREEN
-    )
+    cost = cost_of(Bill(since=MIDNIGHT - HOUR, rates=rates), MIDNIGHT + 2 * HOUR)
+    assert "\n".join(lines(cost)) == SCREEN

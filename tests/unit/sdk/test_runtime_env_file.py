@@ -10,6 +10,7 @@ import yaml
 
 from rayhelm.errors import RayhelmError
 from rayhelm.sdk.local_inputs import gather
+from rayhelm.sdk.logged import Logged
 
 ENV = {
     "working_dir": "app",
@@ -31,7 +32,7 @@ def folder(tmp_path, monkeypatch):
 
 def gathered(content, variables=(), name="env", **flags):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return gather(lambda _: None, dict(variables), runtime_env_file=name, **flags)
+    return gather(Logged(), dict(variables), runtime_env=name, **flags)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

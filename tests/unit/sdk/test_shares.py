@@ -6,8 +6,10 @@ from decimal import Decimal
 import pytest
 
 from rayhelm.api.bill import Bill, Day
-from rayhelm.cli.commands.cost import lines, statement
+from rayhelm.api.times import seconds_of
+from rayhelm.cli.commands.cost import lines
 from rayhelm.sdk.shares import GROUPINGS, shares
+from support.bills import cost_of
 
 DATES = [f"2026-03-0{n}" for n in range(1, 6)]
 
@@ -41,16 +43,14 @@ def test_the_rows_add_up_to_the_bill_and_none_is_negative(seed, by):
         for n in range(rng.randrange(30))
     ]
 
-    rows = shares(days, runs, by)
+    cost = cost_of(Bill(since=0, days=days), seconds_of(f"{DATES[-1]}T12:00:00Z"), runs, by)
 
-    entry = statement(Bill(since=0), days)
-    assert sum(exactly(cost) for _, cost in rows) == exactly(entry["cost"])
-    assert min(cost for _, cost in rows) >= 0
-    assert [name for name, _ in rows[-2:]] == ["(other)", "(idle)"]
-    assert rows[-1][1] <= entry["idleCost"]
-    entry |= {"name": "demo", "namespace": "ml", "notes": [], "by": by}
-    entry["rows"] = [{"name": name, "cost": cost} for name, cost in rows]
-    headline, _, _, *shown = (line.replace(",", "").split() for line in lines(entry, "then"))
+    assert sum(exactly(each.cost) for each in cost.rows) == exactly(cost.cost)
+    assert min(each.cost for each in cost.rows) >= 0
+    assert [each.name for each in cost.rows[-2:]] == ["(other)", "(idle)"]
+    assert cost.rows[-1].cost <= cost.idle_cost
+    assert len(cost.days) == len(days)
+    headline, _, _, *shown = (line.replace(",", "").split() for line in lines(cost))
     assert sum(Decimal(words[-2]) for words in shown) == Decimal(headline[4])
 
 

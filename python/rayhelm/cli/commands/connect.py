@@ -7,17 +7,17 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 
-from rayhelm.api.status import ClusterStatus, Ports
-from rayhelm.cli.support import ray_commands, versions
-from rayhelm.cli.support.arguments import add_target_arguments, target_of
-from rayhelm.clients.dashboard import Dashboard, DashboardError, TokenRefused
-from rayhelm.clients.kube.forward import LocalPort
-from rayhelm.errors import RayhelmError
-from rayhelm.sdk.head import TOKEN_VARIABLE, Head, PortName
-from rayhelm.sdk.target import Target
+from rayhelm.api.status import Ports
+from rayhelm.cli.support import ray_commands
+from rayhelm.cli.support.arguments import add_head_timeout_argument, add_target_arguments, target_of
+from rayhelm.cli.support.terminal import Terminal
+from rayhelm.errors import InvalidInput
+from rayhelm.sdk import versions
+from rayhelm.sdk.connection import Connection, connected, forwarded
+from rayhelm.sdk.head import TOKEN_VARIABLE, Head
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,13 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="PORT",
             help=f"the local port (default: {getattr(Ports(), name)}, or any if that is taken)",
         )
-    parser.add_argument(
-        "--timeout",
-        type=int,
-        default=120,
-        metavar="SECONDS",
-        help="how long to wait for a head that is not ready (default: %(default)s)",
-    )
+    add_head_timeout_argument(parser)
     add_target_arguments(parser)
 
 
@@ -60,78 +54,33 @@ def command_of(args: argparse.Namespace) -> list[str]:
 
 def run(args: argparse.Namespace) -> int:
     command = command_of(args)
-    target = target_of(args)
-    head = Head(target, args.name, args.timeout)
-    head.dial("dashboard").close()  # a missing right shows now, not inside the user's program
-    ray_commands.refuse_if_only_in_a_pod(command, [*_kubectl(args, target), "exec", head.pod])
-    _check_versions(head.status(), command)
+    ray_commands.refuse_if_only_in_a_pod(command, ["rayhelm", "shell", *_flags(args), args.name])
+    head = Head(target_of(args), args.name, args.timeout, output=Terminal())
     with ExitStack() as ports:
-
-        def forward(name: PortName) -> str:
-            asked = getattr(args, f"{name}_port", 0)
-            return f"127.0.0.1:{ports.enter_context(closing(_listen(head, name, asked))).port}"
-
-        dashboard = f"http://{forward('dashboard')}"
-        settings = {
-            "RAY_ADDRESS": f"ray://{forward('client')}",
-            "RAY_API_SERVER_ADDRESS": dashboard,
-            **head.auth_settings(),
-        }
-        _check_token(dashboard, settings.get(TOKEN_VARIABLE))
-        _note(f"Dashboard of {args.name}: {dashboard}")
+        local = partial(versions.probe, command)
+        connection = ports.enter_context(
+            connected(head, local, args.client_port, args.dashboard_port)
+        )
+        _note(f"Dashboard of {args.name}: {connection.dashboard_url}")
         if not command:
             _note(ray_commands.advice(args.name))
-            return _wait(settings)
-        own = ray_commands.settings(command, dashboard, forward_gcs=partial(forward, "gcs"))
-        return _run_command(command, settings | own)
+            return _wait(connection)
+        own = ray_commands.settings(
+            command, connection.dashboard_url, lambda: ports.enter_context(forwarded(head, "gcs"))
+        )
+        return _run_command(command, connection.merged_into(os.environ) | own)
 
 
-def _kubectl(args: argparse.Namespace, target: Target) -> list[str]:
-    flags = {"kubeconfig": args.kubeconfig, "context": args.context, "namespace": target.namespace}
-    return ["kubectl", *(f"--{name}={value}" for name, value in flags.items() if value)]
+def _flags(args: argparse.Namespace) -> list[str]:
+    flags = {"kubeconfig": args.kubeconfig, "context": args.context, "namespace": args.namespace}
+    return [f"--{name}={value}" for name, value in flags.items() if value]
 
 
-def _check_versions(status: ClusterStatus, command: list[str]) -> None:
-    """Only warns: the dashboard and job submission work across versions."""
-    if status.ray_version and status.python_version:
-        local = versions.probe(command)
-        warning = local and versions.mismatch(local, status.ray_version, status.python_version)
-        if warning:
-            _note(warning)
-
-
-def _check_token(dashboard: str, token: str | None) -> None:
-    """Only warns: the user may have the head's token, and need the ports to use it."""
-    try:
-        Dashboard(dashboard, lambda: token).session()
-    except DashboardError as error:
-        if isinstance(error, TokenRefused):
-            _note(str(error))
-
-
-def _listen(head: Head, name: PortName, asked: int | None) -> LocalPort:
-    listen = partial(LocalPort, dial=partial(head.dial, name), on_error=head.tell)
-    if asked is None:
-        with suppress(OSError):
-            return listen(getattr(Ports(), name))
-    try:
-        return listen(asked or 0)
-    except OSError as error:
-        why = os.strerror(error.errno or 0)
-        raise RayhelmError(
-            f"Cannot listen on port {asked}: {why}. Change --{name}-port."
-        ) from error
-
-
-def _run_command(command: list[str], settings: dict[str, str]) -> int:
-    env = os.environ | settings
-    if settings["RAY_AUTH_MODE"] == "disabled":
-        # Another cluster's token must not travel to this one, which would also refuse it.
-        env = {key: value for key, value in env.items() if not key.startswith(TOKEN_VARIABLE)}
+def _run_command(command: list[str], env: dict[str, str]) -> int:
     try:
         child = subprocess.Popen(command, env=env)
     except OSError as error:
-        raise RayhelmError(f"Cannot run {command[0]}: {error.strerror}.") from error
+        raise InvalidInput(f"Cannot run {command[0]}: {error.strerror}.") from error
     # The terminal sends Ctrl-C to the command too, and a notebook or a prompt lives on after it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: child.terminate())
@@ -139,13 +88,13 @@ def _run_command(command: list[str], settings: dict[str, str]) -> int:
     return code if code >= 0 else 128 - code
 
 
-def _wait(settings: dict[str, str]) -> int:
+def _wait(connection: Connection) -> int:
     with suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        if TOKEN_VARIABLE in settings:
+        if connection.token:
             _note(f"When it asks for a token, give it the value of {TOKEN_VARIABLE}.")
         _note("Forwarding until Ctrl-C. To use Ray from another shell:")
-        for key, value in settings.items():
+        for key, value in connection.environment.items():
             print(f"export {key}={shlex.quote(value)}", flush=True)
         while True:
             time.sleep(3600)

@@ -6,24 +6,26 @@ Until the RayRun exists, each import delays the job. So what a flag needs is loa
 import argparse
 import os
 import re
-import shlex
 from pathlib import Path
 
-from rayhelm.api.quantity import parse_quantity
 from rayhelm.cli.support.arguments import (
     add_target_arguments,
     add_timeout_argument,
+    checked_by,
     count,
+    parsed_by,
     target_of,
 )
-from rayhelm.cli.support.times import duration
-from rayhelm.jobs.output import Output, terminal
+from rayhelm.cli.support.terminal import Terminal
+from rayhelm.jobs.output import Output
+from rayhelm.sdk import run_options
+from rayhelm.sdk.foreground import see_through
 from rayhelm.sdk.inputs import Inputs
 from rayhelm.sdk.new_run import Request
 from rayhelm.sdk.submitter import FIRST_HEAD_SECONDS, Submitter
+from rayhelm.sdk.times import duration
 
 _LEAST_LINGER_SECONDS = 10
-_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 _PRIORITY = re.compile(r"-?[0-9]{1,9}")
 _OF_THE_ENTRY = (
     *("after_dashes", "working_dir", "pip", "requirements", "runtime_env", "resource", "values"),
@@ -40,7 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(refuse=parser.error)
     add = parser.add_argument
     add("cluster", nargs="?", metavar="NAME", help="the cluster (default: the only one)")
-    add("--name", type=_name, metavar="ID", help="the run's id; to repeat it attaches to that run")
+    add(
+        "--name",
+        type=checked_by(run_options.checked_name),
+        metavar="ID",
+        help="the run's id; to repeat it attaches to that run",
+    )
     add("--working-dir", type=Path, metavar="FOLDER", help="upload this folder, and run in it")
     add("--runtime-env", metavar="FILE", help="Ray's runtime environment, in YAML or JSON")
     for flag, kind, metavar, text in (
@@ -52,7 +59,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ):
         add(flag, action="append", default=[], type=kind, metavar=metavar, help=f"{text}; repeats")
     add("--retries", type=count, metavar="N", help="attempts that follow a failure (default: 0)")
-    add("--deadline", type=duration, metavar="TIME", help="stop it after so long: 90s, 30m, 2h, 1d")
+    add(
+        "--deadline",
+        type=checked_by(duration),
+        metavar="TIME",
+        help="stop it after so long: 90s, 30m, 2h, 1d",
+    )
     add("--priority", type=_priority, metavar="N", help="a higher one leaves the queue first")
     add("--job", metavar="JOB", help="start this entry of the values' `jobs` now")
     add("--detach", action="store_true", help="print the run's id, and do not wait for its end")
@@ -64,13 +76,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="with --values, stop the run after so long without word from this command",
     )
     add_target_arguments(parser)
-
-
-def _name(text: str) -> str:
-    if not _NAME.fullmatch(text):
-        rule = "use up to 63 of a-z, 0-9 and -, with no - at either end"
-        raise argparse.ArgumentTypeError(f"{text!r} cannot name a run: {rule}")
-    return text
 
 
 def _priority(text: str) -> int:
@@ -86,15 +91,10 @@ def _variable(text: str) -> tuple[str, str]:
     return name, value if given else os.environ[name]
 
 
+@parsed_by
 def _resource(text: str) -> tuple[str, str]:
-    name, _, quantity = text.rpartition("=")
-    try:
-        is_valid = bool(name) and parse_quantity(quantity) >= 0
-    except ValueError:
-        is_valid = False
-    if not is_valid:
-        raise argparse.ArgumentTypeError(f"{text} is not like CPU=2 or memory=4Gi")
-    return name, quantity.strip()
+    name, _, amount = text.partition("=")
+    return run_options.resource(name, amount)
 
 
 def _misuse(args: argparse.Namespace) -> str | None:
@@ -113,37 +113,33 @@ def _misuse(args: argparse.Namespace) -> str | None:
 def run(args: argparse.Namespace) -> int:
     if misuse := _misuse(args):
         args.refuse(misuse)
-    output = terminal()
-    request = request_of(args, output)
-    submitter = Submitter(target_of(args), output, args.timeout, args.detach)
-    if args.job:
-        return submitter.run_entry(args.job, args.cluster, args.name, request.inputs)
-    return submitter.run_command(request)
+    output = Terminal()
+    request = None if args.job else request_of(args, output)
+    submitter = Submitter(target_of(args), output, args.timeout)
+    if request:
+        started = submitter.command(request, args.detach)
+    else:
+        started = submitter.entry(args.job, args.cluster, args.name, Inputs(dict(args.env)))
+    if not args.detach:
+        return see_through(started)
+    started.acknowledged()
+    output.write(f"{started.watch.name}\n".encode())
+    return 0
 
 
 def request_of(args: argparse.Namespace, output: Output) -> Request:
-    settings = {
-        "entrypoint": shlex.join(args.after_dashes),
-        "entrypointResources": dict(args.resource),
-        "retries": args.retries,
-        "timeoutMinutes": args.deadline and args.deadline / 60,
-        "priority": args.priority,
-    }
-    own_cluster = None
-    if args.values:
-        from rayhelm.sdk.own_cluster import spec_from
-
-        own_cluster = spec_from(args.values, args.cluster, output.say)
-    inputs = Inputs(dict(args.env))
-    if any(files := (args.working_dir, args.pip, args.requirements, args.runtime_env)):
-        from rayhelm.sdk.local_inputs import gather
-
-        inputs = gather(output.say, inputs.variables, *files)
-    return Request(
-        {key: value for key, value in settings.items() if value},
-        inputs,
-        args.name,
-        cluster=None if own_cluster else args.cluster,
-        own_cluster=own_cluster,
-        linger_seconds=args.linger if own_cluster else None,
+    options = run_options.RunOptions(
+        name=args.name,
+        working_dir=args.working_dir,
+        pip=args.pip,
+        requirements=args.requirements,
+        env=dict(args.env),
+        runtime_env=args.runtime_env,
+        resources=dict(args.resource),
+        retries=args.retries,
+        deadline=args.deadline,
+        priority=args.priority,
+    )
+    return run_options.request_of(
+        args.after_dashes, options, output, args.cluster, args.values or None, args.linger
     )

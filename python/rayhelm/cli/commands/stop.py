@@ -3,8 +3,8 @@
 import argparse
 
 from rayhelm.cli.support.arguments import add_run_arguments, target_of
+from rayhelm.cli.support.terminal import Terminal
 from rayhelm.errors import RayhelmError
-from rayhelm.jobs.output import terminal
 from rayhelm.sdk import records
 from rayhelm.sdk.record_watch import RecordWatch
 
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target, output = target_of(args), terminal()
+    target, output = target_of(args), Terminal()
     user, watches, code = target.user(), {}, 0
     # All are told before any is awaited, or the queue would start those that come later.
     for run_id in dict.fromkeys(args.ids):
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
             code = 1
     for run_id, watch in watches.items():
         try:
-            state = next(news for news in watch if news.is_final).state
+            state = watch.until_final().state
             said = f"Stopped {run_id}." if state == "Stopped" else f"{run_id} had already ended."
             print(said, flush=True)
         except RayhelmError as error:

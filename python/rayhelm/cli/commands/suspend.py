@@ -4,12 +4,9 @@ import argparse
 import sys
 
 from rayhelm.cli.support.arguments import add_cluster_arguments, target_of
-from rayhelm.cli.support.table import printable
-from rayhelm.errors import RayhelmError
-from rayhelm.sdk.survey import work_of
-from rayhelm.sdk.suspension import find, is_suspended, set_suspended
-
-_MOST_LINES = 10
+from rayhelm.cli.support.terminal import Terminal
+from rayhelm.errors import Busy
+from rayhelm.sdk.cluster import Cluster
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,21 +16,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     target, name = target_of(args), args.name
-    cluster = find(target, name)
-    was_suspended = is_suspended(cluster)
-    if not (args.yes or was_suspended) and (work := work_of(target, cluster)):
-        _confirm(name, work)
-    set_suspended(target, cluster, True)
-    print(f"{name} is already suspended." if was_suspended else f"Suspended {name}.")
+    cluster = Cluster(target, target.cluster(name), Terminal())
+    try:
+        has_changed = cluster.suspend(force=args.yes)
+    except Busy as warning:
+        _confirm(name, warning)
+        has_changed = cluster.suspend(force=True)
+    print(f"Suspended {name}." if has_changed else f"{name} is already suspended.")
     return 0
 
 
-def _confirm(name: str, work: list[str]) -> None:
-    more = [f"and {len(work) - _MOST_LINES} more"] if len(work) > _MOST_LINES else []
-    shown = map(printable, [*work[:_MOST_LINES], *more])
-    warning = "\n  ".join([f"Suspending {name} would end:", *shown])
+def _confirm(name: str, warning: Busy) -> None:
     if not sys.stdin.isatty():
-        raise RayhelmError(f"{warning}\nThere is no terminal to ask on. Add --yes to go ahead.")
+        raise Busy(f"{warning}\nThere is no terminal to ask on. Add --yes to go ahead.")
     print(f"{warning}\nSuspend it? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise RayhelmError(f"{name} was not suspended.")
+        raise Busy(f"{name} was not suspended.")

@@ -2,37 +2,39 @@
 
 import textwrap
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from rayhelm.api.service_status import Application, ServeStatus, ServiceStatus
+from rayhelm.api.service_status import Application, ServeStatus
 from rayhelm.api.status import AUTHENTICATED, ClusterStatus, Failure, WorkerCounts
 from rayhelm.api.times import seconds_of
 from rayhelm.cli.support.table import table
 from rayhelm.jobs.output import CONTROL
-from rayhelm.sdk.readiness import trouble, waker_of
+from rayhelm.sdk.readiness import waker_of
+from rayhelm.sdk.status import Status
 
 _PHASE_COLOURS = {"Running": 32, "Sleeping": 36, "Updating": 33, "Suspended": 33, "Error": 31}
 _FAILURE_LINES = 8
 
 
-def render(title: str, status: ClusterStatus, notes: Sequence[str], colour: bool) -> str:
+def render(status: Status, colour: bool) -> str:
     phase = str(status.phase or "Unknown")
     if colour and phase in _PHASE_COLOURS:
         phase = f"\x1b[{_PHASE_COLOURS[phase]}m{phase}\x1b[0m"
-    lines = [*notes, *_summary(status)]
+    lines = [*status.notes, *_summary(status)]
     parts = _types, _packages, _waiting, _queued, _outdated, _kept, _out_of_memory, _failures
     sections = [part(status) for part in parts]
-    if isinstance(status, ServiceStatus):
-        sections = [_applications(status.serve), _rollout(status), *sections]
+    if status.serve:
+        sections = [_applications(status.serve), _rollout(status, status.serve), *sections]
     for section in sections:
         if body := list(section):
             lines += ["", *body]
-    return "\n".join([f"{title}: {phase}", *(CONTROL.sub("", line) for line in lines)])
+    title = f"{status.name} in namespace {status.namespace}: {phase}"
+    return "\n".join([title, *(CONTROL.sub("", line) for line in lines)])
 
 
-def _summary(status: ClusterStatus) -> Iterator[str]:
-    if why := trouble(status):
-        yield from _excerpt(why) if isinstance(status, ServiceStatus) else [why]
+def _summary(status: Status) -> Iterator[str]:
+    if why := status.trouble:
+        yield from _excerpt(why) if status.serve else [why]
     if status.failing_minimum:
         yield status.failing_minimum
     if openness := status.condition(AUTHENTICATED):
@@ -47,7 +49,7 @@ def _summary(status: ClusterStatus) -> Iterator[str]:
         yield "It is about to sleep. A connection or a job keeps it awake."
     elif status.sleep and status.sleep.kept_awake_by:
         yield f"Kept awake by: {status.sleep.kept_awake_by}"
-    if isinstance(status, ServiceStatus) and (serve := status.serve).service:
+    if (serve := status.serve) and serve.service:
         ports = {"HTTP": serve.http_port, "gRPC": serve.grpc_port}
         doors = "".join(f"{name} on {port}, " for name, port in ports.items() if port)
         yield f"Service: {serve.service}, {doors}ready proxies: {serve.proxies}"
@@ -82,8 +84,7 @@ def _messages(application: Application) -> Iterator[str]:
             yield from (f"  {line}" for line in lines[1:])
 
 
-def _rollout(status: ServiceStatus) -> Iterator[str]:
-    serve = status.serve
+def _rollout(status: Status, serve: ServeStatus) -> Iterator[str]:
     if serve.clusters:
         rows = [["CLUSTER", "STATE", "CAPACITY", ""]]
         for each in serve.clusters:
@@ -98,7 +99,7 @@ def _rollout(status: ServiceStatus) -> Iterator[str]:
         yield from (f"  {line}" for line in _excerpt(f"Waiting for {rollout.waiting_for}"))
     if failed := serve.failed_rollout:
         yield f"Failed rollout: {failed.reason}, at {failed.time}. Change the spec to try again."
-        if failed.message not in (trouble(status) or ""):
+        if failed.message not in (status.trouble or ""):
             yield from (f"  {line}" for line in _excerpt(failed.message))
 
 

@@ -10,7 +10,7 @@ import urllib3
 
 from rayhelm.clients.dashboard.model import RayJob, Submission
 from rayhelm.clients.dashboard.serve import ServeState
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import Unavailable
 
 MOST_PACKAGE_BYTES = 100 * 2**20
 TOKEN_REFUSED = (
@@ -31,7 +31,7 @@ _LIVE_ACTOR_STATES = ("ALIVE", "RESTARTING", "PENDING_CREATION")
 _MOST_ACTORS = 10_000
 
 
-class DashboardError(RayhelmError):
+class DashboardError(Unavailable):
     """`status` is the HTTP status, or 0 when there was no answer."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -108,8 +108,11 @@ class Dashboard:
         """Returns before the job has ended, and does not end one that waits for a node."""
         self._call("POST", f"{_job_path(job_id)}/stop", tolerate=[404])
 
+    def serve_details(self) -> Any:
+        return self._json(self._call("GET", _SERVE_PATH))
+
     def serve_state(self) -> ServeState:
-        details = self._json(self._call("GET", _SERVE_PATH))
+        details = self.serve_details()
         try:
             return ServeState.of(details)
         except (KeyError, TypeError, AttributeError) as cause:
@@ -153,40 +156,47 @@ class Dashboard:
 
         The Jobs API's own routes decode the log, and fail on one that is not UTF-8.
         """
-        return self._read_file(job.node, f"job-driver-{job.id}.log", follow=follow)
+        return self._read_log(_file(job.node, f"job-driver-{job.id}.log"), follow=follow)
 
     def log_end(self, node: str, job_id: str, most_bytes: int) -> bytes:
         end = b""
-        for chunk in self._read_file(node, f"job-driver-{job_id}.log", lines=_LAST_LINES):
+        for chunk in self._read_log(_file(node, f"job-driver-{job_id}.log"), lines=_LAST_LINES):
             end = (end + chunk)[-most_bytes:]
         return end
 
     def log_file(self, node: str, name: str) -> bytes:
-        return b"".join(self._read_file(node, name))
+        return b"".join(self._read_log(_file(node, name)))
 
-    def _read_file(
-        self, node: str | None, name: str, *, follow: bool = False, lines: int = -1
+    def actor_log(
+        self, node: str, actor: str, stream: str, follow: bool
     ) -> Generator[bytes, None, None]:
-        response = self._open_file(node, name, follow, lines)
+        """`stream` is `out` or `err`."""
+        return self._read_log({"node_id": node, "actor_id": actor, "suffix": stream}, follow=follow)
+
+    def _read_log(
+        self, source: Mapping[str, object], *, follow: bool = False, lines: int = -1
+    ) -> Generator[bytes, None, None]:
+        response = self._open_log(source, follow, lines)
         with closing(response), self._network():
             for chunk in response.stream(None):
-                if chunk[:1] in (b"0", b"1") and self._has_marks(node):
+                if chunk[:1] in (b"0", b"1") and self._has_marks(source):
                     if chunk[:1] == b"0":
                         raise _refusal(500, chunk[1:])
                     chunk = chunk[1:]
                 yield chunk
 
-    def _has_marks(self, node: str | None) -> bool:
+    def _has_marks(self, source: Mapping[str, object]) -> bool:
         """Older Ray answers 200 even for a missing file, and begins each chunk with 1 or 0."""
         if self._marks_chunks is None:
-            with closing(self._open_file(node, "no-such.log", False, -1, 500)) as response:
+            missing = _file(source["node_id"], "no-such.log")
+            with closing(self._open_log(missing, False, -1, 500)) as response:
                 self._marks_chunks = response.status == 200
         return self._marks_chunks
 
-    def _open_file(
-        self, node: str | None, name: str, follow: bool, lines: int, *tolerate: int
+    def _open_log(
+        self, source: Mapping[str, object], follow: bool, lines: int, *tolerate: int
     ) -> Any:
-        query = {"node_id": node, "filename": name, "lines": lines, "timeout": _TRANSFER_SECONDS}
+        query = {**source, "lines": lines, "timeout": _TRANSFER_SECONDS}
         path = f"/api/v0/logs/{'stream' if follow else 'file'}?{urlencode(query)}"
         timeout = _answer_within(_TRANSFER_SECONDS if follow else _ANSWER_SECONDS)
         path += "&interval=0.2" if follow else ""
@@ -234,6 +244,10 @@ class Dashboard:
 
 def _answer_within(seconds: float) -> urllib3.Timeout:
     return urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds)
+
+
+def _file(node: object, name: str) -> dict[str, object]:
+    return {"node_id": node, "filename": name}
 
 
 def _package_path(name: str) -> str:

@@ -41,8 +41,11 @@ class Kube:
         response = self.transport.send(action, path, timeout=timeout, tolerate=[404])
         return None if response.status == 404 else self.transport.decode(action, response.data)
 
-    def list(self, kind: Kind, namespace: str | None, selector: str = "") -> builtins.list[Json]:
-        return [item for page in self.pages(kind, namespace, selector) for item in page["items"]]
+    def list(
+        self, kind: Kind, namespace: str | None, selector: str = "", *, name: str = ""
+    ) -> builtins.list[Json]:
+        pages = self.pages(kind, namespace, selector, name=name)
+        return [item for page in pages for item in page["items"]]
 
     def has_kind(self, kind: Kind, namespace: str | None) -> bool:
         """False where its CRD is missing. A lack of rights shows when the kind is used."""
@@ -56,11 +59,17 @@ class Kube:
         return response.status != 404
 
     def pages(
-        self, kind: Kind, namespace: str | None, selector: str = "", *, only_metadata: bool = False
+        self,
+        kind: Kind,
+        namespace: str | None,
+        selector: str = "",
+        *,
+        name: str = "",
+        only_metadata: bool = False,
     ) -> Iterator[Json]:
         """One consistent list, fetched a page at a time as it is consumed."""
         action = Action("list", kind.resource, namespace)
-        query = {"labelSelector": selector, "limit": PAGE_SIZE}
+        query = {"labelSelector": selector, "limit": PAGE_SIZE} | only_named(name)
         options = {"accept": _METADATA_LIST} if only_metadata else {}
         while True:
             page = self._call(action, kind.path(namespace), query=query, **options)
@@ -174,6 +183,11 @@ class Kube:
         response = self.transport.send(action, path, **options)
         answer: Json = self.transport.decode(action, response.data)
         return answer
+
+
+def only_named(name: str) -> Json:
+    """For the query of a list or a watch."""
+    return {"fieldSelector": f"metadata.name={name}"} if name else {}
 
 
 def _ends_within(seconds: float) -> Json:

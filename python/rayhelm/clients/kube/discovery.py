@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from rayhelm.clients.kube.credentials import Credentials, trusting
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import InvalidInput
 
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -22,10 +22,10 @@ def load(context: str | None, kubeconfig: str | None) -> Credentials:
         try:
             return _of_this_pod()
         except OSError as error:
-            raise RayhelmError(
+            raise InvalidInput(
                 f"Cannot use this pod's ServiceAccount in {_ACCOUNT}: {error}"
             ) from error
-    raise RayhelmError(f"There is no kubeconfig at {paths}. Set KUBECONFIG to your cluster's.")
+    raise InvalidInput(f"There is no kubeconfig at {paths}. Set KUBECONFIG to your cluster's.")
 
 
 def _exists(path: str) -> bool:

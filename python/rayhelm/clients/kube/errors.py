@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from urllib3.exceptions import HTTPError
 
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import Forbidden, RayhelmError, Unavailable
 
 _NO_RIGHT = re.compile(r'User "(?P<user>.*?)" cannot \w+ resource "')
 
@@ -26,8 +26,16 @@ class ApiError(RayhelmError):
         return isinstance(self, MissingRight)
 
 
-class MissingRight(ApiError):
+class MissingRight(ApiError, Forbidden):
     """RBAC's 403, and not that of a quota or an admission rule."""
+
+
+class NotLoggedIn(ApiError, Forbidden):
+    """A 401."""
+
+
+class ApiUnavailable(ApiError, Unavailable):
+    """No answer, or one which says that the server cannot serve now."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,9 @@ class Action:
             reason = "The Kubernetes API server does not accept the credentials. Log in again."
         elif status == 404 and self.verb in ("list", "watch"):
             reason = f"The API server does not know {self.resource}. Install its CRD."
-        return (MissingRight if denial else ApiError)(status, reason, self.verb, self.resource)
+        kind = ApiUnavailable if status >= 500 or status == 429 else ApiError
+        kind = MissingRight if denial else NotLoggedIn if status == 401 else kind
+        return kind(status, reason, self.verb, self.resource)
 
     def unanswered(self, host: str, cause: Exception) -> ApiError:
         """The error for a server that could not be reached, or fell silent."""
@@ -75,4 +85,4 @@ class Action:
             root = deeper
         why = getattr(root, "strerror", None) or " ".join(str(root).split())
         message = f"Cannot reach the Kubernetes API server at {host}: {why}."
-        return ApiError(0, message, self.verb, self.resource)
+        return ApiUnavailable(0, message, self.verb, self.resource)

@@ -6,13 +6,13 @@ outlives the pod, and one broken connection ends no other.
 
 import socket
 import threading
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing, suppress
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 import websocket
-from kubernetes.stream.ws_client import PortForward, get_websocket_url
+from kubernetes.stream.ws_client import PortForward
 
 from rayhelm.clients.kube.client import Kube
 from rayhelm.clients.kube.connections import open_pool, uses_socks
@@ -22,13 +22,13 @@ from rayhelm.clients.kube.kinds import PODS
 from rayhelm.clients.kube.transport import NETWORK_ERRORS, TIMEOUT_SECONDS
 from rayhelm.errors import RayhelmError
 
-_BROKEN = (*NETWORK_ERRORS, websocket.WebSocketException)
+BROKEN = (*NETWORK_ERRORS, websocket.WebSocketException)
 
 
 class _Tunnel(PortForward):  # type: ignore[misc]
     def _proxy(self) -> None:
         # On a reset the library's thread dies with a traceback and leaves the reader hanging.
-        with suppress(*_BROKEN):
+        with suppress(*BROKEN):
             super()._proxy()
         for port in self.local_ports.values():
             port.python.close()
@@ -37,18 +37,32 @@ class _Tunnel(PortForward):  # type: ignore[misc]
 
 def open_tunnel(kube: Kube, namespace: str, pod: str, port: int) -> socket.socket:
     """A socket connected to a port of the pod."""
-    transport = kube.transport
-    action = Action("get", "pods/portforward", namespace)
-    url = get_websocket_url(f"{transport.host}{PODS.path(namespace, pod)}/portforward?ports={port}")
-    try:
-        stream = _open_stream(transport.credentials, url, transport.headers())
-    except websocket.WebSocketBadStatusException as cause:
-        raise action.answered(cause.status_code, cause.resp_body or b"") from cause
-    except _BROKEN as cause:
-        raise action.unanswered(transport.credentials.route, cause) from cause
-    stream.settimeout(None)
+    stream = open_websocket(kube, namespace, pod, "portforward", {"ports": port})
     end: socket.socket = _Tunnel(stream, [port]).socket(port)
     return end
+
+
+def open_websocket(
+    kube: Kube,
+    namespace: str,
+    pod: str,
+    subresource: str,
+    query: Mapping[str, object],
+    protocols: str = "v4.channel.k8s.io",
+) -> websocket.WebSocket:
+    transport = kube.transport
+    action = Action("get", f"pods/{subresource}", namespace)
+    path = f"{PODS.path(namespace, pod)}/{subresource}?{urlencode(query, doseq=True)}"
+    url = transport.host.replace("http", "ws", 1) + path
+    headers = {**transport.headers(), "Sec-WebSocket-Protocol": protocols}
+    try:
+        stream = _open_stream(transport.credentials, url, headers)
+    except websocket.WebSocketBadStatusException as cause:
+        raise action.answered(cause.status_code, cause.resp_body or b"") from cause
+    except BROKEN as cause:
+        raise action.unanswered(transport.credentials.route, cause) from cause
+    stream.settimeout(None)
+    return stream
 
 
 def _open_stream(
@@ -74,8 +88,7 @@ def _open_stream(
             "http_no_proxy": [""],
         }
     tls = {"context": credentials.tls, "server_hostname": credentials.server_name}
-    header = {**headers, "Sec-WebSocket-Protocol": "v4.channel.k8s.io"}
-    return websocket.create_connection(url, TIMEOUT_SECONDS, sslopt=tls, header=header, **route)
+    return websocket.create_connection(url, TIMEOUT_SECONDS, sslopt=tls, header=headers, **route)
 
 
 class LocalPort:
@@ -90,22 +103,27 @@ class LocalPort:
         self._listener = socket.create_server(("127.0.0.1", port))
         self._dial = dial
         self._on_error = on_error
+        self._joined: set[socket.socket] = set()
         self.port: int = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
 
     def close(self) -> None:
-        with suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
+        """Its connections end too, or each would keep two threads and a tunnel."""
+        for each in (self._listener, *self._joined.copy()):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
                 local, _ = self._listener.accept()
+                self._joined.add(local)
                 threading.Thread(target=self._join, args=(local,), daemon=True).start()
 
     def _join(self, local: socket.socket) -> None:
-        with local:
+        with local, ExitStack() as leaving:
+            leaving.callback(self._joined.discard, local)
             try:
                 remote = self._dial()
             except RayhelmError as error:

@@ -14,7 +14,7 @@ from kubernetes.config.exec_provider import ExecProvider
 from kubernetes.config.kube_config import FileOrData, KubeConfigLoader, KubeConfigMerger
 
 from rayhelm.clients.kube.credentials import Credentials, trusting
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import Forbidden, InvalidInput
 
 _MALFORMED = (ConfigException, OSError, ValueError, KeyError, TypeError, AttributeError)
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
@@ -25,9 +25,9 @@ def read(paths: str, context: str | None) -> Credentials:
         return _from_files(KubeConfigMerger(paths), context)
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
-        raise RayhelmError(f"The kubeconfig {paths} is not valid YAML.") from error
+        raise InvalidInput(f"The kubeconfig {paths} is not valid YAML.") from error
     except _MALFORMED as error:
-        raise RayhelmError(f"Cannot use {paths}: {_one_line(error)}") from error
+        raise InvalidInput(f"Cannot use {paths}: {_one_line(error)}") from error
 
 
 def _from_files(files: Any, context: str | None) -> Credentials:
@@ -37,7 +37,7 @@ def _from_files(files: Any, context: str | None) -> Credentials:
     known = [entry["name"] for entry in files.config.value["contexts"]]
     if context not in known:
         fault = f"no context {context}" if context else "no current context"
-        raise RayhelmError(
+        raise InvalidInput(
             f"The kubeconfig has {fault}. Give --context one of: {', '.join(known) or '(none)'}."
         )
     configuration = Configuration()
@@ -50,7 +50,7 @@ def _from_files(files: Any, context: str | None) -> Credentials:
         try:
             settings = configuration.auth_settings().values()
         except ConfigException as error:
-            raise RayhelmError(f"Cannot refresh the Kubernetes credentials: {error}") from error
+            raise Forbidden(f"Cannot refresh the Kubernetes credentials: {error}") from error
         return {entry["key"]: entry["value"].strip() for entry in settings}
 
     return Credentials(
@@ -86,7 +86,7 @@ def _proxy(configuration: Any, proxy_url: str | None) -> str | None:
     if url.scheme not in _PROXY_SCHEMES or not url.hostname or url.port == 0:
         # The URL itself may hold a password.
         place = "The kubeconfig's proxy-url" if proxy_url else "The proxy in the environment"
-        raise RayhelmError(f"{place} is not usable. Write http://, https:// or socks5://HOST:PORT.")
+        raise InvalidInput(f"{place} is not usable. Write http://, https:// or socks5://HOST:PORT.")
     # kubectl leaves it to a SOCKS proxy to resolve the server's name.
     return url._replace(scheme="socks5h" if url.scheme == "socks5" else url.scheme).geturl()
 
@@ -127,7 +127,7 @@ class _Loader(KubeConfigLoader):  # type: ignore[misc]
             if status.get("token") or has_pair:
                 return status
             cause = "gave neither a token nor a certificate with its key"
-        raise RayhelmError(f"The kubeconfig's credential plugin {plugin['command']} {cause}. {fix}")
+        raise Forbidden(f"The kubeconfig's credential plugin {plugin['command']} {cause}. {fix}")
 
 
 def _one_line(text: object) -> str:

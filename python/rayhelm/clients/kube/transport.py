@@ -14,7 +14,7 @@ import urllib3
 from rayhelm.clients.kube import discovery
 from rayhelm.clients.kube.connections import Response, open_pool
 from rayhelm.clients.kube.errors import Action, ApiError
-from rayhelm.errors import RayhelmError
+from rayhelm.errors import Forbidden
 
 TIMEOUT_SECONDS = 30.0
 NETWORK_ERRORS = (urllib3.exceptions.HTTPError, OSError)
@@ -56,7 +56,7 @@ class Transport:
             with self._lock:
                 authorization = self.credentials.authorization()
         except OSError as error:
-            raise RayhelmError(f"Cannot refresh the Kubernetes credentials: {error}") from error
+            raise Forbidden(f"Cannot refresh the Kubernetes credentials: {error}") from error
         return {"User-Agent": "rayhelm", **authorization}
 
     def send(

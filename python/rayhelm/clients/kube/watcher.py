@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from rayhelm.clients.kube.client import Kube
+from rayhelm.clients.kube.client import Kube, only_named
 from rayhelm.clients.kube.connections import Response, interrupt
 from rayhelm.clients.kube.errors import Action, ApiError
 from rayhelm.clients.kube.kinds import Json, Kind
@@ -78,7 +78,7 @@ class Watcher:
                     self.on_health(error)
 
     def _list(self) -> None:
-        pages = self._pages()
+        pages = self.kube.pages(self.kind, self.namespace, self.selector, name=self.name)
         first = next(pages)
 
         def objects() -> Iterator[Json]:
@@ -90,17 +90,6 @@ class Watcher:
             self.list_version = first["metadata"]["resourceVersion"]
             self.on_list(objects())
             self._version = self.list_version
-
-    def _pages(self) -> Iterator[Json]:
-        if not self.name:
-            return self.kube.pages(self.kind, self.namespace, self.selector)
-        action, transport = Action("list", self.kind.resource, self.namespace), self.kube.transport
-        answer = transport.send(action, self.kind.path(self.namespace), query=self._only_name)
-        return iter([transport.decode(action, answer.data)])
-
-    @property
-    def _only_name(self) -> dict[str, str]:
-        return {"fieldSelector": f"metadata.name={self.name}"} if self.name else {}
 
     def _watch(self) -> None:
         began = time.monotonic()
@@ -134,7 +123,7 @@ class Watcher:
                 "labelSelector": self.selector,
                 "resourceVersion": self._version,
                 "timeoutSeconds": self.window_seconds,
-                **self._only_name,
+                **only_named(self.name),
             },
             timeout=self.window_seconds + min(self.window_seconds, 10),
         )

@@ -1,8 +1,10 @@
 """Compares the local Ray and Python with the cluster's: Ray Client needs both to match."""
 
+import platform
 import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +21,14 @@ class Local:
     interpreter: str
     python: str
     ray: str | None
+
+
+def this_python() -> Local:
+    # Only here, because it would slow the start of `rayhelm connect`.
+    from importlib.metadata import distributions
+
+    ray = next((each.version for each in distributions(name="ray")), None)
+    return Local(sys.executable, platform.python_version(), ray)
 
 
 def probe(command: Sequence[str]) -> Local | None:
