@@ -52,7 +52,8 @@ def pytest_runtest_makereport(item, call):
 def crd():
     """Today's CRDs, installed. Helm would leave older ones in place."""
     assert "RAYHELM_LOCAL_CLUSTER" in os.environ, "Only those layers may use the cluster."
-    kubectl("apply", "--server-side", "--force-conflicts", "--filename", CHART / "crds")
+    if "RAYHELM_KEEP_CRDS" not in os.environ:  # Another checkout may need fields of its own.
+        kubectl("apply", "--server-side", "--force-conflicts", "--filename", CHART / "crds")
     # `kubectl wait` can fail on a CRD that is too new to have conditions.
     kinds = ",".join(f"{file.stem}.cluster.ray.io" for file in (CHART / "crds").iterdir())
     wait_until(lambda: kubectl("get", kinds, check=False).returncode == 0, "the CRDs")
