@@ -14,6 +14,7 @@ BENCHMARKS = {
     "nodes": "Recovery after a node is powered off, beside KubeRay.",
     "operator": "The operator beside a floor and KubeRay, on real Ray and at scale.",
     "packages": "A task that needs packages, on a new worker, beside KubeRay's runtime_env.",
+    "page": "The page with 500 stand-in clusters and 5,000 runs, and a real log of 100 MB.",
     "placement": "Mixes of actors on real Ray, launched at once and in stages.",
     "planner": "The planner beside the installed Ray's scheduler. Needs no cluster.",
     "serve": "Failed requests through upgrades and faults, beside KubeRay's RayService.",

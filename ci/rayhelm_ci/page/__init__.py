@@ -1,0 +1,1 @@
+"""The page on the local cluster: for its developers, its tests and its benchmark."""

@@ -1,0 +1,1 @@
+"""What each page shows and each action does, a file for each."""
