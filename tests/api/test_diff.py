@@ -6,7 +6,6 @@ import pytest
 
 from rayhelm.cli.main import main
 from rayhelm.clients.kube import RAYCLUSTERS
-from support.chart import HELMS
 from support.objects import admin, create_cluster
 
 NO_OPERATOR = {"clusterOnly": True, "forked": 1, "podTypes": {"cpu": {"CPU": 0.5, "forked": 1}}}
@@ -23,7 +22,7 @@ def diff(namespace, tmp_path, capsys):
     return said
 
 
-@pytest.mark.parametrize("helm", HELMS)
+@pytest.mark.parametrize("helm", ["helm", pytest.param("helm3", marks=pytest.mark.long)])
 def test_an_edit_outlasts_an_upgrade_whose_values_do_not_set_its_key(namespace, diff, helm):
     release = namespace.install(NO_OPERATOR, helm=helm, flags=["--no-hooks"])
     assert [each["action"] for each in diff(release.values)["clusters"]] == ["Keep"]

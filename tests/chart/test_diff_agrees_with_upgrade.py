@@ -235,7 +235,7 @@ def test_a_service_changes_in_place_or_gets_a_new_cluster(release):
     assert (blind.rollout.strategy, blind.keys) == ("NewCluster", [])
 
 
-@pytest.mark.parametrize("wait", [True, False])
+@pytest.mark.parametrize("wait", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_a_one_off_runs_once_for_each_form_of_its_entry(release, wait):
     def outcome(job):
         values = SMALL | {"jobs": {"a": job and job | {"wait": wait}}}

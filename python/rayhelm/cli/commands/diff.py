@@ -161,16 +161,15 @@ def _wait_lines(cluster: ClusterDiff) -> Iterator[str]:
     busy = [f"{count} of {name}" for name, count in cluster.busy.items() if name in types]
     if busy:
         yield f"Busy workers: {', '.join(busy)}."
-    if all(each.when == "WhenIdle" for each in cluster.leaving):
-        if cluster.work:
-            yield f"A worker waits while it has work of {_named(cluster.work)}."
+    if cluster.work and all(each.when == "WhenIdle" for each in cluster.leaving):
+        yield f"Each worker waits for its own work. The cluster now has {_named(cluster.work)}."
     elif cluster.work:
         yield f"It waits for {_named(cluster.work)}."
-    if cluster.deadline_minutes is None:
-        yield "Work is waited for without a limit. upgrade.deadlineMinutes would set one."
+    if (minutes := cluster.deadline_minutes) is None:
+        yield "A wait for work has no limit. upgrade.deadlineMinutes would set one."
     else:
         pace = f" Busy workers go {cluster.max_unavailable} at a time." if busy else ""
-        yield f"Work is waited for {cluster.deadline_minutes:g} min at most, and then lost.{pace}"
+        yield f"After {minutes:g} min the wait ends, and work that still runs is lost.{pace}"
 
 
 def _named(work: Sequence[Work]) -> str:

@@ -1,6 +1,7 @@
 """What a `helm upgrade` would do. It changes nothing, and wakes no cluster."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from rayhelm.api.keys import value_at
@@ -18,6 +19,8 @@ from rayhelm.sdk.running import releases_of
 from rayhelm.sdk.target import Target
 from rayhelm.validation.check_values import check_values
 from rayhelm.validation.findings import Finding, error, has_errors
+
+_HEADS_AT_ONCE = 8
 
 
 def only_release(target: Target) -> str:
@@ -51,8 +54,11 @@ def diff(target: Target, checked: Checked, release: str) -> tuple[Diff, list[Fin
     if has_serve and live.owners.services is None:
         live.could_not_check("which keys of a service change", "You may not list RayServices.")
     findings = [*_of_preflight(live, specs, values), *_taken(live, specs, values)]
-    said = [clusters.upgraded(live, each, specs[each.name]) for each in checked.clusters]
-    said += (clusters.deleted(live, name) for name in running.names if name not in specs)
+    # Each may ask its head, and one that hangs must not hold up the others.
+    with ThreadPoolExecutor(_HEADS_AT_ONCE) as pool:
+        kept = pool.map(lambda x: clusters.upgraded(live, x, specs[x.name]), checked.clusters)
+        gone = pool.map(lambda x: clusters.deleted(live, x), sorted({*running.names} - {*specs}))
+        said = [*kept, *gone]
     jobs = job_diffs(live, list(entries_of(values, release, list(specs))))
     report = Diff(
         release=release,

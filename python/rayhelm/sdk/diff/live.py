@@ -1,7 +1,8 @@
 """A release as it runs now. All that `diff` reads from Kubernetes is read here."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cached_property
 
 from rayhelm.api import labels, run_marks
@@ -16,7 +17,7 @@ from rayhelm.clients.kube import (
     label,
 )
 from rayhelm.sdk.owners import Owners, service_of
-from rayhelm.sdk.running import Running
+from rayhelm.sdk.running import Running, releases_of
 from rayhelm.sdk.target import Target
 from rayhelm.state.config_map import files_of
 from rayhelm.state.member import Member, read_member
@@ -24,19 +25,23 @@ from rayhelm.state.pod import Pod, read_pod
 
 
 class Live:
-    """A read for which the user lacks the right gives None, and a line in `not_checked`."""
+    """A read for which the user lacks the right gives None, and a line in `not_checked`.
+
+    Threads may share it.
+    """
 
     def __init__(self, target: Target, owners: Owners, release: str) -> None:
         self.target, self.owners, self.release = target, owners, release
         self.running = Running(owners, release, target.namespace)
-        self._not_checked: dict[str, None] = {}
+        self._not_checked: set[str] = set()
+        self._lock = threading.Lock()
 
     @property
     def not_checked(self) -> list[str]:
-        return list(self._not_checked)
+        return sorted(self._not_checked)
 
     def could_not_check(self, what: str, why: object) -> None:
-        self._not_checked[f"{what}: {why}"] = None
+        self._not_checked.add(f"{what}: {why}")
 
     def members(self, service: str) -> list[Member]:
         """The oldest first."""
@@ -45,12 +50,10 @@ class Live:
 
     def pods(self, cluster: Json) -> list[Pod] | None:
         """A RayCluster's head and workers."""
-        metadata = cluster["metadata"]
-        roles = f"{labels.ROLE} in ({labels.HEAD},{labels.WORKER})"
-        found = self._list(PODS, f"{labels.CLUSTER}={metadata['name']},{roles}", "which pods go")
-        if found is None:
-            return None
-        return [x for x in map(read_pod, found) if x.is_live and x.owner_uid == metadata["uid"]]
+        with self._lock:
+            pods = self._pods
+        uid = cluster["metadata"]["uid"]
+        return None if pods is None else [pod for pod in pods if pod.owner_uid == uid]
 
     def files(self, config_map: str) -> dict[str, bytes] | None:
         """Raises KeyError if it does not exist."""
@@ -79,12 +82,26 @@ class Live:
         found = self._list(RAYRUNS, selector, "which one-offs have run") if entries else []
         return None if found is None else {each["metadata"]["name"]: each for each in found}
 
-    def unfinished_runs(self) -> Iterator[Json]:
-        return (x for x in self._unlabelled_runs if not x.get("status", {}).get("ended"))
+    def unfinished_runs(self) -> list[Json]:
+        with self._lock:
+            return self._unfinished_runs
 
     @cached_property
-    def _unlabelled_runs(self) -> list[Json]:
-        return self._list(RAYRUNS, f"!{run_marks.FINISHED}", "which runs go on") or []
+    def _pods(self) -> list[Pod] | None:
+        """In one list, since the API server goes through all of a namespace's pods for each."""
+        names = [*self.running.plain]
+        names += (x for x, each in self.owners.members.items() if self.release in releases_of(each))
+        roles = f"{labels.ROLE} in ({labels.HEAD},{labels.WORKER})"
+        found = self._list(
+            PODS, f"{labels.CLUSTER} in ({','.join(names)}),{roles}", "which pods go"
+        )
+        return None if found is None else [pod for pod in map(read_pod, found) if pod.is_live]
+
+    @cached_property
+    def _unfinished_runs(self) -> list[Json]:
+        """A run gets the label only some seconds after its end."""
+        found = self._list(RAYRUNS, f"!{run_marks.FINISHED}", "which runs go on") or []
+        return [each for each in found if not each.get("status", {}).get("ended")]
 
     def _list(self, kind: Kind, selector: str, what: str) -> list[Json] | None:
         try:

@@ -26,7 +26,8 @@ def work_on(live: Live, clusters: Sequence[Json], *, with_actors: bool = True) -
                 timeout_minutes=record["spec"].get("timeoutMinutes"),
             )
     others = []
-    for phrase in (each for cluster in clusters for each in work_of(live.target, cluster)):
+    started = [x for x in clusters if any(pod.started for pod in live.pods(x) or ())]
+    for phrase in (each for cluster in started for each in work_of(live.target, cluster)):
         if phrase.startswith(_UNKNOWN):
             live.could_not_check("work that has no RayRun", phrase.removeprefix(_UNKNOWN))
         elif phrase not in recorded and (with_actors or not phrase.startswith(_ACTOR)):
