@@ -3,22 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
-from rayhelm.api.bill import days_until
+from rayhelm.api.bill import Bill, Day, days_until
+from rayhelm.api.times import timestamp
 from rayhelm.clients.kube import Json
 from rayhelm.sdk.shares import IDLE, shares
 from rayhelm.sdk.spending import Period, cost_per_hour
-from rayhelm.sdk.target import status_of
 
 
 @dataclass
 class Spent:
     cost: float = 0
     idle: float = 0
-
-    def add(self, cost: float, idle: float) -> None:
-        self.cost += cost
-        self.idle += idle
 
 
 class Totals:
@@ -40,20 +37,37 @@ class Totals:
             return "The total adds default prices to yours. Set `cost` in every cluster."
         return None
 
-    def add(self, cluster: Json, runs: Sequence[Json]) -> bool:
-        """`runs` are those of that cluster. False where it has no bill."""
-        if (bill := status_of(cluster).bill) is None:
-            return False
-        period = self._period
-        days = [x for x in days_until(bill, period.now) if period.since <= x.date <= period.until]
-        own = self.by_cluster["{name} in {namespace}".format_map(cluster["metadata"])]
+    def add(self, cluster: str, bill: Bill, runs: Sequence[Json]) -> None:
+        """`runs` are those of that cluster."""
+        days, own = self._days_of(bill), self.by_cluster[cluster]
         for day in days:
+            of_day = self.by_day[day.date]
             for name, (_, cost, idle) in day.pod_types.items():
-                for each in (self.whole, own, self.by_day[day.date], self.by_type[name]):
-                    each.add(cost, idle)
-        for by, spent in self.shares.items():
-            for name, cost in shares(days, runs, by):
-                spent[name].add(cost, cost if name == IDLE else 0)
+                for each in (self.whole, own, of_day, self.by_type[name]):
+                    each.cost += cost
+                    each.idle += idle
+        self._share_out(days, runs)
         self.cost_per_hour += cost_per_hour(bill)
         self._has_default_prices.add(bill.prices == "Default")
-        return True
+
+    def _days_of(self, bill: Bill) -> list[Day]:
+        """Only those from `since` on are still being added to."""
+        first_open, period = timestamp(bill.since // 1)[:10], self._period
+        still_open = bill.model_copy(
+            update={"days": [x for x in bill.days if x.date >= first_open]}
+        )
+        days = [x for x in bill.days if x.date < first_open] + days_until(still_open, period.now)
+        return [each for each in days if period.since <= each.date <= period.until]
+
+    def _share_out(self, days: list[Day], runs: Sequence[Json]) -> None:
+        """Each day among its own runs, since most runs have no part in most days."""
+        claimants = defaultdict(list)
+        for record in runs:
+            for date in record.get("status", {}).get("costByDay") or ():
+                claimants[date].append(record)
+        unclaimed = shares([each for each in days if each.date not in claimants], [], "run")
+        for by, spent in self.shares.items():
+            claimed = (shares([x], claimants[x.date], by) for x in days if x.date in claimants)
+            for name, cost in chain(unclaimed, *claimed):
+                spent[name].cost += cost
+                spent[name].idle += cost if name == IDLE else 0

@@ -38,7 +38,8 @@ _PAGES = {
     ),
     "/runs": Page("runs", runs.view, lambda x: [x.runs]),
     _RUN: Page("runs", run.view, lambda x: [x.runs]),
-    "/cost": Page("cost", cost.view, lambda x: [x.clusters, x.services, x.runs]),
+    # A bill grows all the time, so each change to any cluster would give another page.
+    "/cost": Page("cost", cost.view, lambda x: [x.clusters, x.services, x.runs], rest_seconds=5),
 }
 
 

@@ -17,8 +17,9 @@ from rayhelm.clients.kube import (
     Kube,
     MissingRight,
 )
-from rayhelm.errors import NotFound
+from rayhelm.errors import NotFound, RayhelmError
 from rayhelm.sdk.informer import Informer, Scope, is_refusal, widest_scope
+from rayhelm.sdk.status import Status, status_report
 from rayhelm.sdk.target import LEASE_NAMES, Target, lease_is_stale, without_members
 from rayhelm.ui.expiring import Expiring
 
@@ -67,6 +68,18 @@ class Fleet:
         if found is None:
             raise _missing(self.clusters, "Ray cluster", namespace, name)
         return found
+
+    def status(self, cluster: Json) -> Status:
+        """Parsed once, and kept on the object, which each change replaces."""
+        parsed: dict[bool, Status] = cluster.setdefault("parsed", {})
+        if (unserved := self.is_unserved(cluster)) not in parsed:
+            try:
+                parsed[unserved] = status_report(cluster, unserved)
+            except RayhelmError as error:
+                # One status that cannot be read must not hide all others.
+                namespace, name = address_of(cluster)
+                parsed[unserved] = Status(name=name, namespace=namespace, notes=[str(error)])
+        return parsed[unserved]
 
     def run(self, namespace: str, name: str) -> Json:
         if (found := self.runs.get(namespace, name)) is None:

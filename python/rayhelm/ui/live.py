@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -24,25 +24,32 @@ def is_update(request: Request) -> bool:
 
 
 async def next_answer(
-    request: Request, draw: Callable[[], Response], version: Callable[[], object]
+    request: Request,
+    draw: Callable[[], Response],
+    source: Callable[[], Hashable],
+    rest_seconds: float = 0,
 ) -> Response:
-    """`version` is quick, and changes whenever `draw` might."""
-    shown, deadline = request.headers.get(SHOWN), time.monotonic() + _LONGEST_SECONDS
-    rest = _PACE_SECONDS if shown else 0
+    """`source` is quick, and gives another value whenever `draw` might give another answer.
+
+    An answer's version is the digest of its body, and that of the source it was drawn from.
+    """
+    shown, _, drawn_from = request.headers.get(SHOWN, "").partition(".")
+    earliest, deadline = time.monotonic() + rest_seconds, time.monotonic() + _LONGEST_SECONDS
     while True:
-        await asyncio.sleep(rest)
-        drawn, began = version(), time.monotonic()
-        response = await run_in_threadpool(draw)
-        digest = hashlib.sha256(response.body).hexdigest()[:16]
-        if digest != shown:
-            response.headers[VERSION] = digest
-            return response
-        # A page that is slow to draw must leave time for the others.
-        rest = 2 * (time.monotonic() - began)
-        while True:
+        if shown:
+            await asyncio.sleep(_PACE_SECONDS)
             is_over = time.monotonic() >= deadline or state_of(request).is_ending()
             if is_over or await request.is_disconnected():
-                return Response(status_code=204, headers={VERSION: digest})
-            await asyncio.sleep(_PACE_SECONDS)
-            if version() != drawn:
-                break
+                return Response(status_code=204, headers={VERSION: shown})
+        now = str(hash(source()))
+        if shown and (now == drawn_from or time.monotonic() < earliest):
+            continue
+        drawn_from, began = now, time.monotonic()
+        response = await run_in_threadpool(draw)
+        if (digest := hashlib.sha256(response.body).hexdigest()[:16]) != shown:
+            response.headers[VERSION] = version = f"{digest}.{drawn_from}"
+            # The one header of a page that its script can read.
+            response.headers["Server-Timing"] = f'version;desc="{version}"'
+            return response
+        # A page that is slow to draw must leave time for the others.
+        earliest = time.monotonic() + 4 * (time.monotonic() - began)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from rayhelm.errors import RayhelmError
 from rayhelm.sdk.log_stream import Gap, Pulled
@@ -27,7 +27,7 @@ class OpenLog:
         self._closed = threading.Event()
         threading.Thread(target=self._copy, args=[stream], daemon=True).start()
 
-    def version(self) -> object:
+    def version(self) -> Hashable:
         return self.spool.size, self.is_growing, tuple(self.remarks), tuple(self.warnings)
 
     def close(self) -> None:

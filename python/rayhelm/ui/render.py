@@ -40,6 +40,8 @@ class Page:
     """Gives a template's name, and its variables."""
     sources: Callable[[Fleet], Sequence[Informer]]
     """What it cannot be whole without."""
+    rest_seconds: float = 0
+    """Between two updates."""
 
     @property
     def endpoint(self) -> Callable[[Request], Awaitable[Response]]:
@@ -48,7 +50,7 @@ class Page:
             if not live.is_update(request):
                 fleet.start()
             draw = partial(self._draw, request, fleet)
-            return await live.next_answer(request, draw, lambda: fleet.version)
+            return await live.next_answer(request, draw, lambda: fleet.version, self.rest_seconds)
 
         return answer
 

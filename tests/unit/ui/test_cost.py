@@ -3,13 +3,14 @@ import time
 import pytest
 
 from rayhelm.sdk.spending import Period, statement, total
+from rayhelm.sdk.target import status_of
 from rayhelm.sdk.totals import Spent, Totals
 from rayhelm.ui import plots
 
 
 def billed(name, days, prices="Set"):
     rate = {"podType": "cpu", "pods": 2, "idle": 1, "price": 3}
-    bill = {"since": time.time() - 600, "prices": prices, "rates": [rate]}
+    bill = {"since": time.time() - 2 * 86400, "prices": prices, "rates": [rate]}
     bill["days"] = [{"date": x, "podTypes": {"cpu": [5, 10, 3], "gpu": [1, 7, 0]}} for x in days]
     metadata = {"name": name, "namespace": "ml"}
     return {"kind": "RayCluster", "metadata": metadata, "status": {"bill": bill}}
@@ -20,13 +21,13 @@ def run(user, day, cost):
 
 
 def test_the_totals_are_those_of_the_cost_command():
-    days = [Period.of(f"{age}d").since for age in (9, 3, 2)]
+    days = [Period.of(f"{age}d").since for age in (9, 4, 3, 2)]
     period, runs = Period.of("5d"), [run("ci", days[0], 4), run("ci", days[1], 2)]
     runs += [run("research", days[2], 99)]
     clusters = [billed("a", days), billed("b", days[1:], "Default")]
     totals = Totals(period)
-    assert all(totals.add(each, runs) for each in clusters)
-    assert not totals.add({"kind": "RayCluster", "metadata": {}}, [])
+    for each in clusters:
+        totals.add(each["metadata"]["name"], status_of(each).bill, runs)
 
     costs = [statement(each, period, runs, "user") for each in clusters]
     whole = total(costs)

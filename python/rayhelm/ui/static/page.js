@@ -67,4 +67,4 @@ document.addEventListener("keydown", (event) => {
 
 writeTimes(main);
 setInterval(() => writeTimes(main), 1000);
-page.start();
+page.start(performance.getEntriesByType("navigation")[0].serverTiming?.[0]?.description);

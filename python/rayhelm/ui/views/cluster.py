@@ -9,7 +9,7 @@ from rayhelm.sdk import records
 from rayhelm.sdk.owners import service_of
 from rayhelm.sdk.serve_logs import ServeLogs
 from rayhelm.sdk.spending import cost_per_hour
-from rayhelm.sdk.status import Status, status_report
+from rayhelm.sdk.status import Status
 from rayhelm.ui import live
 from rayhelm.ui.concerns import concerns_of
 from rayhelm.ui.fleet import Fleet, problems_of
@@ -25,7 +25,7 @@ _EVENTS_SECONDS = 0.2
 def view(request: Request) -> tuple[str, Context]:
     fleet = state_of(request).fleet
     cluster = fleet.cluster(**request.path_params)
-    status = status_report(cluster, fleet.is_unserved(cluster))
+    status = fleet.status(cluster)
     runs = [
         each
         for each in fleet.runs.objects()
@@ -47,7 +47,8 @@ def view(request: Request) -> tuple[str, Context]:
 
 def replica(request: Request) -> tuple[str, Context]:
     namespace, name, chosen = request.path_params.values()
-    status = status_report(state_of(request).fleet.cluster(namespace, name))
+    fleet = state_of(request).fleet
+    status = fleet.status(fleet.cluster(namespace, name))
     replicas = _replica_list(request, status).replicas or []
     known = next((each for each in replicas if each.id == chosen), None)
     return "replica.html", {"status": status, "id": chosen, "replica": known}

@@ -9,12 +9,10 @@ from starlette.requests import Request
 
 from rayhelm.api.run import FINAL_STATES
 from rayhelm.api.status import Phase
-from rayhelm.clients.kube import Json
-from rayhelm.errors import RayhelmError
 from rayhelm.sdk.spending import cost_per_hour
-from rayhelm.sdk.status import Status, status_report
+from rayhelm.sdk.status import Status
 from rayhelm.ui.concerns import Concern, concerns_of
-from rayhelm.ui.fleet import Fleet, address_of
+from rayhelm.ui.fleet import address_of
 from rayhelm.ui.paging import Paged, holds_words, in_order
 from rayhelm.ui.render import Context
 from rayhelm.ui.state import state_of
@@ -47,7 +45,7 @@ def view(request: Request) -> tuple[str, Context]:
         for each in fleet.runs.objects()
         if each.get("status", {}).get("state") not in FINAL_STATES
     )
-    rows = [_row(fleet, each, unfinished[address_of(each)]) for each in fleet.listed()]
+    rows = [_row(fleet.status(each), unfinished[address_of(each)]) for each in fleet.listed()]
     chosen = [
         row
         for row in rows
@@ -64,12 +62,6 @@ def view(request: Request) -> tuple[str, Context]:
     }
 
 
-def _row(fleet: Fleet, cluster: Json, runs: int) -> Row:
-    try:
-        status = status_report(cluster, fleet.is_unserved(cluster))
-    except RayhelmError as error:
-        # One status that cannot be read must not hide all others.
-        namespace, name = address_of(cluster)
-        status = Status(name=name, namespace=namespace, notes=[str(error)])
+def _row(status: Status, runs: int) -> Row:
     price = cost_per_hour(status.bill) if status.bill else None
     return Row(status, next(concerns_of(status), None), price, runs)

@@ -9,10 +9,13 @@ from rayhelm.ui.fleet import address_of
 from rayhelm.ui.render import Context
 from rayhelm.ui.state import state_of
 
+_MOST_NAMES = 5
+
 
 def view(request: Request) -> tuple[str, Context]:
     fleet, asked = state_of(request).fleet, request.query_params.get
     period, listed = Period.of(asked("since"), asked("until")), fleet.listed()
+    namespaces = sorted({each["metadata"]["namespace"] for each in listed})
     chosen = [
         each
         for each in listed
@@ -20,14 +23,21 @@ def view(request: Request) -> tuple[str, Context]:
         and asked("cluster") in (None, each["metadata"]["name"])
     ]
     runs, totals = runs_by_cluster(fleet.runs.objects()), Totals(period)
-    unbilled = [x for x in chosen if not totals.add(x, runs.get(address_of(x), []))]
-    notes = [period.note, *map(why_no_bill, unbilled[:1]), totals.note]
-    if len(unbilled) > 1:
-        notes.append(f"{len(unbilled) - 1} more have no bill either.")
-    if len(chosen) == 1 and (
-        one := statement(chosen[0], period, unserved=fleet.is_unserved(chosen[0]))
-    ):
-        notes += one.notes
+    unbilled = []
+    for each in chosen:
+        namespace, name = address_of(each)
+        if bill := fleet.status(each).bill:
+            title = f"{name} in {namespace}" if len(namespaces) > 1 else name
+            totals.add(title, bill, runs.get((namespace, name), []))
+        else:
+            unbilled.append(name)
+    notes = [period.note, totals.note]
+    if len(chosen) == 1:
+        alone = statement(chosen[0], period, unserved=fleet.is_unserved(chosen[0]))
+        notes += alone.notes if alone else [why_no_bill(chosen[0])]
+    elif unbilled:
+        some = ", ".join(unbilled[:_MOST_NAMES]) + ", and more" * (len(unbilled) > _MOST_NAMES)
+        notes.append(f"These have no bill: {some}. Choose one to see why.")
     return "cost.html", {
         "period": period,
         "totals": totals,
@@ -39,6 +49,6 @@ def view(request: Request) -> tuple[str, Context]:
             "User": plots.dearest(totals.shares["user"]),
             "Job": plots.dearest(totals.shares["job"]),
         },
-        "namespaces": sorted({each["metadata"]["namespace"] for each in listed}),
+        "namespaces": namespaces,
         "clusters": sorted({each["metadata"]["name"] for each in listed}),
     }
