@@ -10,6 +10,7 @@ from support.jobs import SMALL_PODS, Job, rayhelm
 from support.objects import account, rule
 from support.pods import is_leaving, name_of
 from support.release import merged
+from support.serving import PATIENT_SERVE, RayService
 from support.shell import run, wait_until
 
 TYPES = {"cpu": {"minWorkers": 1, "maxWorkers": 1}}
@@ -18,23 +19,45 @@ HOLDS_A_WORKER = {
     "entrypointResources": {"CPU": 1},
     "timeoutMinutes": 30,
 }
+APPLICATION = (
+    "from ray import serve\napp = serve.deployment(name='Greeter')(lambda _: 'hi').bind()\n"
+)
+
+pytestmark = pytest.mark.long
 
 
-@pytest.mark.long
-def test_a_patch_a_one_off_a_busy_worker_and_a_new_head(namespace, tmp_path):
-    release = namespace.install(SMALL_PODS, {"podTypes": TYPES}, flags=["--no-hooks"])
-    cluster, file = release.cluster.wait_ready(), tmp_path / "values.yaml"
-    [worker], head = wait_joined(cluster, 1), cluster.head()
+@pytest.fixture
+def release(namespace):
+    return namespace.release()
 
-    def diff(change, *flags):
-        file.write_text(json.dumps(merged(release.values, change)))
-        return run(*rayhelm(namespace, "diff", file, *flags)).stdout
 
-    def foretold(change, *flags):
+@pytest.fixture
+def diff(release, tmp_path):
+    def shown(change, *flags):
+        (file := tmp_path / "values.yaml").write_text(json.dumps(merged(release.values, change)))
+        return run(*rayhelm(release.namespace, "diff", file, *flags)).stdout
+
+    return shown
+
+
+@pytest.fixture
+def foretold(diff):
+    def read(change, *flags):
+        """All that it says, its one cluster, and the fate of each pod."""
         said = json.loads(diff(change, "-ojson", *flags))
         [own] = said["clusters"]
         fates = {pod: (x["effect"], x["when"]) for x in own["pods"] for pod in x["pods"]}
         return said, own, fates
+
+    return read
+
+
+def test_a_patch_a_one_off_a_busy_worker_and_a_new_head(
+    namespace, release, diff, foretold, tmp_path
+):
+    release.install(SMALL_PODS, {"podTypes": TYPES}, flags=["--no-hooks"])
+    cluster = release.cluster.wait_ready()
+    [worker], head = wait_joined(cluster, 1), cluster.head()
 
     def live():
         return {name_of(pod): pod for pod in cluster.pods() if not is_leaving(pod)}
@@ -78,3 +101,34 @@ def test_a_patch_a_one_off_a_busy_worker_and_a_new_head(namespace, tmp_path):
     wait_new_head(cluster, head)
     assert live().keys().isdisjoint(fates)
     assert len(job.record()["status"]["attempts"]) == 1
+
+
+def test_a_service_keeps_its_cluster_for_a_config_and_not_for_a_file(namespace, release, foretold):
+    def serving(**options):
+        deployments = [{"name": "Greeter", **options}]
+        application = {"name": "a", "import_path": "greeter:app", "deployments": deployments}
+        return {"config": {"applications": [application]}}
+
+    def rollout_after(change):
+        release.upgrade(change, flags=["--no-hooks"])
+        return wait_until(
+            lambda: service.status()["serve"].get("rollout"), "a rollout", interval=0.1
+        )
+
+    values = {"serve": serving() | {"files": {"greeter.py": APPLICATION}}}
+    values |= {"podDefaults": {"env": PATIENT_SERVE}, "podTypes": {"cpu": {"maxWorkers": 2}}}
+    release.install(values, flags=["--no-hooks"])
+    service = RayService(namespace, "demo")
+    service.wait_settled()
+
+    change = {"serve": serving(max_ongoing_requests=9)}
+    _, own, fates = foretold(change)
+    assert (own["rollout"]["strategy"], fates) == ("InPlace", {})
+    assert rollout_after(change)["cluster"] == own["rollout"]["cluster"]
+    service.wait_settled()
+
+    change = {"serve": {"files": {"notes.txt": "new"}}}
+    said, own, fates = foretold(change)
+    assert set(fates.values()) == {("Replace", "AfterRollout")}
+    assert (own["work"], said["notChecked"]) == ([], [])
+    assert rollout_after(change)["strategy"] == own["rollout"]["strategy"] == "NewCluster"
