@@ -17,20 +17,21 @@ from support.shell import TIMEOUT, run, wait_until
 
 EXAMPLES = ROOT / "examples"
 NO_TASKS = {"rayHeadType": {"memory": "4Gi", "rayResources": {"CPU": 0}}}
-# Ray is loaded first, so it has read its settings before there are any.
+# Ray is loaded first, and has read another cluster's token.
 IMPORTED_FIRST = """
-import os, sys, ray, rayhelm
-from ray._private.authentication.authentication_utils import is_token_auth_enabled
+import os, sys
+os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "another"}
+import ray, rayhelm
 
-assert not is_token_auth_enabled()
+assert ray._raylet.AuthenticationTokenLoader.instance().has_token()
 cluster = rayhelm.cluster("demo", namespace=sys.argv[1])
 for _ in range(2):
     with cluster.connect() as connection:
         assert os.environ["RAY_ADDRESS"] == connection.address
         ray.init()
         print(len(ray.nodes()) > 0, connection.token in repr(connection))
-    assert not ray.is_initialized() and not is_token_auth_enabled()
-    assert not os.environ.keys() & connection.environment.keys()
+    assert not ray.is_initialized()
+    assert (os.environ.get("RAY_ADDRESS"), os.environ["RAY_AUTH_TOKEN"]) == (None, "another")
 """
 IN_A_POD = """
 import rayhelm

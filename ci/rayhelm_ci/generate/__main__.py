@@ -52,7 +52,8 @@ def generated_files() -> dict[Path, str]:
 
 
 def _yaml(*documents: Json) -> str:
-    return yaml.safe_dump_all(documents, sort_keys=False, width=100)
+    # `helm show crds` joins files with nothing between them.
+    return yaml.safe_dump_all(documents, sort_keys=False, width=100, explicit_start=True)
 
 
 def _json(document: Json) -> str:

@@ -97,12 +97,19 @@ def _tell(note: str) -> None:
 
 
 def main(direction: str, path: str, name: str = "") -> None:
+    """A runtime may never report the end of a command that leaves much input unread.
+
+    So a receiver says when it is ready, and a failure, in a line of output.
+    """
     try:
         if direction == "out":
             pack(Path(path).expanduser(), sys.stdout.buffer, _tell)
         else:
+            print(flush=True)
             unpack(sys.stdin.buffer, place_for(name, path), _tell)
     except OSError as error:
+        if direction == "in":
+            print(described(error, path), flush=True)
         sys.exit(described(error, path))
 
 

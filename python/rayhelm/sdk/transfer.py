@@ -52,7 +52,11 @@ def upload(pod: RayPod, source: str, destination: str, output: Output) -> int:
                 faults.append(error)
                 transfer.abort()
 
-        threading.Thread(target=send, daemon=True).start()
+        answers = io.BufferedReader(transfer)
+        if answers.readline():
+            threading.Thread(target=send, daemon=True).start()
+        if failure := answers.readline().decode(errors="replace").strip():
+            raise InvalidInput(f"In pod {pod.name}: {failure}")
         try:
             transfer.finish()
         except RayhelmError:

@@ -11,7 +11,7 @@ from pathlib import Path
 from rayhelm.clients.kube import Kube
 from rayhelm_ci import common, image
 from rayhelm_ci.bench.inside import is_inside, run_inside
-from rayhelm_ci.bench.jobs import history
+from rayhelm_ci.bench.jobs import calls, history
 from rayhelm_ci.bench.jobs.kuberay import MODES, KubeRay
 from rayhelm_ci.bench.jobs.ours import Rayhelm
 from rayhelm_ci.bench.jobs.runner import KEPT, SCALED, Runner
@@ -21,7 +21,8 @@ from rayhelm_ci.bench.operator.lab import Lab, Sizes, in_turn
 from rayhelm_ci.common import TOOLS, ScriptError, step
 
 OWN_CLUSTER, FROM_ZERO, WORKER_UP = "own-cluster", "from-zero", "worker-up"
-_HISTORY = "history"
+# Without pods. The second is last, since Kubernetes takes long to remove its records.
+_ON_STAND_INS = {"calls": calls, "history": history}
 BURST = 50
 # KubeRay sends Ray all jobs at once, so its head must hold them all.
 _ROOMY_HEAD = {"requests": {"cpu": "50m", "memory": "1Gi"}, "limits": {"memory": "12Gi"}}
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     peer.add_arguments(parser)
     add("--peer-modes", nargs="+", choices=MODES, default=MODES, help="default: all")
     add("--repeats", type=int, default=Sizes.repeats, metavar="N", help="default: %(default)s")
-    add("--only", choices=[*_CASES, _HISTORY], help="only these cases")
+    add("--only", choices=[*_CASES, *_ON_STAND_INS], help="only these cases")
     add("--samples", type=Path, metavar="FILE", help="add to this file (default: a new one)")
 
 
@@ -69,12 +70,12 @@ def report(samples: figures.Samples) -> Iterator[str]:
 def _measure(lab: Lab, args: argparse.Namespace) -> None:
     common.run("kubectl", "apply", "--server-side", "--force-conflicts", "-f", CHART / "crds")
     common.run("kubectl", "wait", "--for=condition=Established", "-f", CHART / "crds")
-    if args.only != _HISTORY:
+    if args.only not in _ON_STAND_INS:
         _race(lab, args)
-    # Last, since Kubernetes takes long to remove its records.
-    if args.only in (None, _HISTORY):
-        step("What finished records cost")
-        history.measure(lab)
+    for name, case in _ON_STAND_INS.items():
+        if args.only in (None, name):
+            step(str(case.__doc__))
+            case.measure(lab)
 
 
 def _race(lab: Lab, args: argparse.Namespace) -> None:

@@ -23,13 +23,13 @@ _LINE = "epoch 1: loss 0.25\n"
 def measure(lab: Lab) -> None:
     with lab.namespace() as namespace:
         before = _operators_peak(lab, namespace)
-        _write(lab, namespace, range(_KEPT.runs), LOG_BYTES)
+        write_records(lab, namespace, range(_KEPT.runs), LOG_BYTES)
         command = [sys.executable, "-m", "rayhelm", "jobs", "-n", namespace, "-o", "json"]
         for _ in lab.repeats():
             began = time.monotonic()
             listed = len(json.loads(run(*command))["runs"])
             lab.record(f"list {listed}, seconds", "rayhelm jobs", time.monotonic() - began)
-        _write(lab, namespace, range(_KEPT.runs, RECORDS), 1024)
+        write_records(lab, namespace, range(_KEPT.runs, RECORDS), 1024)
         added = _operators_peak(lab, namespace) - before
         if len(lab.kube.list(RAYRUNS, namespace, f"{marks.CLUSTER}=cluster-1")) != _KEPT.runs:
             raise ScriptError("The operator has removed records that it should keep.")
@@ -38,7 +38,7 @@ def measure(lab: Lab) -> None:
 
 def _operators_peak(lab: Lab, namespace: str) -> float:
     """Once it has been through all records, as the removal of an expired one shows."""
-    _write(lab, namespace, range(-1, 0), 0, age_days=2 * _KEPT.days)
+    write_records(lab, namespace, range(-1, 0), 0, age_days=2 * _KEPT.days)
     operator = OperatorProcess(lab, namespace, "operator", f"--namespace={namespace}")
     try:
         wait_until(lambda: not lab.kube.get(RAYRUNS, namespace, "run--1"), "a sweep", interval=1)
@@ -47,7 +47,9 @@ def _operators_peak(lab: Lab, namespace: str) -> float:
         operator.end()
 
 
-def _write(lab: Lab, namespace: str, numbers: range, log_bytes: int, age_days: int = 0) -> None:
+def write_records(
+    lab: Lab, namespace: str, numbers: range, log_bytes: int, age_days: int = 0
+) -> None:
     ended = int(time.time()) - age_days * 86400
     times = dict.fromkeys(("queued", "started", "ended"), timestamp(ended))
     status = {
