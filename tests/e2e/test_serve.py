@@ -93,6 +93,7 @@ def test_helm_waits_until_the_application_answers(project, release, service, as_
     assert (application["name"], application["status"]) == ("greeter", "RUNNING")
     assert [each["replicas"] for each in application["deployments"]] == [1]
     assert "Greeter" in rayhelm(project, "status", "demo")
+    assert rayhelm(project, "logs", "--serve", "demo").startswith("[greeter/Greeter ")
     assert "OK: cluster demo answers" in release.helm("test", "demo", "--logs", as_tenant).stdout
 
 
