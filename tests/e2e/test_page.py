@@ -14,6 +14,19 @@ from support.serving import PATIENT_SERVE, RayService
 from support.shell import TIMEOUT, wait_until
 
 WAITS = "echo first; until [ -e /tmp/go ]; do sleep 0.1; done; echo later on; sleep 3600"
+GREETER = """
+from ray import serve
+
+@serve.deployment
+class Greeter:
+    def __init__(self):
+        print("has begun", flush=True)
+
+    def __call__(self, request):
+        print("asked for", request.url.path, flush=True)
+
+app = Greeter.bind()
+"""
 SLOWLY = {"timeout": TIMEOUT * 1000}
 
 
@@ -78,8 +91,10 @@ def test_a_cluster_sleeps_under_an_open_page_and_wakes_only_when_asked(namespace
 
 @pytest.mark.long
 def test_a_replicas_log_is_live(namespace, tab):
-    patient = {"podDefaults": {"env": PATIENT_SERVE}}
-    namespace.install(ROOT / "values-examples" / "serve.yaml", patient)
+    small = {"CPU": None, "maxWorkers": 1, "rayResources": {"CPU": 2}}
+    fits = {"podDefaults": {"env": PATIENT_SERVE}, "podTypes": {"cpu": small}}
+    code = {"serve": {"files": {"greeter.py": GREETER}}}
+    namespace.install(ROOT / "values-examples" / "serve.yaml", fits, code)
     service = RayService(namespace, "demo")
     tab.get_by_role("link", name="demo", exact=True).click()
     service.wait_settled()
@@ -88,10 +103,10 @@ def test_a_replicas_log_is_live(namespace, tab):
     expect(running).to_have_count(2)
     running.first.get_by_role("link").click()
     expect(tab.get_by_role("heading", level=1)).to_contain_text("greeter/Greeter")
-    expect(log_of(tab)).to_contain_text("Finished initializing replica")
+    expect(log_of(tab)).to_contain_text("has begun")
 
     tab.go_back()
     tab.get_by_role("link", name="Logs of all").click()
     ask = "import urllib.request as x; x.urlopen('http://demo-serve-svc:8000/from-the-test')"
     namespace.exec(name_of(service.pods("head")[0]), "python", "-c", ask)
-    expect(log_of(tab)).to_contain_text(re.compile(r"\[greeter/Greeter \w+\].* GET /\S* 200"))
+    expect(log_of(tab)).to_contain_text(re.compile(r"\[greeter/Greeter \w+\] asked for /from-the-test"))

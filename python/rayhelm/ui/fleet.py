@@ -92,9 +92,12 @@ class Fleet:
         return self.event_watches.get(namespace, informer.start)
 
     def is_unserved(self, obj: Json) -> bool:
+        return self.lacks_operator(obj["metadata"]["namespace"], obj["kind"])
+
+    def lacks_operator(self, namespace: str, kind: str) -> bool:
         """False where the user may not look, and in an outage."""
-        leases, namespace = self._leases[obj["kind"]], obj["metadata"]["namespace"]
-        lease = leases.get(namespace, LEASE_NAMES[obj["kind"]])
+        leases = self._leases[kind]
+        lease = leases.get(namespace, LEASE_NAMES[kind])
         return leases.is_current(namespace) and lease_is_stale(lease)
 
     def touch(self) -> None:
@@ -104,7 +107,7 @@ class Fleet:
 
 @dataclass(frozen=True, kw_only=True)
 class _WatchedTarget(Target):
-    """The SDK's loops read a cluster again and again, which must not reach the API server."""
+    """The SDK's loops read these again and again, which must not reach the API server."""
 
     fleet: Fleet
 
@@ -112,6 +115,9 @@ class _WatchedTarget(Target):
         if self.fleet.clusters.is_current(self.namespace):
             return self.fleet.cluster(self.namespace, name)
         return super().cluster(name)
+
+    def is_unserved(self, kind: str) -> bool:
+        return self.fleet.lacks_operator(self.namespace, kind)
 
 
 def address_of(obj: Json) -> tuple[str, str]:

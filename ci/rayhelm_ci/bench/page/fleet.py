@@ -1,5 +1,6 @@
 """Each page's time with a large fleet of STAND-INS, and what open pages ask of the API server."""
 
+import os
 import statistics
 import tempfile
 import time
@@ -35,16 +36,19 @@ def measure(browser: Browser, clusters: int, repeats: int) -> None:
             _open(tab, f"{ui.origin}/runs", "tbody")
             print(f"And to its runs: {time.monotonic() - began:.1f} s")
             print(f"Calls to start: {_verbs(calls)}")
-            print(f"Seconds to show a page: first, and median and highest of {repeats}")
+            process = psutil.Process(ui.process.pid)
+            print(f"Seconds a page: first, median and highest of {repeats}, and the command's CPU")
             for name, (path, content) in paths.items():
+                used = sum(process.cpu_times()[:2])
                 times = [_open(tab, ui.origin + path, content) for _ in range(repeats)]
-                print(
-                    f"  {name:16} {times[0]:.2f}  {statistics.median(times):.2f}  {max(times):.2f}"
-                )
+                cpu = (sum(process.cpu_times()[:2]) - used) / repeats
+                figures = times[0], statistics.median(times), max(times), cpu
+                print(f"  {name:16}", *(f"{each:5.2f}" for each in figures))
+            print(f"Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
             tabs = [tab, *(context.new_page() for _ in range(3))]
             for each, name in zip(tabs, ["a cluster", "clusters", "runs", "cost"], strict=True):
                 _open(each, ui.origin + paths[name][0], paths[name][1])
-            before, process = _verbs(calls), psutil.Process(ui.process.pid)
+            before = _verbs(calls)
             process.cpu_percent()
             delays = _change_for_a_while(tab, namespace)
             print(f"Calls with 4 pages open for {_OPEN_SECONDS} s: {_verbs(calls) - before}")

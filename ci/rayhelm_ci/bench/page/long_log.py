@@ -12,7 +12,6 @@ _LINE_BYTES = 100
 _PRINT = """
 for first in range(0, {lines}, 10_000):
     print("\\n".join(f"line {{n:09}} ".ljust({width}, "x") for n in range(first, first + 10_000)))
-print("the end")
 """
 # The longest time for which the page's own thread could not have answered a key.
 _STALLS = """
@@ -38,18 +37,21 @@ def measure(browser: Browser, megabytes: int) -> None:
             "--timeout=5m",
         )
         tab = browser.new_page()
-        tab.set_default_timeout(300_000)
+        tab.set_default_timeout(90_000)
         tab.add_init_script(_STALLS)
         tab.goto(ui.address)
         began = time.monotonic()
         tab.goto(f"{ui.origin}/runs/{namespace}/long")
         _report(tab, "Its first lines", "line 0", began)
-        _report(tab, "Its last line", "the end", began)
+        _report(tab, "Its last line", f"line {lines - 1:09}", began)
         search = tab.get_by_label("Search the log")
-        for what, text, count in (("one line", "line 000000007", 1), ("all lines", "X", lines)):
+        for what, text, found in (
+            ("one line", "line 000000007", "1 of "),
+            ("all lines", "XXXX", f"line {lines - 1:09}"),
+        ):
             began = time.monotonic()
             search.fill(text)
-            _report(tab, f"A search that finds {what}", f"{count:,} of ", began)
+            _report(tab, f"A search that finds {what}", found, began)
         began = time.monotonic()
         tab.get_by_role("button", name="Start").click()
         _report(tab, "A jump to the start", "line 000000000", began)
@@ -61,4 +63,6 @@ def measure(browser: Browser, megabytes: int) -> None:
 def _report(tab: Page, what: str, text: str, began: float) -> None:
     shows = "(x) => document.querySelector('log-view')?.textContent.includes(x)"
     tab.wait_for_function(shows, arg=text, polling=20)
-    print(f"{what}: {time.monotonic() - began:.2f} s")
+    seconds = time.monotonic() - began
+    said = tab.locator("log-view :is(.count, .warnings, .lines > p)").all_text_contents()
+    print(f"{what}: {seconds:.2f} s. The page says:", *said)

@@ -40,6 +40,7 @@ class LogView extends HTMLElement {
       history.replaceState(null, "", event.target.hash);
       this.#toAddress();
     };
+    window.onhashchange = () => location.hash.startsWith("#L") && this.#toAddress();
     this.#toAddress();
   }
 

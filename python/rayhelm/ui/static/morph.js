@@ -21,9 +21,13 @@ export function morph(old, fresh) {
 
 // For each fresh child, the old one that stands for it: by its id, or else the next of its kind.
 function partners(old, fresh) {
-  const keyOf = (node) => node.getAttribute?.("id") ?? `${node.nodeName} ${node.className}`;
   const spare = Map.groupBy(old.childNodes, keyOf);
   return [...fresh.childNodes].map((model) => [spare.get(keyOf(model))?.shift() ?? model, model]);
+}
+
+function keyOf(node) {
+  if (node.nodeName === "OPTION") return node.value;
+  return node.getAttribute?.("id") ?? `${node.nodeName} ${node.className}`;
 }
 
 function copyAttributes(old, fresh) {

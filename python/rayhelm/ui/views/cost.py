@@ -42,7 +42,7 @@ def view(request: Request) -> tuple[str, Context]:
         "period": period,
         "totals": totals,
         "notes": list(filter(None, notes)),
-        "days": plots.by_day(totals.by_day, period),
+        "days": plots.by_day(totals.by_day, period) if totals.whole.cost else None,
         "bars": {
             "Cluster": plots.dearest(totals.by_cluster),
             "Pod type": plots.dearest(totals.by_type),
