@@ -4,7 +4,7 @@ import time
 
 from playwright.sync_api import Browser, Page
 
-from rayhelm_ci.common import run, step
+from rayhelm_ci.common import ScriptError, run, step
 from rayhelm_ci.page.browser import served
 from rayhelm_ci.page.scene import real_namespace, start_run
 
@@ -57,6 +57,8 @@ def measure(browser: Browser, megabytes: int) -> None:
         _report(tab, "A jump to the start", "line 000000000", began)
         print(f"Longest stall of the browser: {tab.evaluate('longestStall'):.0f} ms (0: below 50)")
         print(f"Elements in the page: {tab.evaluate('document.all.length')}")
+        if warnings := tab.locator("log-view .warnings").text_content():
+            raise ScriptError(f"The log has not come whole. {warnings}")
         tab.close()
 
 

@@ -5,6 +5,7 @@ import { morph } from "./morph.js";
 
 const WINDOW = 400;
 const EDGE_PIXELS = 300;
+const MARKS_A_LINE = 8;
 const TYPING_MS = 150;
 
 class LogView extends HTMLElement {
@@ -150,9 +151,11 @@ function element(name, properties) {
 
 function marked(text, sought) {
   if (!sought) return [text];
-  const pattern = new RegExp(`(${sought.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i");
+  const pattern = new RegExp(`((?:${sought.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})+)`, "i");
   const mark = (part) => element("mark", { textContent: part });
-  return text.split(pattern).map((part, index) => (index % 2 ? mark(part) : part));
+  const parts = text.split(pattern, 2 * MARKS_A_LINE);
+  const rest = text.slice(parts.join("").length);
+  return [...parts.map((part, index) => (index % 2 ? mark(part) : part)), rest];
 }
 
 customElements.define("log-view", LogView);

@@ -68,3 +68,8 @@ document.addEventListener("keydown", (event) => {
 writeTimes(main);
 setInterval(() => writeTimes(main), 1000);
 page.start(performance.getEntriesByType("navigation")[0].serverTiming?.[0]?.description);
+
+// A quick user may have set a filter before this script had loaded.
+const asked = new URLSearchParams(location.search);
+const early = [...main.querySelectorAll("form [name]")].find((x) => x.value !== (asked.get(x.name) ?? ""));
+if (early) filter(early.form);
