@@ -109,4 +109,6 @@ def test_a_replicas_log_is_live(namespace, tab):
     tab.get_by_role("link", name="Logs of all").click()
     ask = "import urllib.request as x; x.urlopen('http://demo-serve-svc:8000/from-the-test')"
     namespace.exec(name_of(service.pods("head")[0]), "python", "-c", ask)
-    expect(log_of(tab)).to_contain_text(re.compile(r"\[greeter/Greeter \w+\] asked for /from-the-test"))
+    expect(log_of(tab)).to_contain_text(
+        re.compile(r"\[greeter/Greeter \w+\] asked for /from-the-test")
+    )
