@@ -56,8 +56,7 @@ def chart(pytest: list[str]) -> Iterator[Check]:
 
 def on_cluster(layer: str, pytest: list[str]) -> Iterator[Check]:
     tools.ensure("helm3")
-    if layer == "e2e":
-        _try_tool("chromium")
+    _try_tool("chromium")
     # Built here, because the tests run where no registry can be reached.
     for name in image.IMAGES:
         image.ensure(name)

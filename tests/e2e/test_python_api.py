@@ -94,6 +94,11 @@ def test_a_log_streams_and_its_reader_can_leave_and_leaves_nothing_behind(cluste
     wait_until(lambda: set(threading.enumerate()) <= before, "the end of its threads", timeout=30)
 
 
+def test_a_log_comes_whole_however_fast_the_head_sends_it(cluster):
+    started = cluster.submit(["python", "-c", "print(('x' * 99 + '\\n') * 1_000_000)"])
+    assert started.wait(TIMEOUT).logs().count("x" * 99) == 1_000_000
+
+
 def test_connect_works_again_and_again_with_a_ray_that_was_imported_before(namespace):
     assert run(sys.executable, "-c", IMPORTED_FIRST, namespace.name).stdout == "True False\n" * 2
 

@@ -93,13 +93,14 @@ def test_helm_waits_until_the_application_answers(project, release, service, as_
     assert (application["name"], application["status"]) == ("greeter", "RUNNING")
     assert [each["replicas"] for each in application["deployments"]] == [1]
     assert "Greeter" in rayhelm(project, "status", "demo")
-    assert rayhelm(project, "logs", "--serve", "demo").startswith("[greeter/Greeter ")
     assert "OK: cluster demo answers" in release.helm("test", "demo", "--logs", as_tenant).stdout
 
 
 def test_a_changed_config_replaces_the_one_replica_in_place(service, upgrade, load):
     cluster, [worker] = service.wait_settled(), worker_names(service)
     assert answers(load) == [f"hello {worker}"]
+    log = rayhelm(service.namespace, "logs", "--serve", "demo", "--tail=5")
+    assert (log.startswith("[greeter/Greeter "), "GET /" in log) == (True, True)
 
     upgrade({"serve": {"config": config("hi")}})
 

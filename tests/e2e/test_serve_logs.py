@@ -29,7 +29,8 @@ def test_a_follower_takes_in_the_replica_that_replaces_another(namespace):
     cluster.run(f"WORD = 'hello'{DEPLOY}", in_head=True)
 
     lines = handle.serve_logs("greeter", tail=1).splitlines()
-    assert (len(lines), lines[-1].partition("] ")[2]) == (2, "hello")
+    printed = [line.partition("] ")[2] for line in lines]
+    assert (printed[-1], "first" in printed) == ("hello", False)
     with pytest.raises(api.NotFound, match="It has: greeter, greeter/Greeter"):
         handle.serve_logs("greter")
 

@@ -16,6 +16,7 @@ from rayhelm.sdk.target import Target
 
 # Serve's own lines and tracebacks go to the first, and `print` to the second.
 _STREAMS = ("err", "out")
+_MARKS_OF_RAY = (b":job_id:", b":actor_name:", b":task_name:")
 _LOOK_SECONDS = 2.0
 _LONGEST_LINE = 2**20
 
@@ -189,7 +190,7 @@ class _StreamCopy:
             *lines, self._begun = (self._begun + new).split(b"\n")
             if len(self._begun) > _LONGEST_LINE:
                 lines, self._begun = [*lines, self._begun], b""
-            yield lines
+            yield [each for each in lines if not each.startswith(_MARKS_OF_RAY)]
 
     def _write(self, lines: Iterable[bytes]) -> None:
         self._output.write(b"".join(self._label + line + b"\n" for line in lines))

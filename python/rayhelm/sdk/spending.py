@@ -18,6 +18,7 @@ from rayhelm.sdk.shares import GROUPINGS, shares
 from rayhelm.sdk.target import Target, status_of
 from rayhelm.sdk.times import Moment, utc_day
 
+MIXED_PRICES = "The total adds default prices to yours. Set `cost` in every cluster."
 _UNITS = {
     "Default": "No `cost` is set, so an hour costs 1 a CPU, 0.125 a GiB and 30 a GPU.",
     "HeadEstimated": "The head's type has no `cost`, so it is priced by size, like the nearest "
@@ -138,7 +139,7 @@ def statements(
     if period.note:
         notes.append(period.note)
     if len({each.prices == "Default" for each in found}) > 1:
-        notes.append("The total adds default prices to yours. Set `cost` in every cluster.")
+        notes.append(MIXED_PRICES)
     return found, notes
 
 

@@ -9,7 +9,7 @@ from rayhelm.api.bill import Bill, Day, days_until
 from rayhelm.api.times import timestamp
 from rayhelm.clients.kube import Json
 from rayhelm.sdk.shares import IDLE, shares
-from rayhelm.sdk.spending import Period, cost_per_hour
+from rayhelm.sdk.spending import MIXED_PRICES, Period, cost_per_hour
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Totals:
     @property
     def note(self) -> str | None:
         if len(self._has_default_prices) > 1:
-            return "The total adds default prices to yours. Set `cost` in every cluster."
+            return MIXED_PRICES
         return None
 
     def add(self, cluster: str, bill: Bill, runs: Sequence[Json]) -> None:

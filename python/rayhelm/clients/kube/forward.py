@@ -4,7 +4,9 @@ Each connection gets a tunnel of its own to whichever pod is the target by then.
 outlives the pod, and one broken connection ends no other.
 """
 
+import selectors
 import socket
+import ssl
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
@@ -12,7 +14,6 @@ from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 
 import websocket
-from kubernetes.stream.ws_client import PortForward
 
 from rayhelm.clients.kube.client import Kube
 from rayhelm.clients.kube.connections import open_pool, uses_socks
@@ -23,23 +24,45 @@ from rayhelm.clients.kube.transport import NETWORK_ERRORS, TIMEOUT_SECONDS
 from rayhelm.errors import RayhelmError
 
 BROKEN = (*NETWORK_ERRORS, websocket.WebSocketException)
-
-
-class _Tunnel(PortForward):  # type: ignore[misc]
-    def _proxy(self) -> None:
-        # On a reset the library's thread dies with a traceback and leaves the reader hanging.
-        with suppress(*BROKEN):
-            super()._proxy()
-        for port in self.local_ports.values():
-            port.python.close()
-        self.websocket.shutdown()
+_DATA = b"\0"
+_PIECE_BYTES = 2**16
 
 
 def open_tunnel(kube: Kube, namespace: str, pod: str, port: int) -> socket.socket:
     """A socket connected to a port of the pod."""
     stream = open_websocket(kube, namespace, pod, "portforward", {"ports": port})
-    end: socket.socket = _Tunnel(stream, [port]).socket(port)
-    return end
+    ours, theirs = socket.socketpair()
+    threading.Thread(target=_relay, args=(stream, ours), daemon=True).start()
+    return theirs
+
+
+def _relay(stream: Any, local: socket.socket) -> None:
+    """A frame at a time, so that a slow reader holds the pod up.
+
+    The `kubernetes` package would gather all that a fast pod sends, and copy it at each frame.
+    """
+    opened: set[bytes] = set()
+    with local, selectors.DefaultSelector() as both, suppress(*BROKEN):
+        for each in (stream.sock, local):
+            both.register(each, selectors.EVENT_READ)
+        while True:
+            # What TLS has decrypted already makes no socket readable.
+            has_more = isinstance(stream.sock, ssl.SSLSocket) and stream.sock.pending()
+            ready = {key.fileobj for key, _ in both.select(0 if has_more else None)}
+            if local in ready:
+                if not (data := local.recv(_PIECE_BYTES)):
+                    break
+                stream.send_binary(_DATA + data)
+            if has_more or stream.sock in ready:
+                kind, frame = stream.recv_data(control_frame=True)
+                channel, data = frame[:1], frame[1:]
+                if kind == websocket.ABNF.OPCODE_BINARY and channel not in opened:
+                    opened.add(channel)  # Its first frame only names the port.
+                elif kind == websocket.ABNF.OPCODE_BINARY and channel == _DATA:
+                    local.sendall(data)
+                elif kind in (websocket.ABNF.OPCODE_BINARY, websocket.ABNF.OPCODE_CLOSE):
+                    break  # The other channel is for errors.
+    stream.shutdown()
 
 
 def open_websocket(
@@ -139,7 +162,7 @@ class LocalPort:
 
 def _copy(source: socket.socket, sink: socket.socket) -> None:
     with suppress(OSError):
-        while data := source.recv(1 << 16):
+        while data := source.recv(_PIECE_BYTES):
             sink.sendall(data)
     # The tunnel's protocol has no half-close, so the end of one direction ends both.
     with suppress(OSError):
