@@ -78,15 +78,20 @@ class Checks:
                 yield "the CRD", partial(self._cluster_crd, RAYSERVICES, name, spec)
                 spec = member_spec(cluster, _SOME_UID)
             yield "the CRD", partial(self._cluster_crd, RAYCLUSTERS, name, spec)
+            made = [(SECRETS, labels.token_secret_name(name))]
             for obj in manifests(cluster, self._namespace, self._release, _SOME_UID):
                 if obj["kind"] == SERVICES.name:
                     yield "the Services", partial(self._service, name, obj)
                     continue
                 keys = (*self._keys(name), "podTypes", label(obj, labels.POD_TYPE))
+                if cluster.tls:
+                    made.append((SECRETS, labels.tls_secret_name(label(obj, labels.CLUSTER))))
                 yield "the pods", partial(self._pod, name, obj, keys)
                 for reference in _references(obj["spec"]):
-                    if reference != (SECRETS, labels.token_secret_name(name)):
+                    if reference not in made:
                         references.setdefault(reference, keys)
+            if cluster.tls and (own := cluster.tls.existing_secret):
+                references[SECRETS, own] = (*self._keys(name), "tls", "existingSecret")
         for (kind, name), keys in references.items():
             yield f"the {kind.name}s", partial(self._reference, kind, name, keys)
 

@@ -166,6 +166,9 @@ class TaskTest(Test):
             while not Path(self._token_file).exists():
                 time.sleep(1)
             os.environ["RAY_AUTH_TOKEN"] = Path(self._token_file).read_text().strip()
+        self.step = "waiting for the certificates' Secret"
+        while not Path(os.environ.get("RAY_TLS_SERVER_KEY", "/")).exists():
+            time.sleep(1)
         self.step = f"connecting to {self._address}"
         self._connect()
         self.step = "waiting for a task to run on a worker"

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from simulation import machine_seeds, replica_seeds, run_seeds, service_seeds
+from simulation import machine_seeds, replica_seeds, run_seeds, service_seeds, tls_seeds
 from simulation import seeds as cluster_seeds
 from simulation.regressions import REGRESSIONS, put_back
 
@@ -49,6 +49,7 @@ def main(first, count, processes, mode=None):
             stories = {
                 "services": service_seeds,
                 "replicas": replica_seeds,
+                "tls": tls_seeds,
                 "runs": run_seeds,
                 "machines": machine_seeds,
             }

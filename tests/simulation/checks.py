@@ -228,9 +228,10 @@ class Checks:
 def _lease_of(call):
     body = call.body if isinstance(call.body, dict) else {}
     own_labels = body.get("metadata", {}).get("labels", {})
+    is_for_tls = str(call.name).endswith(("-ray-tls", "-ray-authority"))
     is_for_a_run = {
         "pods": marks.POD_NEWS in body.get("metadata", {}).get("annotations", {}),
-        "secrets": call.verb == "delete",
+        "secrets": call.verb == "delete" and not is_for_tls,
         "events": body.get("involvedObject", {}).get("kind") == labels.RUN_KIND,
     }.get(call.plural, call.plural in ("rayruns", "jobs"))
     if is_for_a_run:

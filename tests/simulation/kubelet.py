@@ -9,7 +9,7 @@ from rayhelm.api import labels
 from rayhelm.api.times import timestamp
 from rayhelm.manifests.serve_code import KEY as CODE_KEY
 from rayhelm.manifests.serve_code import VOLUME as CODE_VOLUME
-from simulation import machines
+from simulation import machines, tls
 from simulation.api_server import owner_of, with_metadata
 from simulation.builds import Builds
 from simulation.waker import Waker
@@ -33,6 +33,7 @@ class Pod:
         self.type_name = metadata["labels"].get(labels.POD_TYPE)
         self.session, self.image = self.notes.get(labels.SESSION), self.container["image"]
         self.env = {each["name"]: each for each in self.container.get("env", [])}
+        self.identity = self.tls_files = None
         self.token = self.node = self.state = self.deadline = self.waker = self.left = None
         self.builds = Builds(world, self) if labels.BUILD_ORDER in self.notes else None
         self.is_scheduled = self.is_running = self.has_ended = self.is_gone = False
@@ -267,6 +268,11 @@ class Kubelet:
                 self.world.later(3, self._start, pod)
                 return
             pod.token = base64.b64decode(secret["data"][source["key"]]).decode()
+        if tls.secret_of(pod):
+            pod.tls_files = tls.mounted(pod, self.world.api)
+            if not pod.tls_files:
+                self.world.later(1, self._start, pod)
+                return
         for volume in (
             x["secret"] for x in pod.spec.get("volumes", []) if x["name"] == CODE_VOLUME
         ):
@@ -292,6 +298,8 @@ class Kubelet:
             self.end(pod, 127, "rayhelm: setup command 1 failed with exit code 127")
         elif self._lacks_a_peer(pod) or not pod.is_reachable:
             self.world.later(1, self._start_ray, pod, tries)
+        elif pod.tls_files and not self._has_certificate(pod):
+            self.world.later(0.3, self._start_ray, pod, tries)
         elif self.world.ray.join(pod):
             if pod.is_head:
                 self.world.later(0.3, self.set_ready, pod, True)
@@ -299,6 +307,11 @@ class Kubelet:
             self.world.later(3, self._start_ray, pod, tries + 1)
         else:
             self.end(pod, 1, "rayhelm: start command 1 failed with exit code 1")
+
+    def _has_certificate(self, pod):
+        pod.tls_files = tls.mounted(pod, self.world.api) or pod.tls_files
+        pod.identity = pod.identity or tls.identity_of(pod, pod.tls_files)
+        return pod.identity
 
     def _lacks_a_peer(self, pod):
         """The start script waits until each peer's name is known, as it is once that one runs."""
@@ -320,7 +333,7 @@ class Kubelet:
             container = {"name": pod.container["name"], "image": pod.image, "started": is_up}
             status["containerStatuses"] = [container | {"state": state}]
         if phase != "Pending":
-            status["podIP"] = pod.ip
+            status |= {"podIP": pod.ip, "podIPs": [{"ip": pod.ip}]}
         stored = stored or pod.stored
         if stored.get("status") != status and not pod.is_silent:
             self.world.api.put("pods", {**stored, "status": status})

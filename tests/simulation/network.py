@@ -11,6 +11,7 @@ from rayhelm.clients.gcs.use import Use
 from rayhelm.clients.kube import ApiError
 from rayhelm.in_pod.supervisor.plan import BUILDS_PORT
 from rayhelm.operator.cluster.controller import ClusterController
+from simulation import tls
 from simulation.api_server import RefusalError
 from simulation.dashboard import Dashboard
 
@@ -184,8 +185,8 @@ class Connections:
     def __init__(self, process):
         self.process = process
 
-    def gcs(self, host, port, token):
-        return Gcs(self.process, host, token)
+    def gcs(self, host, port, token, identify):
+        return Gcs(self.process, host, token, identify)
 
     def dashboard(self, host, port, token):
         return Dashboard(self.process, host, token)
@@ -212,8 +213,9 @@ class Connections:
 
 
 class Gcs:
-    def __init__(self, process, host, token):
+    def __init__(self, process, host, token, identify=None):
         self.process, self.world, self.host, self.token = process, process.world, host, token
+        self._identify = identify
         self._jobs_asked = WeakKeyDictionary()
         """When each task last had the jobs counted."""
 
@@ -313,6 +315,7 @@ class Gcs:
 
     async def _call(self, answer, is_aside=False):
         """One that is aside draws no dice, so that seeds without runs keep their stories."""
+        identity = self._identify and await self._identify()
         there, back = (0, 0) if is_aside else self.process.gcs_delays()
         if there:
             await asyncio.sleep(min(there, _GCS_TIMEOUT))
@@ -325,6 +328,8 @@ class Gcs:
             raise GcsError("no answer")
         if pod in self.world.unreachable_heads:
             raise GcsError("no route")
+        if not tls.shake_hands(identity, pod.identity, self.host, self.world.now):
+            raise GcsError("the handshake failed")
         if self.token != pod.token:
             raise GcsTokenRefused("it refused the token")
         result = answer(session)

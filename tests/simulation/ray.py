@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from rayhelm.api.demand import Demand, Shape
 from rayhelm.clients.gcs import RayNode, RayNodeStatus, RayState
+from simulation import tls
 
 
 @dataclass(eq=False)
@@ -96,6 +97,10 @@ class Ray:
             session.head.image,
         ) != (pod.token, pod.image):
             return False
+        elif not tls.shake_hands(
+            pod.identity, session.head.identity, session.head.ip, self.world.now
+        ):
+            self.world.checks.broken(f"{pod} and its head do not trust each other")
         pod.node = session.nodes[pod.name] = Node(pod, session, self.world.now)
         self.place(session)
         return True

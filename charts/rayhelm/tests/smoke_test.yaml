@@ -12,8 +12,15 @@ tests:
           path: spec.containers[0].env
           content: {name: RAYHELM_ADDRESS, value: "ray://demo-ray-head:50051"}
       - equal:
-          path: spec.volumes[0].secret
-          value: {secretName: mine, optional: true, items: [{key: ray, path: token}]}
+          path: spec.volumes[0].projected.sources[0].secret
+          value: {name: mine, optional: true, items: [{key: ray, path: token}]}
+  - it: has the clients' certificate with tls
+    set: {tls: {days: 30}, auth.enabled: false}
+    asserts:
+      - contains: {path: "spec.containers[0].env", content: {name: RAY_USE_TLS, value: "1"}}
+      - equal:
+          path: spec.volumes[0].projected.sources
+          value: [{secret: {name: demo-ray-tls, optional: true}}]
   - it: sends no token to a cluster that would refuse one
     set: {auth.enabled: false}
     asserts:

@@ -12,6 +12,7 @@ _MODES = {
     "runs": "play the seeds of RayRuns instead",
     "machines": "play the seeds of nodes that die and are drained instead",
     "replicas": "play the seeds of replicas that share namespaces instead",
+    "tls": "play the seeds of clusters with TLS instead",
     "regressions": "put old mistakes back, one at a time, and say which of CI's seeds finds each",
 }
 

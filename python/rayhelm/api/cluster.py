@@ -14,6 +14,7 @@ from rayhelm.api.model import (
     ClusterSpec,
     PodSettings,
     PodType,
+    Tls,
 )
 from rayhelm.api.serve import RayServiceSpec, Serve
 from rayhelm.api.status import Ports
@@ -118,6 +119,16 @@ class Cluster:
         if auth.existing_secret:
             return auth.existing_secret, auth.existing_secret_key
         return labels.token_secret_name(self.name), labels.TOKEN_KEY
+
+    @property
+    def tls(self) -> Tls | None:
+        given = self.spec.tls
+        return Tls() if given is True else given if given and given.enabled else None
+
+    @property
+    def tls_authority(self) -> str | None:
+        """The user's Secret, or else a word that no Secret can be named."""
+        return self.tls and (self.tls.existing_secret or "Ours")
 
     @property
     def has_redis(self) -> bool:

@@ -48,6 +48,7 @@ SESSION = f"{GROUP}/session"  # Only workers of a head's session can join it.
 HEAD_SPEC = f"{GROUP}/spec"  # The last spec that the head fitted.
 BUILD_ORDER = f"{GROUP}/build-order"  # What a head needs to know of earlier builds of `packages`.
 START_SCRIPT = f"{GROUP}/start-script"
+CERTIFICATE = f"{GROUP}/certificate"  # With `tls`. It is empty until the pod has an address.
 SERVICE_UID = f"{GROUP}/service-uid"
 PROXY_HOOK = f"{GROUP}/proxy-hook"
 OUTDATED_SINCE = f"{GROUP}/outdated-since"  # When its deadline began to run.
@@ -99,6 +100,14 @@ def waker_component(cluster: str) -> str:
 
 def token_secret_name(cluster: str) -> str:
     return f"{cluster}-ray-token"
+
+
+def tls_secret_name(cluster: str) -> str:
+    return f"{cluster}-ray-tls"
+
+
+def authority_secret_name(cluster: str) -> str:
+    return f"{cluster}-ray-authority"
 
 
 def token_copy_name(head_pod: str) -> str:

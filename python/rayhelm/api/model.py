@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from rayhelm.api.api_types import typed
 from rayhelm.api.changes import IN_THE_POD, NOTHING, PATCH, replaces_head, replaces_pod
@@ -186,6 +186,20 @@ class FaultTolerance(Model):
     """Keep the head's state in your Redis, so that workers and detached actors outlive the head."""
 
 
+class Tls(Model):
+    enabled: bool = True
+    """False is as `tls: false`."""
+    existing_secret: str | None = None
+    """Your own Secret with an authority's certificate and key, in place of the operator's."""
+    days: Annotated[Amount, Field(gt=0, le=36500)] = 1095
+    """How long the certificates hold. After a third of that, the head is replaced once it is
+    idle, and all are made anew."""
+
+    @property
+    def seconds(self) -> float:
+        return self.days * 86400
+
+
 class History(Model):
     days: Count = 31
     """How long the record of a finished run is kept."""
@@ -262,6 +276,8 @@ class ClusterSettings(Model):
     """Commands that start Ray on a worker. `$RAY_HEAD_IP` is the head's address."""
     auth: Annotated[Auth, replaces_head("cluster.token_secret")] = Field(default_factory=Auth)
     """Token authentication."""
+    tls: Annotated[StrictBool | Tls, replaces_head("cluster.tls_authority")] = False
+    """Encrypt Ray's own traffic, with both ends verified: `true`, or a map."""
     restricted: Annotated[bool, replaces_pod("cluster.spec.restricted")] = False
     """Make Ray pods meet Pod Security `restricted` and run under any UID."""
     usage_stats: Annotated[bool, replaces_pod("cluster.spec.usage_stats")] = False

@@ -103,6 +103,12 @@ class Sleep(StatusModel):
     """The pod that takes connections in the head's place. One that sends anything wakes it."""
 
 
+class TlsStatus(StatusModel):
+    expires: str
+    renewal: str | None = None
+    """Why the certificates are to be made anew, which takes a new head."""
+
+
 class Ports(StatusModel):
     """Where the running head listens."""
 
@@ -125,6 +131,8 @@ class ClusterStatus(StatusModel):
     python_version: str | None = None
     packages: Packages | None = None
     """With `packages`."""
+    tls: TlsStatus | None = None
+    """With `tls`."""
     workers: WorkerCounts = Field(default_factory=WorkerCounts)
     cost: float = 0
     """Of all workers that exist now."""

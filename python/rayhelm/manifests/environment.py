@@ -7,6 +7,7 @@ from rayhelm.api.merge import Json
 from rayhelm.api.serve import HAPROXY_VARIABLE
 from rayhelm.api.template import literal_env
 from rayhelm.in_pod.supervisor.notes import IMAGE_VARIABLE
+from rayhelm.manifests import tls
 from rayhelm.manifests.group import Host
 from rayhelm.manifests.parts import from_field
 from rayhelm.manifests.tpu import tpu_variables
@@ -69,6 +70,8 @@ def _fixed(
     if cluster.spec.serving:
         # An image or a ConfigMap may turn it on, and requests would then bypass our hook.
         texts[HAPROXY_VARIABLE] = "0"
+    if cluster.tls:
+        texts |= tls.VARIABLES
     if cluster.token_secret:
         references.append(_from_secret("RAY_AUTH_TOKEN", *cluster.token_secret))
     if not pod_type.is_head:

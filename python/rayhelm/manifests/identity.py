@@ -11,6 +11,7 @@ from rayhelm.api.changes import changes_of
 from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.merge import Json
 from rayhelm.api.model import ClusterSpec, PodSettings
+from rayhelm.api.tls import is_encrypted
 
 HASH_VERSION = "2-"
 _HASHED = {x.hashed for of in (PodSettings, ClusterSpec) for x in changes_of(of).values()} - {""}
@@ -70,6 +71,8 @@ def session_of(cluster: Cluster, owner: Owner, head_id: str) -> str:
     if not redis:
         return head_id
     joined_by = [cluster.head.image, cluster.token_secret, cluster.ports.gcs, redis.address]
+    if is_encrypted(cluster):
+        joined_by.append(cluster.tls_authority)
     return f"{owner.uid}-{digest(joined_by)}"
 
 

@@ -8,6 +8,7 @@ from rayhelm.api.merge import Json
 from rayhelm.api.packages import Build
 from rayhelm.api.template import literal_env
 from rayhelm.in_pod.supervisor.notes import IMAGE_VARIABLE
+from rayhelm.manifests import tls
 from rayhelm.manifests.head import NEVER_READY, helper_pod, pod_parts, spec_note, starting_spec
 from rayhelm.manifests.identity import Owner, digest
 from rayhelm.manifests.packages import build_order
@@ -77,6 +78,7 @@ def _building_spec(cluster: Cluster, namespace: str) -> Json:
     settings = (each.get("value", "") for each in env if each["name"].startswith(_INSTALLERS))
     named = " ".join([*cluster.spec.packages, *settings])
     shareable = {each["name"] for each in whole["volumes"] if each.keys() & _SHAREABLE}
+    shareable.discard(tls.VOLUME)  # Its Secret too is made only then.
     mounts = [x for x in ray["volumeMounts"] if x["name"] in shareable or x["mountPath"] in named]
     used = {each["name"] for each in mounts}
     spec["containers"][0] |= {"env": env, "volumeMounts": mounts}

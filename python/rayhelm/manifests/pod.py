@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from rayhelm.api import kueue, labels
 from rayhelm.api.cluster import Cluster, ResolvedType, is_port
 from rayhelm.api.merge import Json, overlay
+from rayhelm.api.tls import is_encrypted
 from rayhelm.in_pod.supervisor.notes import ORDER_FILE, SPEC_FILE
-from rayhelm.manifests import serve_code
+from rayhelm.manifests import serve_code, tls
 from rayhelm.manifests.environment import environment
 from rayhelm.manifests.group import Host, join_group
 from rayhelm.manifests.host_network import use_host_network
@@ -66,6 +67,10 @@ def ray_pod(
     if cluster.spec.restricted:
         _restrict(spec)
     metadata = _metadata(cluster, pod_type, owner, link)
+    if cluster.tls:
+        secret = {"secretName": labels.tls_secret_name(cluster.name)}
+        _mount(spec, ray, tls.VOLUME, tls.FOLDER, {"secret": secret})
+        metadata["annotations"][labels.CERTIFICATE] = ""
     if serving := cluster.spec.serving:
         spec["terminationGracePeriodSeconds"] = grace_seconds(cluster, pod_type)
         must_be_ready = bool(host or link.has_queued_pods or kueue.QUEUE in metadata["labels"])
@@ -121,6 +126,8 @@ def _run_start_script(cluster: Cluster, pod_type: ResolvedType, spec: Json, ray:
         fields[SPEC_FILE] = f"annotations['{labels.HEAD_SPEC}']"
     if pod_type.is_head and cluster.spec.packages:
         fields[ORDER_FILE] = f"annotations['{labels.BUILD_ORDER}']"
+    if cluster.tls:
+        fields[tls.CERTIFICATE_FILE] = f"annotations['{labels.CERTIFICATE}']"
     items = [
         {"path": path, "fieldRef": {"fieldPath": f"metadata.{field}"}}
         for path, field in fields.items()
@@ -180,7 +187,8 @@ def _add_probes(cluster: Cluster, ray: Json) -> None:
     ray.setdefault("readinessProbe", {**listening, "periodSeconds": 2, "failureThreshold": 5})
     # The kubelet judges a frozen head, since the operator cannot tell one from a broken network.
     # One answer a minute is enough to stay alive.
-    answering = {"grpc": {"port": gcs}, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 1}
+    asking = tls.handshake_probe(gcs) if is_encrypted(cluster) else {"grpc": {"port": gcs}}
+    answering = {**asking, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 1}
     ray.setdefault("livenessProbe", {**answering, "periodSeconds": 10, "failureThreshold": 6})
 
 

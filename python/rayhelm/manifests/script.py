@@ -19,6 +19,7 @@ from rayhelm.manifests.parts import program_text
 from rayhelm.manifests.serve_proxy import HOOK_MODULE, SCRIPT_FOLDER, grace_seconds
 from rayhelm.manifests.storage import storage_program
 from rayhelm.manifests.stripping import compacted
+from rayhelm.manifests.tls import awaiting_certificate
 
 _SUPERVISOR = "rayhelm.in_pod.supervisor"
 # A pod loads them in this order, so each may import only those before it.
@@ -82,13 +83,15 @@ def supervisor_plan(cluster: Cluster, pod_type: ResolvedType) -> Plan:
     shares_builds = not cluster.head.pod["spec"].get("hostNetwork")
     has_store = pod_type.is_head and (shares_builds or cluster.spec.packages)
 
-    def forms(command: str) -> list[str]:
+    def forms(command: str, before: str = "") -> list[str]:
         brief = textwrap.shorten(command, 120, placeholder=" ...")
-        return [brief, *dict.fromkeys([command, for_ipv6(command, is_head=pod_type.is_head)])]
+        both = dict.fromkeys([command, for_ipv6(command, is_head=pod_type.is_head)])
+        return [brief, *(before + each for each in both)]
 
+    before_start = awaiting_certificate(pod_type) if cluster.tls else ""
     return Plan(
         setup_commands=list(map(forms, pod_type.setup_commands)),
-        start_commands=list(map(forms, start_commands)),
+        start_commands=[forms(each, before_start) for each in start_commands],
         is_default_start=not pod_type.start_commands,
         blocks="block" in (ray_start_flags(start_commands) or {}),
         is_head=pod_type.is_head,

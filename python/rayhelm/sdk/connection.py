@@ -1,11 +1,14 @@
 """Brings a cluster's client and dashboard ports to this machine."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
+from rayhelm.api import tls
 from rayhelm.api.status import Ports
 from rayhelm.clients.dashboard import Dashboard, DashboardError, TokenRefused
 from rayhelm.clients.kube.forward import LocalPort
@@ -24,7 +27,8 @@ class Connection:
     """The variables with which Ray finds the cluster."""
 
     def merged_into(self, environment: Mapping[str, str]) -> dict[str, str]:
-        merged = {**environment, **self.environment}
+        # With another cluster's TLS settings, Ray could not talk to this one.
+        merged = {k: x for k, x in environment.items() if k != tls.SWITCH} | self.environment
         if merged["RAY_AUTH_MODE"] == "disabled":
             # Another cluster's token must not travel to this one, which would also refuse it.
             return {key: x for key, x in merged.items() if not key.startswith(TOKEN_VARIABLE)}
@@ -53,6 +57,7 @@ def connected(
         address = f"ray://{ports.enter_context(forwarded(head, 'client', client_port))}"
         auth = head.auth_settings()
         environment = {"RAY_ADDRESS": address, "RAY_API_SERVER_ADDRESS": dashboard, **auth}
+        environment |= ports.enter_context(_tls_settings(head))
         connection = Connection(address, dashboard, auth.get(TOKEN_VARIABLE), environment)
         _check_token(head, connection)
         yield connection
@@ -63,6 +68,19 @@ def forwarded(head: Head, name: PortName, asked: int | None = 0) -> Iterator[str
     """Gives the local host and port."""
     with closing(_listen(head, name, asked)) as listening:
         yield f"127.0.0.1:{listening.port}"
+
+
+@contextmanager
+def _tls_settings(head: Head) -> Iterator[dict[str, str]]:
+    """Ray reads its key from a file, which only this user can read and which goes afterwards."""
+    if (identity := head.tls_identity()) is None:
+        yield {}
+        return
+    with tempfile.TemporaryDirectory(prefix="rayhelm-") as folder:
+        paths = {name: Path(folder, file) for name, file in tls.SECRET_KEYS.items()}
+        for path, content in zip(paths.values(), identity, strict=True):
+            path.write_bytes(content)
+        yield {tls.SWITCH: "1", **{name: str(path) for name, path in paths.items()}}
 
 
 def _listen(head: Head, name: PortName, asked: int | None) -> LocalPort:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Literal, TypeVar
 
+from rayhelm.api import labels, tls
 from rayhelm.api.status import ClusterStatus, Ports
-from rayhelm.clients.kube import PODS, SECRETS, ApiError, Json, MissingRight
+from rayhelm.clients.kube import PODS, SECRETS, ApiError, Json, MissingRight, annotations, label
 from rayhelm.clients.kube.forward import open_tunnel
 from rayhelm.errors import Unavailable
 from rayhelm.jobs.output import Output
@@ -132,10 +133,7 @@ class Head:
     def auth_settings(self) -> dict[str, str]:
         """Read from the running head: a change to the spec may still wait for its restart."""
         kube, namespace = self._target.kube, self._target.namespace
-        pod = kube.get(PODS, namespace, self.pod)
-        if pod is None:
-            raise Unavailable(f"The head of {self.cluster} has just gone. Try again.")
-        env = {entry["name"]: entry for entry in ray_container(pod).get("env", [])}
+        env = _environment(self._running())
         if env.get("RAY_AUTH_MODE", {}).get("value") != "token":
             return {"RAY_AUTH_MODE": "disabled"}
         token = env.get(TOKEN_VARIABLE, {}).get("value")
@@ -148,6 +146,33 @@ class Head:
                 )
             token = b64decode(secret["data"][source["key"]]).decode(errors="replace").strip()
         return {"RAY_AUTH_MODE": "token"} | ({TOKEN_VARIABLE: token} if token else {})
+
+    def tls_identity(self) -> tuple[bytes, bytes, bytes] | None:
+        """Whom a client trusts, its certificate and its key. None without TLS."""
+        pod, target = self._running(), self._target
+        if tls.SWITCH not in _environment(pod):
+            return None
+        # Only here, because they would slow every other connection.
+        from rayhelm.certificates import client_identity, files_in
+        from rayhelm.manifests.head import noted_cluster
+
+        note = annotations(pod).get(labels.HEAD_SPEC, "")
+        running = noted_cluster(label(pod, labels.CLUSTER), note)
+        if (files := running and tls.client_files(running)) is None:
+            return None
+        secrets = {
+            x: files_in(target.kube.get(SECRETS, target.namespace, x)) for x in files.secrets
+        }
+        return client_identity(files, secrets, time.time())
+
+    def _running(self) -> Json:
+        if (pod := self._target.kube.get(PODS, self._target.namespace, self.pod)) is None:
+            raise Unavailable(f"The head of {self.cluster} has just gone. Try again.")
+        return pod
+
+
+def _environment(pod: Json) -> dict[str, Json]:
+    return {entry["name"]: entry for entry in ray_container(pod).get("env", [])}
 
 
 def ray_container(pod: Json) -> Json:

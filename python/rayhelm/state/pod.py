@@ -35,6 +35,8 @@ class Pod:
     session: str = ""
     head_spec: str = ""
     ip: str = ""
+    uncertified: tuple[str, ...] = ()
+    """Its addresses, while it waits for a certificate that names them."""
     machine: str = ""
     """Its node in Kubernetes."""
     is_acknowledged: bool = False
@@ -160,6 +162,7 @@ def read_pod(pod: Json) -> Pod:
     stamp = notes.get(labels.METADATA) or notes.get(labels.TEMPLATE_HASH, "")
     original_hash, _, metadata_note = stamp.partition(" ")
     is_settled = ray.get("started") and labels.BRIEF_TOLERATIONS not in notes
+    awaits_certificate = notes.get(labels.CERTIFICATE) == ""
     return Pod(
         name=metadata["name"],
         type_name=own_labels.get(labels.POD_TYPE, ""),
@@ -173,6 +176,7 @@ def read_pod(pod: Json) -> Pod:
         session=notes.get(labels.SESSION, ""),
         head_spec=notes.get(labels.HEAD_SPEC, ""),
         ip=status.get("podIP", ""),
+        uncertified=tuple(x["ip"] for x in status.get("podIPs", []) if awaits_certificate),
         machine=pod["spec"].get("nodeName", ""),
         is_acknowledged="startTime" in status or bool(statuses),
         is_unheard=faults.is_unheard(conditions),

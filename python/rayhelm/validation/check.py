@@ -28,6 +28,7 @@ from rayhelm.validation.rules import (
     start_commands,
     start_flags,
     storage,
+    tls,
     volumes,
 )
 from rayhelm.validation.rules.subject import Subject
@@ -45,6 +46,7 @@ _TOPICS = (
     packages,
     access,
     environment,
+    tls,
     start_commands,
     autopilot,
     serve,

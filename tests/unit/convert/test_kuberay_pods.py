@@ -175,7 +175,6 @@ def test_a_manifest_says_that_it_is_open(to):
 @pytest.mark.parametrize(
     ("key", "options", "words"),
     [
-        ("tlsOptions", {"enabled": True}, "no longer encrypted"),
         ("authOptions", {"enableK8sTokenAuth": True}, "one token"),
         ("gcsFaultToleranceOptions", {"backend": "rocksdb"}, "state now ends"),
     ],
@@ -191,12 +190,22 @@ def test_a_parameter_that_the_commands_own_flag_beats_is_named():
     assert "did not use it" in converted.note_on("num-cpus")
 
 
+@pytest.mark.parametrize("tls", [True, {"existingSecret": "ours", "days": 30}])
+def test_tls_is_carried_to_kuberay_and_back(tls):
+    there = Converted({"tls": tls}, "kuberay")
+    assert (there.data["spec"]["tlsOptions"], "cert-manager" in there.said) == (
+        {"enabled": True},
+        True,
+    )
+    assert Converted(there.data).data["tls"] == tls
+
+
 @pytest.mark.parametrize(("value", "is_noted"), [("1", True), ("True", True), ("0", False)])
-def test_rays_own_tls_is_kept_and_named(value, is_noted):
+def test_rays_own_tls_is_kept_and_named_if_the_operator_would_have_no_certificate(value, is_noted):
     ray = {"env": [{"name": "RAY_USE_TLS", "value": value}]}
     converted = Converted(kuberay_cluster(kuberay_group(ray=ray)))
     assert converted.data["podTypes"]["rayHeadType"]["env"] == {"RAY_USE_TLS": value}
-    assert ("service mesh" in converted.said) == is_noted
+    assert ("tls: true" in converted.said) == is_noted
 
 
 @pytest.mark.parametrize(

@@ -94,9 +94,13 @@ def test_the_redis_user_reaches_the_heads_start():
 
 # fmt: off
 FINDINGS = [
-    (case("tls"), "error ray-tls", "podDefaults.env.RAY_USE_TLS", "mesh"),
-    (worker("env: [{name: RAY_USE_TLS, value: true}]"), "error ray-tls", f"{W}.env", "mesh"),
-    ("workerStartRayCommands: ['RAY_USE_TLS=1 ray start --address=h:6379']", "error ray-tls", "workerStartRayCommands", "mesh"),
+    ("podDefaults: {env: {RAY_USE_TLS: 1}}", "error ray-tls", "podDefaults.env.RAY_USE_TLS", "in a Secret"),
+    ("{tls: true, podDefaults: {env: {RAY_TLS_CA_CERT: /a}}}", "error ray-tls", "podDefaults.env.RAY_TLS_CA_CERT", "Remove one"),
+    ("tls: 'true'", "error wrong-type", "tls", "true or false"),
+    ("tls: {days: 0}", "error bad-value", "tls.days", "0"),
+    ("tls: {existingSecrt: a}", "error misspelled-key", "tls.existingSecrt", "existingSecret"),
+    (worker("env: [{name: RAY_USE_TLS, value: true}]"), "error ray-tls", f"{W}.env", "podDefaults"),
+    ("workerStartRayCommands: ['RAY_USE_TLS=1 ray start --address=h:6379']", "error ray-tls", "workerStartRayCommands", "Move it to env"),
     (worker("rayStartParams: {object-store-memory: 1000}"), "error bad-flag", f"{W}.rayStartParams.object-store-memory", "at least"),
     (worker("rayStartParams: {node-manager-port: $PORT}"), "error bad-flag", f"{W}.rayStartParams.node-manager-port", "no shell"),
     ("workerStartRayCommands: ['ray start --address=h:6379 --object-store-memory 1G']", "error bad-flag", "workerStartRayCommands", "1000000000"),
@@ -118,6 +122,10 @@ FINDINGS = [
     (worker("pip: [numpy]"), "warning unknown-key", f"{W}.pip", "setupCommands"),
 ]
 SOUND = [
+    case("tls"),
+    "tls: true",
+    "tls: {}",
+    "{tls: {enabled: false}, podDefaults: {env: {RAY_TLS_CA_CERT: /a}}}",
     worker("env: {RAY_USE_TLS: 0}"),
     worker("maxWorkers: 0, rayStartParams: {num-cpus: 500m}"),
     worker("rayStartParams: {object-store-memory: 12000000000, plasma-directory: /big}"),

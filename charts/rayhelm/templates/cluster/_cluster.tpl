@@ -34,3 +34,12 @@
   {{- dict "service" (print (first .) "-ray-head") "port" $port | toJson -}}
 {{- end -}}
 {{- end -}}
+
+{{/* CLUSTER: not empty with `tls`, which an empty map turns on too. */}}
+{{- define "rayhelm.hasTls" -}}
+{{- if kindIs "map" .tls }}{{ if dig "enabled" true .tls }}true{{ end }}{{ else if .tls }}true{{ end -}}
+{{- end -}}
+
+{{- define "rayhelm.anyHasTls" -}}
+{{- range include "rayhelm.clusters" . | fromJson }}{{ include "rayhelm.hasTls" . }}{{ end -}}
+{{- end -}}

@@ -29,6 +29,12 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create]
+  {{- if and (include "rayhelm.anyHasTls" .) (not (include "rayhelm.servesRuns" .)) }}
+  # Certificates are renewed by making their Secrets anew.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [delete]
+  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

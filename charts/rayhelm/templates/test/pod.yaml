@@ -6,6 +6,7 @@
 {{- $serve := include "rayhelm.serveService" (list $name $cluster) | fromJson }}
 {{- $token := include "rayhelm.tokenSecret" (list $name $cluster) | fromJson }}
 {{- if $serve }}{{ $token = dict }}{{ end }}
+{{- $hasTls := and (not $serve) (include "rayhelm.hasTls" $cluster) }}
 {{- $port := (include "rayhelm.servicePorts" $cluster | fromJson).client | int }}
 ---
 # A bare pod that stays, because `helm test --logs` reads nothing else. The cleanup hook removes it.
@@ -52,20 +53,33 @@ spec:
         {{- if $token }}
         - {name: RAYHELM_TOKEN_FILE, value: /etc/rayhelm/token}
         {{- end }}
+        {{- if $hasTls }}
+        - {name: RAY_USE_TLS, value: "1"}
+        - {name: RAY_TLS_CA_CERT, value: /etc/rayhelm/ca.crt}
+        - {name: RAY_TLS_SERVER_CERT, value: /etc/rayhelm/tls.crt}
+        - {name: RAY_TLS_SERVER_KEY, value: /etc/rayhelm/tls.key}
+        {{- end }}
       resources:
         requests: {cpu: 50m, memory: 256Mi}
         limits: {cpu: "1", memory: 512Mi}
       terminationMessagePolicy: FallbackToLogsOnError
-      {{- with $token }}
+      {{- if or $token $hasTls }}
       volumeMounts:
-        - {name: token, mountPath: /etc/rayhelm, readOnly: true}
+        - {name: secrets, mountPath: /etc/rayhelm, readOnly: true}
   volumes:
-    - name: token
-      secret:
-        secretName: {{ .name | quote }}
-        optional: true
-        items:
-          - {key: {{ .key | quote }}, path: token}
+    - name: secrets
+      projected:
+        sources:
+          {{- with $token }}
+          - secret:
+              name: {{ .name | quote }}
+              optional: true
+              items:
+                - {key: {{ .key | quote }}, path: token}
+          {{- end }}
+          {{- if $hasTls }}
+          - secret: {name: {{ print $name "-ray-tls" | quote }}, optional: true}
+          {{- end }}
       {{- end }}
 {{- end }}
 {{- end }}

@@ -23,6 +23,7 @@ ON_REAL_RAY: dict[str, Measure] = {
     "footprint": real.footprint,
     "throughput": real.throughput,
     "reports": real.reports,
+    "tls": real.tls,
 }
 MEASURES: dict[str, Measure] = {
     **ON_REAL_RAY,

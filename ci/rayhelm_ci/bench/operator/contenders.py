@@ -142,6 +142,13 @@ class Ours(Contender):
         }
 
 
+class OursWithTls(Ours):
+    name = "rayhelm with tls"
+
+    def _values(self) -> Json:
+        return super()._values() | {"tls": True}
+
+
 class Floor(Contender):
     """It makes rayhelm's pods, with a plain `ray start`, at the moment that they are needed."""
 

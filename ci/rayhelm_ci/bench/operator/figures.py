@@ -56,6 +56,7 @@ def targets(growth: float) -> list[Target]:
         _against("submit-pod", PEER, 0.1),
         _against("submit-result", FLOOR, 1.15),
         _against("submit-result", PEER, 0.45),
+        _ratio(("submit-result", f"{OURS} with tls"), ("submit-result", OURS), 1.1, "with tls"),
         _against("install", PEER, 0.6),
         _against("head-killed", FLOOR, 1.2),
         _against("head-killed", PEER, 0.5),

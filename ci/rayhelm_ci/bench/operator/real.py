@@ -6,7 +6,7 @@ import time
 import psutil
 
 from rayhelm_ci.bench.operator import usage
-from rayhelm_ci.bench.operator.contenders import CLUSTER, Contender, Floor, Ours
+from rayhelm_ci.bench.operator.contenders import CLUSTER, Contender, Floor, Ours, OursWithTls
 from rayhelm_ci.bench.operator.driver import Driver
 from rayhelm_ci.bench.operator.lab import OUR_KINDS, Lab, in_turn, wait_until
 from rayhelm_ci.bench.operator.peer import Peer
@@ -46,6 +46,21 @@ def latency(lab: Lab) -> None:
                         floor.go_to_zero()
                     else:
                         each.close()
+
+
+def tls(lab: Lab) -> None:
+    """Submit from zero and a killed head, with and without TLS in turn."""
+    with Ours(lab) as plain, OursWithTls(lab) as encrypted:
+        drivers: dict[Contender, Driver] = {}
+        for each in (plain, encrypted):
+            each.install()
+            drivers[each] = each.connect()
+            _first_result(each, drivers[each])
+        for repeat in lab.repeats():
+            for contender in in_turn(list(drivers), repeat):
+                _submit_from_zero(contender, drivers[contender])
+                drivers[contender] = _recover(contender)
+                contender.go_to_zero()
 
 
 def _first_result(contender: Contender, driver: Driver) -> dict[str, float]:

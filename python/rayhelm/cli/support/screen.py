@@ -56,6 +56,9 @@ def _summary(status: Status) -> Iterator[str]:
     if status.head.pod:
         state = "ready" if status.head.ready else "not ready"
         yield f"Head: {status.head.pod}, {state}, restarts: {status.autoscaler_retries}"
+    if tls := status.tls:
+        renewal = f" The next head gets new ones, since {tls.renewal}." if tls.renewal else ""
+        yield f"TLS: the certificates hold until {tls.expires}.{renewal}"
     if status.ray_version:
         yield f"Versions: Ray {status.ray_version}, Python {status.python_version or 'unknown'}"
 

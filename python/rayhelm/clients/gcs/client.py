@@ -46,10 +46,17 @@ class _Registration(NamedTuple):
 class GcsClient:
     """Make it inside the event loop that will use it."""
 
-    def __init__(self, address: str, token: str | None, timeout: float = TIMEOUT_SECONDS) -> None:
+    def __init__(
+        self,
+        address: str,
+        token: str | None,
+        timeout: float = TIMEOUT_SECONDS,
+        identify: rpc.IdentitySource | None = None,
+    ) -> None:
         self.address = address
         self._token = token
-        self._gcs = rpc.Connection("GCS", address, token, timeout)
+        self._identify = identify
+        self._gcs = rpc.Connection("GCS", address, token, timeout, identify)
         self._reader = StateReader()
         self._report_version: int | None = None
         self._nodes = Listing(self._list_nodes)
@@ -101,7 +108,7 @@ class GcsClient:
             return Owned(0, 0)
         if not (address := await self._raylet_address(node_id)):
             return Owned(0, 0)
-        counted = await raylet.count_references(address, self._token)
+        counted = await raylet.count_references(address, self._token, self._identify)
         if not counted.actors:
             return counted
         return Owned(counted.objects, (await self._actor_owners.get())[node_id])
@@ -203,7 +210,7 @@ class GcsClient:
     async def jobs_on(self, node_id: str) -> Counter[str]:
         """The node's working processes by their job's id. Other drivers' have an empty one."""
         address = await self._raylet_address(node_id)
-        drivers = await raylet.jobs_at_work(address, self._token) if address else []
+        drivers = await raylet.jobs_at_work(address, self._token, self._identify) if address else []
         jobs = await self._submissions.get(suffices=lambda known: known.keys() >= set(drivers))
         return Counter(job for each in drivers if (job := jobs.get(each)) is not None)
 

@@ -8,6 +8,7 @@ from rayhelm.clients.gcs.errors import GcsError, RayletUnreachable
 
 TIMEOUT_SECONDS = 2.0
 _Stats = pb.CoreWorkerStats | pb.OldCoreWorkerStats
+_Identify = rpc.IdentitySource | None
 
 
 @dataclass(frozen=True)
@@ -21,24 +22,24 @@ class Owned:
         return bool(self.objects or self.actors)
 
 
-async def count_references(address: str, token: str | None) -> Owned:
+async def count_references(address: str, token: str | None, identify: _Identify) -> Owned:
     """Add up the workers' own counts, in which a dead actor stays while a handle to it does."""
-    workers = await _workers(address, token)
+    workers = await _workers(address, token, identify)
     return Owned(
         objects=sum(worker.num_owned_objects for worker in workers),
         actors=sum(worker.num_owned_actors for worker in workers),
     )
 
 
-async def jobs_at_work(address: str, token: str | None) -> list[bytes]:
+async def jobs_at_work(address: str, token: str | None, identify: _Identify) -> list[bytes]:
     """The driver's id for each process that runs a task or is an actor."""
-    workers = await _workers(address, token)
+    workers = await _workers(address, token, identify)
     # Ray's id for "none" has all bits set.
     return [x.job_id for x in workers if x.num_running_tasks or x.actor_id.strip(b"\xff")]
 
 
-async def _workers(address: str, token: str | None) -> list[_Stats]:
-    raylet = rpc.Connection("raylet", address, token, TIMEOUT_SECONDS)
+async def _workers(address: str, token: str | None, identify: _Identify) -> list[_Stats]:
+    raylet = rpc.Connection("raylet", address, token, TIMEOUT_SECONDS, identify)
     try:
         reply = await raylet.call(rpc.GET_NODE_STATS, pb.GetNodeStatsRequest())
     except GcsError as error:

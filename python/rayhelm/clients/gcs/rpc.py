@@ -1,7 +1,8 @@
 """Ray's gRPC methods, and a connection that calls them."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -57,18 +58,38 @@ _CHANNEL_OPTIONS = (
 )
 
 
+class Identity(NamedTuple):
+    """For TLS, in PEM."""
+
+    trusted: bytes
+    certificate: bytes
+    key: bytes
+
+
+IdentitySource = Callable[[], Awaitable[Identity]]
+
+
 class Connection:
     """A channel to one of Ray's servers. `server` is what errors call it."""
 
-    def __init__(self, server: str, address: str, token: str | None, timeout: float) -> None:
+    def __init__(
+        self,
+        server: str,
+        address: str,
+        token: str | None,
+        timeout: float,
+        identify: IdentitySource | None = None,
+    ) -> None:
+        self._address, self._identify = address, identify
         self.place = f"the {server} at {address}"
         self._timeout = timeout
         self._metadata = (("authorization", f"Bearer {token.strip()}"),) if token else ()
-        self._channel = grpc.aio.insecure_channel(address, options=_CHANNEL_OPTIONS)
+        self._channel: grpc.aio.Channel | None = None
+        self._is_closed = False
 
     async def call(self, method: Method[Request, Reply], request: Request) -> Reply:
         try:
-            send = self._channel.unary_unary(
+            send = (await self._open()).unary_unary(
                 f"/{method.service}/{method.name}",
                 request_serializer=method.request.SerializeToString,
                 response_deserializer=method.reply.FromString,
@@ -85,7 +106,19 @@ class Connection:
         return reply
 
     async def close(self) -> None:
-        await self._channel.close()
+        self._is_closed = True
+        if self._channel:
+            await self._channel.close()
+
+    async def _open(self) -> grpc.aio.Channel:
+        who = await self._identify() if self._identify and not self._channel else None
+        if self._is_closed:
+            raise grpc.aio.UsageError
+        if who and not self._channel:
+            credentials = grpc.ssl_channel_credentials(who.trusted, who.key, who.certificate)
+            self._channel = grpc.aio.secure_channel(self._address, credentials, _CHANNEL_OPTIONS)
+        self._channel = self._channel or grpc.aio.insecure_channel(self._address, _CHANNEL_OPTIONS)
+        return self._channel
 
     def _explain(self, name: str, error: grpc.aio.AioRpcError) -> GcsError:
         # Only the code is passed on where the server might echo the token.

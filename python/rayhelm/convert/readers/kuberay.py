@@ -20,9 +20,6 @@ from rayhelm.convert.readers.services import add_service_port, read_head_service
 from rayhelm.convert.start_commands import HEAD_KEY, WORKER_KEY
 
 _DEFAULT_IDLE_SECONDS = 60
-_NO_TLS = (
-    "Not carried: Ray's traffic is no longer encrypted. Use a service mesh: see `mesh.enabled`."
-)
 
 
 def read_kuberay_spec(
@@ -34,7 +31,7 @@ def read_kuberay_spec(
     spec.drop("rayVersion", "Left out: the image says which Ray it is.")
     spec.move("suspend", values)
     spec.section("tlsOptions").omit_defaults({"enabled": False})
-    spec.drop("tlsOptions", _NO_TLS)
+    spec.section("tlsOptions").move("enabled", values, "tls")
     _read_auth(spec.section("authOptions"), values)
     redis = spec.section("gcsFaultToleranceOptions")
     _read_redis(redis, values)

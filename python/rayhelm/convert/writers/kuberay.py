@@ -36,6 +36,10 @@ _CANNOT = {
     "storage": "KubeRay keeps no logs or folders: add a log shipper to its pods.",
     "downsize": "KubeRay has no such switch: it never replaces a worker by cheaper ones.",
 }
+_TLS = (
+    "KubeRay needs cert-manager and its feature gate RayClusterMTLS for this. It always makes an "
+    "authority of its own, and sets the certificates' lifetime."
+)
 _AFTER_THE_JOB = (
     "Each run of a job now gets a cluster of its own, which KubeRay deletes this long after it. "
     "No cluster stands for other work."
@@ -64,6 +68,10 @@ def write_kuberay(draft: Draft, *, for_jobs: bool = False) -> Json:
     spec["autoscalerOptions"] = {"idleTimeoutSeconds": _seconds(_idle_seconds(cluster))}
     if cluster.spec.upscaling_speed is not None and cluster.spec.upscaling_speed <= 1:
         spec["autoscalerOptions"]["upscalingMode"] = "Conservative"
+    if cluster.tls:
+        spec["tlsOptions"] = {"enabled": True}
+        values.note("tls", _TLS)
+        settings |= {} if cluster.spec.tls is True else values.picked(["tls"])
     if cluster.spec.suspend:
         spec["suspend"] = True
     head, head_kept = _group(draft, cluster, cluster.head, variables)

@@ -10,10 +10,12 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.clients.gcs import GcsClient, GcsError
 from rayhelm.clients.kube import PODS, SERVICES, ApiError
 from rayhelm.manifests import Owner
+from rayhelm.manifests.tls import head_names
 from rayhelm.operator.cluster.creation import Creator
 from rayhelm.operator.cluster.decide import Decision
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
 from rayhelm.operator.cluster.machines.deaths import DeathNotices
+from rayhelm.operator.cluster.observe import Retained
 from rayhelm.operator.cluster.patch import Patch
 from rayhelm.operator.cluster.pod_cache import PodCache
 from rayhelm.operator.cluster.removal.remover import Remover
@@ -26,7 +28,6 @@ from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.waiting import wait_at_most
 from rayhelm.operator.runtime.work_queue import Work, WorkQueue
 from rayhelm.operator.shared.connections import RayConnections
-from rayhelm.operator.shared.tokens import Tokens
 from rayhelm.operator.shared.writes import settled_as
 from rayhelm.state.faults import Fault
 from rayhelm.state.pod import Pod
@@ -41,14 +42,14 @@ _TURN_SECONDS, _STALLED_SECONDS = 5, 0.5
 
 class Applier:
     def __init__(
-        self, context: Context, cache: PodCache, tokens: Tokens, connections: RayConnections
+        self, context: Context, cache: PodCache, retained: Retained, connections: RayConnections
     ) -> None:
         self._context = context
-        self._tokens = tokens
+        self._tokens, self._certificates = retained.tokens, retained.certificates
         self._results = Results()
         self._creator = Creator(context, cache, lambda: self._results)
         self._remover = Remover(context, cache, lambda: self._results)
-        self._deaths = DeathNotices(context, connections, tokens)
+        self._deaths = DeathNotices(context, connections, retained.tokens)
         self._queues = [
             WorkQueue(at_once, context.way, self._on_end)
             for at_once in (CREATIONS_AT_ONCE, _REMOVALS_AT_ONCE, _PATCHES_AT_ONCE)
@@ -81,7 +82,8 @@ class Applier:
         with self._context.way.held() if is_small else nullcontext():
             if creations and not await self._token_still_holds(seen.cluster):
                 creations = []
-            patches = [*self._patch_work(decision.patches, gcs), *self._copy_work(decision, watch)]
+            patches = [*self._certificate_work(decision), *self._patch_work(decision.patches, gcs)]
+            patches += self._copy_work(decision, watch)
             removals += self._deaths.work(decision.dead, seen, gcs)
             await self._run(dict(zip(self._queues, (creations, removals, patches), strict=True)))
         if error := self._error:
@@ -123,7 +125,10 @@ class Applier:
     async def _keep_up(self, seen: Seen, upkeep: Upkeep) -> None:
         context, cluster = self._context, seen.cluster
         try:
-            if upkeep.create_secret:
+            if upkeep.create_secret and seen.certificates and seen.certificates.must_store:
+                owner, anew = seen.target.owner, seen.certificates.anew
+                await self._certificates.store(context.api, cluster, owner, anew, seen.now)
+            elif upkeep.create_secret:
                 is_known = self._tokens.current(cluster) is not None
                 now = context.env.now()
                 await self._tokens.create_secret(context.api, cluster, seen.target.owner, now)
@@ -172,6 +177,21 @@ class Applier:
         # It only guards against a rare loss, and a quota on Secrets must stop nothing else.
         with suppress(ApiError):
             await self._tokens.copy(self._context.api, owner, head, token, self._context.env.now())
+
+    def _certificate_work(self, decision: Decision) -> Iterator[Work]:
+        seen = decision.seen
+        for pod in seen.pods if seen.certificates and seen.certificates.expires else ():
+            is_due = seen.now >= decision.retries[pod.name].patch_at
+            if pod.uncertified and pod.is_live and is_due and pod.name not in self._patching:
+                yield partial(self._certify, pod, seen)
+
+    async def _certify(self, pod: Pod, seen: Seen) -> None:
+        hosts = list(pod.uncertified)
+        if pod.is_head:
+            hosts += head_names(seen.cluster, self._context.api.namespace)
+            hosts += seen.service["spec"].get("clusterIPs", []) if seen.service else ()
+        note = {labels.CERTIFICATE: self._certificates.certify(hosts)}
+        await self._patch(Patch(pod, {"annotations": note}), None)
 
     def _patch_work(self, patches: Sequence[Patch], gcs: GcsClient | None) -> Iterator[Work]:
         for patch in patches:

@@ -107,7 +107,7 @@ class ClusterReconciler:
             controller.karpenter,
             lambda: f"{context.api.namespace}/{self.name}" in controller.queues,
         )
-        self._applier = Applier(context, cache, retained.tokens, connections)
+        self._applier = Applier(context, cache, retained, connections)
         self._reporter = Reporter(context)
         self._guard = OpenRayGuard(context, controller.policies)
         status = self._reporter.status
@@ -117,6 +117,7 @@ class ClusterReconciler:
         if any(each.reason == "DashboardDown" for each in status.conditions):
             retained.head_with_dashboard = status.head.pod
         retained.tokens.expire()
+        retained.certificates.expire()
         controller.served += 1
 
     async def reconcile(self) -> float:

@@ -12,6 +12,7 @@ from rayhelm.clients.gcs import GcsError, RayNode, RayNodeStatus
 from rayhelm.clients.kube import PODS, SERVICES, ApiError, Json
 from rayhelm.manifests.head import noted_cluster
 from rayhelm.operator.cluster.activity_watch import ActivityWatch
+from rayhelm.operator.cluster.certificate_keeper import CertificateKeeper
 from rayhelm.operator.cluster.head.builds_watch import BuildsWatch
 from rayhelm.operator.cluster.head.dashboard_watch import DashboardWatch
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
@@ -25,6 +26,7 @@ from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.head_token import HeadToken
+from rayhelm.operator.shared.identity import identity_source
 from rayhelm.operator.shared.pod_secrets import PodSecrets
 from rayhelm.operator.shared.probes import Probes
 from rayhelm.operator.shared.tokens import Reading, Tokens
@@ -42,6 +44,7 @@ class Retained:
     """What is kept of a cluster from one term to the next."""
 
     tokens: Tokens = field(default_factory=Tokens)
+    certificates: CertificateKeeper = field(default_factory=CertificateKeeper)
     head_with_dashboard: str | None = None
 
 
@@ -98,6 +101,8 @@ class Observer:
         target = self._target_of(cluster, head, misfits)
         reading = await self._read_token(target.cluster, head)
         obstacle = reading.fault if reading else None
+        has_pods, keeper = self._has_ray_pods(), self.retained.certificates
+        certificates = await keeper.look(context.api, target.cluster, has_pods, context.env.now())
         service = await self._service(target.service)
         hosts_service = target.hosts_service and await self._service(target.hosts_service)
         watch = self._watch_head(head, target.cluster)
@@ -114,6 +119,7 @@ class Observer:
         is_lost = bool(down_since and context.env.now() - down_since > _DASHBOARD_LOST_SECONDS)
         await self._ask_why_nodes_died()
         must_go = target.head_is_outdated or token_changed or is_lost
+        must_go |= bool(certificates and certificates.renewal)
         activity: Activity | Unknown = UNKNOWN
         if head and watch:
             activity = await self._activity.look(target.cluster, head, watch, head_must_go=must_go)
@@ -126,7 +132,8 @@ class Observer:
         is_unlearnt = any(
             pod.secrets and pod.ended.message not in quoted for pod in pods if pod.ended
         )
-        if is_unlearnt or _identity(live_head(pods)) != _identity(head):
+        has_changed = certificates is not None and has_pods != self._has_ray_pods()
+        if is_unlearnt or has_changed or _identity(live_head(pods)) != _identity(head):
             context.wake()
             return None
         wakers = [pod for pod in pods if pod.is_waker]
@@ -145,11 +152,14 @@ class Observer:
             kills=watch.kills if watch else {},
             token_is_lost=token_is_lost,
             token_changed=token_changed,
-            obstacle=obstacle,
+            obstacle=obstacle or (certificates and certificates.fault),
+            certificates=certificates,
             recorded_session=self.recorded_session() if cluster.has_redis else "",
             generation=generation,
             invalid=invalid,
-            lacks_secret=bool(reading and reading.is_lacking),
+            lacks_secret=bool(
+                (reading and reading.is_lacking) or (certificates and certificates.must_store)
+            ),
             service=service,
             hosts_service=hosts_service,
             image_checks=[pod for pod in pods if pod.is_image_check],
@@ -197,6 +207,9 @@ class Observer:
 
     def _pods(self) -> list[Pod]:
         return self.cache.pods(self.context.owned(OWN_PODS))
+
+    def _has_ray_pods(self) -> bool:
+        return any(pod.runs_ray and pod.is_live for pod in self._pods())
 
     def _target_of(self, cluster: Cluster, head: Pod | None, misfits: Set[str]) -> Target:
         owner = owner_of(self.context.resource)
@@ -256,7 +269,8 @@ class Observer:
         if is_known and (watch is None or watch.has_crashed or watch.token != token):
             if watch:
                 watch.stop()
-            client = self.connections.gcs(head.ip, cluster.ports.gcs, token)
+            identify = identity_source(context, cluster)
+            client = self.connections.gcs(head.ip, cluster.ports.gcs, token, identify)
             self.watch = HeadWatch(context, client, token, self.poll_interval)
         return self.watch
 

@@ -21,6 +21,19 @@ _ALIVE = (RayNodeStatus.IDLE, RayNodeStatus.RUNNING)
 
 
 @dataclass(frozen=True)
+class Certificates:
+    """Of a cluster with `tls`."""
+
+    expires: float | None = None
+    renewal: str | None = None
+    """Why the next head is to have new ones."""
+    must_store: bool = False
+    anew: bool = False
+    warning: Fault | None = None
+    fault: Fault | None = None
+
+
+@dataclass(frozen=True)
 class Seen:
     now: float
     target: Target
@@ -69,7 +82,8 @@ class Seen:
 
     lacks_secret: bool = False
     obstacle: Fault | None = None
-    """Why the token cannot be had."""
+    """Why the token or a certificate cannot be had."""
+    certificates: Certificates | None = None
     token_changed: bool = False
     """The head's token is no longer the Secret's."""
     token_is_lost: bool = False
@@ -132,7 +146,13 @@ class Seen:
 
     @property
     def head_is_outdated(self) -> bool:
-        return self.target.head_is_outdated or self.token_changed
+        return self.target.head_is_outdated or self.token_changed or self.renews_certificates
+
+    @property
+    def renews_certificates(self) -> bool:
+        """Not while a head starts: beside workers that outlived the last, it has the old ones."""
+        is_due = self.certificates and self.certificates.renewal
+        return bool(is_due and self.head and self.head.came_up)
 
     @property
     def head_must_go(self) -> bool:

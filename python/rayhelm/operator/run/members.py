@@ -13,6 +13,7 @@ from rayhelm.operator.run.jobs_watch import JobsWatch
 from rayhelm.operator.runtime.controller import LoopContext
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.head_token import HeadGcs, HeadToken
+from rayhelm.operator.shared.identity import identity_source
 from rayhelm.operator.shared.tokens import Tokens
 from rayhelm.state.pod import Pod, read_pod
 from rayhelm.state.spec import Spec
@@ -57,7 +58,8 @@ class MemberLink:
         self.tokens.hide_from(self.context.redactor)
         if self.watch is None:
             token, ports = HeadToken(partial(self.tokens.candidates, source)), running.ports
-            connect = partial(self.connections.gcs, head.ip, ports.gcs)
+            identify = identity_source(self.context, running)
+            connect = partial(self.connections.gcs, head.ip, ports.gcs, identify=identify)
             dashboard = self.connections.dashboard(head.ip, ports.dashboard, token)
             self.watch = JobsWatch(self.context, head, HeadGcs(connect, token), dashboard)
 

@@ -7,6 +7,7 @@ from functools import partial
 from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.clients.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES, Json, annotations
+from rayhelm.manifests.head import noted_cluster
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
 from rayhelm.operator.service.code import Code, CodeStore
@@ -17,6 +18,7 @@ from rayhelm.operator.service.serve_watch import ServeWatch
 from rayhelm.operator.shared.builds import recorded_builds
 from rayhelm.operator.shared.connections import RayConnections
 from rayhelm.operator.shared.head_token import HeadGcs, HeadToken
+from rayhelm.operator.shared.identity import identity_source
 from rayhelm.operator.shared.pod_secrets import PodSecrets
 from rayhelm.operator.shared.probes import Probes
 from rayhelm.operator.shared.tokens import Source, Tokens
@@ -174,7 +176,10 @@ class Observer:
             if not counts_jobs:
                 link.stop_counting_jobs()
             elif link.jobs is None:
-                connect = partial(self._connections.gcs, head.ip, ports.gcs)
+                identify = identity_source(
+                    self._context, noted_cluster(member.name, head.head_spec)
+                )
+                connect = partial(self._connections.gcs, head.ip, ports.gcs, identify=identify)
                 link.jobs = JobWatch(self._context, HeadGcs(connect, link.token))
             self.links[member.name] = link
         for link in before.values():

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from rayhelm.clients.dashboard import Dashboard
 from rayhelm.clients.gcs.client import GcsClient
+from rayhelm.clients.gcs.rpc import IdentitySource
 
 _CONNECT_SECONDS = 5
 # Linux sends a connection's first packet three times within this.
@@ -17,8 +18,10 @@ _KEEPALIVE_SECONDS = 30
 class RayConnections:
     """A simulation supplies its own."""
 
-    def gcs(self, host: str, port: int, token: str | None) -> GcsClient:
-        return GcsClient(_address(host, port), token)
+    def gcs(
+        self, host: str, port: int, token: str | None, identify: IdentitySource | None
+    ) -> GcsClient:
+        return GcsClient(_address(host, port), token, identify=identify)
 
     def dashboard(self, host: str, port: int, token: Callable[[], str | None]) -> Dashboard:
         return Dashboard(f"http://{_address(host, port)}", token)

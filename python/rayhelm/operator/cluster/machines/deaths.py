@@ -11,6 +11,7 @@ from rayhelm.operator.cluster.seen import Seen, nodes_by_pod
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.work_queue import Work
 from rayhelm.operator.shared.connections import RayConnections
+from rayhelm.operator.shared.identity import identity_source
 from rayhelm.operator.shared.tokens import Tokens
 from rayhelm.state.pod import Pod
 
@@ -41,8 +42,9 @@ class DeathNotices:
             await gcs.declare_dead(node, _WHY)
 
     async def _tell_its_own_gcs(self, head: Pod, seen: Seen) -> None:
+        identify = identity_source(self.context, seen.cluster)
         for token in self.tokens.candidates(seen.cluster.token_secret) or [None]:
-            gcs = self.connections.gcs(head.ip, seen.cluster.ports.gcs, token)
+            gcs = self.connections.gcs(head.ip, seen.cluster.ports.gcs, token, identify)
             try:
                 with suppress(GcsError):
                     if node := nodes_by_pod(await gcs.state()).get(head.name):

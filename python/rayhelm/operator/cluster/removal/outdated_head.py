@@ -23,6 +23,7 @@ def candidates(facts: Facts) -> Iterator[Candidate]:
         yield Removal(head, OVERDUE, "upgrade.deadlineMinutes has passed")
     elif replacement.stage is Stage.EMPTY and (node := facts.drainable(head)):
         cause = "its token changed" if seen.token_changed else "its dashboard is gone"
+        cause = "its certificates are to be renewed" if seen.renews_certificates else cause
         cause = "its spec changed" if seen.target.head_is_outdated else cause
         # Ray drains a head under a connected driver, and takes no heed of its workers.
         yield Removal(

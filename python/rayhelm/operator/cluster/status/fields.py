@@ -8,6 +8,7 @@ from rayhelm.api.times import timestamp
 from rayhelm.operator.cluster.decide import Decision, Memory
 from rayhelm.operator.cluster.head.lifecycle import HeadMemory
 from rayhelm.operator.cluster.health import Failure
+from rayhelm.operator.cluster.seen import Certificates
 from rayhelm.operator.cluster.status.census import Census
 from rayhelm.operator.cluster.status.packages import packages_status
 from rayhelm.operator.cluster.status.summary import Summary, summary_of
@@ -75,6 +76,7 @@ def status_of(
             else api.Sleep(kept_awake_by=entrance.kept_awake_by, waker=entrance.waker),
             "ports": cluster.ports,
             "packages": packages_status(decision, memory),
+            "tls": _tls(seen.certificates),
             "workers": workers,
             "cost": round(sum(t.cost * (t.ready + t.starting + t.draining) for t in types), 4),
             "pod_types": types,
@@ -156,6 +158,12 @@ def _minimums(decision: Decision, census: Census) -> tuple[bool, str, str]:
     if is_short:
         return False, "WorkersStarting", "Workers are on their way."
     return True, "MinimumMet", ""
+
+
+def _tls(found: Certificates | None) -> api.TlsStatus | None:
+    if found is None or found.expires is None:
+        return None
+    return api.TlsStatus(expires=timestamp(found.expires), renewal=found.renewal)
 
 
 def _fault_text(fault: Fault | None) -> str | None:
