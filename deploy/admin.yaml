@@ -549,6 +549,9 @@ spec:
                       no token, and give it no default NetworkPolicy. Whoever reaches it can run code
                       in it.
                     type: boolean
+              tls:
+                description: 'Encrypt Ray''s own traffic, with both ends verified: `true`, or a map.'
+                x-kubernetes-preserve-unknown-fields: true
               restricted:
                 description: Make Ray pods meet Pod Security `restricted` and run under any UID.
                 type: boolean
@@ -946,6 +949,15 @@ spec:
                           type: array
                           items:
                             type: string
+              tls:
+                description: With `tls`.
+                type: object
+                properties:
+                  expires:
+                    type: string
+                  renewal:
+                    description: Why the certificates are to be made anew, which takes a new head.
+                    type: string
               workers:
                 type: object
                 properties:
@@ -1539,6 +1551,9 @@ spec:
                       no token, and give it no default NetworkPolicy. Whoever reaches it can run code
                       in it.
                     type: boolean
+              tls:
+                description: 'Encrypt Ray''s own traffic, with both ends verified: `true`, or a map.'
+                x-kubernetes-preserve-unknown-fields: true
               restricted:
                 description: Make Ray pods meet Pod Security `restricted` and run under any UID.
                 type: boolean
@@ -1954,6 +1969,15 @@ spec:
                           type: array
                           items:
                             type: string
+              tls:
+                description: With `tls`.
+                type: object
+                properties:
+                  expires:
+                    type: string
+                  renewal:
+                    description: Why the certificates are to be made anew, which takes a new head.
+                    type: string
               workers:
                 type: object
                 properties:

@@ -88,7 +88,7 @@ def test_no_object_passes_200_kb_and_each_pod_gets_its_whole_program(tmp_path, f
         # `this` is a module of Python's own, so the launcher only unpacks.
         run(sys.executable, root / "opt/rayhelm/launch.py", "this", env={"TMPDIR": str(root)})
         program = {"job": "jobs"}.get(name := pod["containers"][0]["name"], name)
-        with tarfile.open(chart / FOLDER / f"{program}.tar.xz") as files:
+        with tarfile.open(chart / FOLDER / f"{program}.tar.bz2") as files:
             for entry in files:
                 unpacked = root / "rayhelm-code" / entry.name
                 assert unpacked.read_bytes() == files.extractfile(entry).read()
@@ -106,7 +106,7 @@ def test_a_job_of_an_earlier_version_finds_its_code_where_it_looks(tmp_path):
     objects = render(ONE_JOB, chart=grown_chart(tmp_path, 1.5), carried=True)
     code = of_kind(objects, "ConfigMap")["demo-ray-jobs-code"]
     assert (list(code["data"]), list(code["binaryData"])) == (["launch.py"], ["code.tar.xz"])
-    whole = (tmp_path / "rayhelm" / FOLDER / "jobs.tar.xz").read_bytes()
+    whole = (tmp_path / "rayhelm" / FOLDER / "jobs.tar.bz2").read_bytes()
     assert base64.b64decode(code["binaryData"]["code.tar.xz"]) == whole
 
 
@@ -133,7 +133,7 @@ def test_pods_on_the_stock_image_can_enter_its_home(given, expected):
     assert [pod["securityContext"]["supplementalGroups"] for _, pod in pods] == [expected] * 3
 
 
-@pytest.mark.parametrize("file", ["operator.tar.xz", "launch.py"])
+@pytest.mark.parametrize("file", ["operator.tar.bz2", "launch.py"])
 def test_new_code_changes_the_operators_pod_and_no_other_that_lasts(tmp_path, file):
     chart = shutil.copytree(CHART, tmp_path / "rayhelm")
     with (chart / FOLDER / file).open("ab") as changed:

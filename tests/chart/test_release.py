@@ -98,7 +98,7 @@ def test_the_folder_has_the_two_packages_and_their_checksums(built):
 def test_the_chart_package_has_its_readme_and_code_but_no_test_and_no_ignored_file(built):
     with tarfile.open(built / PACKAGE) as package:
         names = {name.removeprefix("rayhelm/") for name in package.getnames()}
-    assert {"README.md", "charts/rayhelm-code/files/operator.tar.xz"} <= names
+    assert {"README.md", "charts/rayhelm-code/files/operator.tar.bz2"} <= names
     assert [name for name in names if name.startswith(("tests/", "notes."))] == []
 
 

@@ -60,7 +60,7 @@ def with_new_code(folder):
     for program in ("operator", "preflight"):
         files = programs()[program] | {"more": noise(140_000)}
         files["rayhelm/__init__.py"] += b"EDITION = 'second'\n"
-        (chart / FOLDER / f"{program}.tar.xz").write_bytes(archive(files))
+        (chart / FOLDER / f"{program}.tar.bz2").write_bytes(archive(files))
     return chart
 
 

@@ -65,7 +65,7 @@ def grown_chart(folder, factor):
     """The chart with each archive that many times as large. What is added does not compress."""
     chart = shutil.copytree(CHART, folder / "rayhelm")
     for seed, (name, files) in enumerate(programs().items()):
-        path = chart / FOLDER / f"{name}.tar.xz"
+        path = chart / FOLDER / f"{name}.tar.bz2"
         more = noise(int((factor - 1) * path.stat().st_size), seed)
         path.write_bytes(archive(files | {"more": more}))
     return chart

@@ -414,6 +414,9 @@ spec:
                       no token, and give it no default NetworkPolicy. Whoever reaches it can run code
                       in it.
                     type: boolean
+              tls:
+                description: 'Encrypt Ray''s own traffic, with both ends verified: `true`, or a map.'
+                x-kubernetes-preserve-unknown-fields: true
               restricted:
                 description: Make Ray pods meet Pod Security `restricted` and run under any UID.
                 type: boolean
@@ -811,6 +814,15 @@ spec:
                           type: array
                           items:
                             type: string
+              tls:
+                description: With `tls`.
+                type: object
+                properties:
+                  expires:
+                    type: string
+                  renewal:
+                    description: Why the certificates are to be made anew, which takes a new head.
+                    type: string
               workers:
                 type: object
                 properties:

@@ -40,7 +40,7 @@ cut into parts, each with a ConfigMap and a folder of its own, and launch.py joi
       {{- if not .suffix }}
       - {key: launch.py, path: launch.py}
       {{- end }}
-      - {key: {{ .key }}, path: code.tar.xz}
+      - {key: {{ .key }}, path: {{ .path }}}
 {{- end }}
 {{- end -}}
 
@@ -82,7 +82,8 @@ Client-side apply repeats an object in an annotation of at most 256 KiB, so a pa
 characters, which is a whole number of bytes. Its key holds a digest of all the code. New code then
 makes a new pod, which cannot start on a kubelet's old copy of any part.
 
-The pod of a Job that exists cannot change. So the jobs' archive stays whole, under one key.
+The pod of a Job that exists cannot change. So the jobs' archive stays whole, under the one
+name that such pods have, though it is compressed as the others are.
 */}}
 {{- define "rayhelm.codeParts" -}}
 {{- $ := first . -}}
@@ -90,14 +91,14 @@ The pod of a Job that exists cannot change. So the jobs' archive stays whole, un
 {{- $parts := list -}}
 {{- if not (include "rayhelm.carriesCode" $) -}}
 {{- else if eq $program "jobs" -}}
-  {{- $parts = list (dict "suffix" "" "key" "code.tar.xz" "start" 0 "end" -1) -}}
+  {{- $parts = list (dict "suffix" "" "key" "code.tar.xz" "path" "code.tar.xz" "start" 0 "end" -1) -}}
 {{- else -}}
   {{- $length := 176000 -}}
   {{- $archive := include "rayhelm.codeArchive" . -}}
   {{- $digest := print (include "rayhelm.codeFile" (list $ "launch.py")) $archive | sha256sum | trunc 12 -}}
   {{- range $index, $start := untilStep 0 (len $archive) $length -}}
     {{- $suffix := ternary "" (printf "-%d" (add1 $index)) (eq $index 0) -}}
-    {{- $parts = append $parts (dict "suffix" $suffix "key" (printf "code-%s.tar.xz" $digest) "start" $start "end" (add $start $length)) -}}
+    {{- $parts = append $parts (dict "suffix" $suffix "key" (printf "code-%s.tar.bz2" $digest) "path" "code.tar.bz2" "start" $start "end" (add $start $length)) -}}
   {{- end -}}
 {{- end -}}
 {{- range $parts -}}
@@ -108,7 +109,7 @@ The pod of a Job that exists cannot change. So the jobs' archive stays whole, un
 
 {{/* (list $ PROGRAM): its archive in base64. */}}
 {{- define "rayhelm.codeArchive" -}}
-{{- include "rayhelm.codeFile" (list (first .) (print (last .) ".tar.xz")) | b64enc -}}
+{{- include "rayhelm.codeFile" (list (first .) (print (last .) ".tar.bz2")) | b64enc -}}
 {{- end -}}
 
 {{/* (list $ NAME) */}}

@@ -19,8 +19,8 @@ def chart_sizes(chart: Path) -> dict[str, int]:
         if path.is_file() and path.relative_to(chart).parts[0] not in _NOT_STORED
     )
     sizes = {"chart": _rounded_up(sum(path.stat().st_size for path in stored), 10_000)}
-    for path in sorted((chart / FOLDER).glob("*.tar.xz")):
-        sizes[path.name.removesuffix(".tar.xz")] = _rounded_up(path.stat().st_size, 2_000)
+    for path in sorted((chart / FOLDER).glob("*.tar.bz2")):
+        sizes[path.name.removesuffix(".tar.bz2")] = _rounded_up(path.stat().st_size, 2_000)
     return sizes
 
 

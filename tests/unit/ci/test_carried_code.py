@@ -1,8 +1,8 @@
 """Which files the chart carries, in what form, and how a pod runs them."""
 
 import ast
+import bz2
 import io
-import lzma
 import os
 import sys
 import tarfile
@@ -17,7 +17,7 @@ from rayhelm_ci.generate.sources import Sources
 from support.release import CHART, ROOT
 from support.shell import run
 
-ARCHIVES = sorted((CHART / FOLDER).glob("*.tar.xz"))
+ARCHIVES = sorted((CHART / FOLDER).glob("*.tar.bz2"))
 NOT_IN_THE_STOCK_IMAGE = ["kubernetes", "websocket", "socks"]
 AWKWARD = '''"""A module."""
 é = "# no comment"  # é
@@ -50,7 +50,7 @@ def files_of(path):
 def launch(folder, packed, *arguments, without=()):
     """Runs the launcher as a pod does, in an image that lacks some packages."""
     (folder / "launch.py").write_bytes((CHART / FOLDER / "launch.py").read_bytes())
-    (folder / "code.tar.xz").write_bytes(packed)
+    (folder / "code.tar.bz2").write_bytes(packed)
     hide = f"import sys; sys.modules.update(dict.fromkeys({list(without)}))"
     site = write(folder / "site", {"sitecustomize.py": hide})
     env = {"PATH": os.environ["PATH"], "TMPDIR": str(folder), "PYTHONPATH": str(site)}
@@ -115,7 +115,7 @@ def test_no_pod_gets_the_command_line_and_no_hook_gets_the_operator():
     for path in ARCHIVES:
         parts = {Path(name).with_suffix("").parts[1] for name in files_of(path)}
         assert "convert" not in parts
-        assert ("operator" in parts) == (path.name == "operator.tar.xz")
+        assert ("operator" in parts) == (path.name == "operator.tar.bz2")
         assert "rayhelm/clients/kube/forward.py" not in files_of(path)
 
 
@@ -150,7 +150,7 @@ def test_an_archive_does_not_depend_on_the_checkout(tmp_path):
 def test_an_archive_is_stale_by_its_files_and_not_by_its_compressor(tmp_path):
     fresh = archive({"a.py": b"new"})
     present = {
-        "recompressed": lzma.compress(lzma.decompress(fresh), preset=0),
+        "recompressed": bz2.compress(bz2.decompress(fresh), 1),
         "old": archive({"a.py": b"old"}),
         "cut": fresh[:-20],
         "unwanted": fresh,
@@ -181,7 +181,7 @@ for name in {modules}:
 
 @pytest.mark.parametrize("package", ["grpc", "pydantic", "prometheus_client"])
 def test_a_missing_package_is_one_line_that_names_the_way_out(tmp_path, package):
-    packed = (CHART / FOLDER / "operator.tar.xz").read_bytes()
+    packed = (CHART / FOLDER / "operator.tar.bz2").read_bytes()
     done = launch(tmp_path, packed, "rayhelm", "operator", "--help", without=[package])
     [line] = done.stderr.splitlines()
     assert done.returncode == 1

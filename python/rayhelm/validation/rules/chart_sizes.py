@@ -4,6 +4,6 @@ SIZES = {
     "chart": 300_000,
     "cleanup": 16_000,
     "jobs": 12_000,
-    "operator": 258_000,
-    "preflight": 104_000,
+    "operator": 254_000,
+    "preflight": 100_000,
 }

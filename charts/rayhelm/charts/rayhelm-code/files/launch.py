@@ -30,14 +30,14 @@ def _joined_archive(folder: Path) -> bytes:
 
     further = (Path(f"{folder}-{number}") for number in itertools.count(2))
     folders = [folder, *itertools.takewhile(Path.exists, further)]
-    return b"".join((each / "code.tar.xz").read_bytes() for each in folders)
+    return b"".join(next(each.glob("code.tar.*")).read_bytes() for each in folders)
 
 
 def _unpack(archive: bytes) -> str:
     folder = Path(tempfile.gettempdir(), "rayhelm-code")
 
     shutil.rmtree(folder, ignore_errors=True)
-    with tarfile.open(fileobj=io.BytesIO(archive), mode="r:xz") as files:
+    with tarfile.open(fileobj=io.BytesIO(archive), mode="r:bz2") as files:
         files.extraction_filter = getattr(tarfile, "data_filter", None)
         files.extractall(folder)
     return str(folder)
