@@ -7,10 +7,7 @@ from rayhelm.api.run import RunStatus
 from rayhelm.sdk.diff.live import Live
 from rayhelm.sdk.diff.report import Work
 from rayhelm.sdk.records import id_of
-from rayhelm.sdk.survey import work_of
-
-# How `work_of` begins its phrases.
-_JOB, _ACTOR, _UNKNOWN = "the job ", "the actor ", "whatever runs there. "
+from rayhelm.sdk.survey import ACTOR, JOB, UNKNOWN, work_of
 
 
 def work_on(live: Live, clusters: Sequence[Json], *, with_actors: bool = True) -> list[Work]:
@@ -20,15 +17,16 @@ def work_on(live: Live, clusters: Sequence[Json], *, with_actors: bool = True) -
     for record in live.unfinished_runs():
         attempt = RunStatus.model_validate(record.get("status", {})).open_attempt
         if attempt and attempt.cluster in names:
-            recorded[_JOB + attempt.id] = Work(
+            recorded[JOB + attempt.id] = Work(
                 what=f"the run {id_of(record)}",
                 run=record["metadata"]["name"],
                 timeout_minutes=record["spec"].get("timeoutMinutes"),
             )
     others = []
-    for phrase in (each for cluster in clusters for each in work_of(live.target, cluster)):
-        if phrase.startswith(_UNKNOWN):
-            live.could_not_check("work that has no RayRun", phrase.removeprefix(_UNKNOWN))
-        elif phrase not in recorded and (with_actors or not phrase.startswith(_ACTOR)):
+    started = [x for x in clusters if any(pod.started for pod in live.pods(x) or ())]
+    for phrase in (each for cluster in started for each in work_of(live.target, cluster)):
+        if phrase.startswith(UNKNOWN):
+            live.could_not_check("work that has no RayRun", phrase.removeprefix(UNKNOWN))
+        elif phrase not in recorded and (with_actors or not phrase.startswith(ACTOR)):
             others.append(Work(what=phrase))
     return [*recorded.values(), *others]
