@@ -15,6 +15,7 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from rayhelm.api.tls import ClientFiles
 from rayhelm.errors import InvalidInput
@@ -23,7 +24,7 @@ _PEM = serialization.Encoding.PEM
 # A node's clock may be behind the operator's.
 _SKEW_SECONDS = 3600
 _CLIENT_SECONDS = 10 * 365 * 86400
-_BOTH_ENDS = [x509.ExtendedKeyUsageOID.SERVER_AUTH, x509.ExtendedKeyUsageOID.CLIENT_AUTH]
+_BOTH_ENDS = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
 # As cert-manager stores an authority, and as Ray's guide does.
 _PAIRS = (("tls.crt", "tls.key"), ("ca.crt", "ca.key"))
 

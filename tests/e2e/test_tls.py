@@ -6,12 +6,16 @@ import time
 import pytest
 import yaml
 
+from rayhelm_ci.bench.serve.load import CODE, WITH_CODE, config
 from support.authorities import authority_secret
+from support.faults import COUNT, QUICK_HEAD, wait_new_head
 from support.images import image
 from support.jobs import SMALL_PODS, rayhelm
 from support.pods import name_of
+from support.redis_server import RedisServer
 from support.release import CASES
 from support.script import CONNECT
+from support.serving import PATIENT_SERVE, Load, RayService
 from support.shell import TIMEOUT, run, wait_until
 
 TYPES = {"rayHeadType": {"rayResources": {"CPU": 0}}, "cpu": {"maxWorkers": 2}}
@@ -188,3 +192,39 @@ def test_an_old_ray_with_a_start_of_its_own(namespace):
     cluster = namespace.install(VALUES, values).cluster.wait_ready()
     assert not shows_an_argument(cluster)
     cluster.wait_workers(0)
+
+
+@pytest.mark.long
+def test_with_redis_a_worker_finds_the_next_head_through_its_service(namespace):
+    values = QUICK_HEAD, RedisServer(namespace).values(), {"tls": True}
+    cluster = namespace.install(*values, flags=["--no-hooks"]).cluster.wait_ready()
+    assert cluster.run(COUNT, in_head=True) == 1
+    head = cluster.head()
+
+    namespace.kubectl("delete", "pod", name_of(head), "--wait=false")
+    wait_new_head(cluster, head)
+
+    assert cluster.wait_ready().run(COUNT, in_head=True) == 2
+
+
+@pytest.mark.long
+@pytest.mark.alone
+def test_a_service_is_renewed_and_loses_no_request(namespace):
+    namespace.apply(CODE, authority_secret("ours", time.time()))
+    values = {
+        "tls": {"existingSecret": "ours"},
+        "podDefaults": {"podConfig": WITH_CODE, "env": PATIENT_SERVE},
+        "podTypes": {"rayHeadType": {"memory": "4Gi"}, "cpu": {"memory": "2Gi"}},
+        "serve": {"config": config(), "drainSeconds": 10},
+    }
+    service = RayService(namespace, namespace.install(VALUES, values, flags=["--wait"]).name)
+    old = service.wait_settled()
+    wait_until(lambda: service.in_service() == [*map(name_of, service.pods("worker"))], "a worker")
+    load = Load(service)
+
+    namespace.apply(authority_secret("ours", time.time()))
+    wait_until(lambda: len(service.clusters()) == 2, "a second cluster")
+
+    assert service.wait_settled() != old
+    requests = load.take()
+    assert ([x for x in requests if x.error], len({x.answer for x in requests})) == ([], 2)

@@ -128,7 +128,7 @@ class Cluster:
     @property
     def tls_authority(self) -> str | None:
         """The user's Secret, or else a word that no Secret can be named."""
-        return self.tls and (self.tls.existing_secret or "Ours")
+        return (self.tls.existing_secret or "Ours") if self.tls else None
 
     @property
     def has_redis(self) -> bool:

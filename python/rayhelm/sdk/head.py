@@ -158,7 +158,7 @@ class Head:
 
         note = annotations(pod).get(labels.HEAD_SPEC, "")
         running = noted_cluster(label(pod, labels.CLUSTER), note)
-        if (files := running and tls.client_files(running)) is None:
+        if (files := tls.client_files(running) if running else None) is None:
             return None
         secrets = {
             x: files_in(target.kube.get(SECRETS, target.namespace, x)) for x in files.secrets

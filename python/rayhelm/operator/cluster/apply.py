@@ -125,7 +125,7 @@ class Applier:
     async def _keep_up(self, seen: Seen, upkeep: Upkeep) -> None:
         context, cluster = self._context, seen.cluster
         try:
-            if upkeep.create_secret and seen.certificates and seen.certificates.must_store:
+            if upkeep.create_secret and seen.certificates.must_store:
                 owner, anew = seen.target.owner, seen.certificates.anew
                 await self._certificates.store(context.api, cluster, owner, anew, seen.now)
             elif upkeep.create_secret:
@@ -180,7 +180,7 @@ class Applier:
 
     def _certificate_work(self, decision: Decision) -> Iterator[Work]:
         seen = decision.seen
-        for pod in seen.pods if seen.certificates and seen.certificates.expires else ():
+        for pod in seen.pods if seen.certificates.expires else ():
             is_due = seen.now >= decision.retries[pod.name].patch_at
             if pod.uncertified and pod.is_live and is_due and pod.name not in self._patching:
                 yield partial(self._certify, pod, seen)

@@ -42,12 +42,10 @@ class CertificateKeeper:
     def expire(self) -> None:
         self._read = None, -math.inf
 
-    async def look(
-        self, api: Api, cluster: Cluster, has_pods: bool, now: float
-    ) -> Certificates | None:
-        """`cluster` is what the head runs, if there is one. None without `tls`."""
+    async def look(self, api: Api, cluster: Cluster, has_pods: bool, now: float) -> Certificates:
+        """`cluster` is what the head runs, if there is one."""
         if (settings := cluster.tls) is None:
-            return None
+            return Certificates()
         asked, read_at = self._read
         try:
             if asked != (settings, has_pods) or self._fault or now - read_at >= _FRESH_SECONDS:

@@ -119,7 +119,7 @@ class Observer:
         is_lost = bool(down_since and context.env.now() - down_since > _DASHBOARD_LOST_SECONDS)
         await self._ask_why_nodes_died()
         must_go = target.head_is_outdated or token_changed or is_lost
-        must_go |= bool(certificates and certificates.renewal)
+        must_go |= bool(certificates.renewal)
         activity: Activity | Unknown = UNKNOWN
         if head and watch:
             activity = await self._activity.look(target.cluster, head, watch, head_must_go=must_go)
@@ -132,7 +132,7 @@ class Observer:
         is_unlearnt = any(
             pod.secrets and pod.ended.message not in quoted for pod in pods if pod.ended
         )
-        has_changed = certificates is not None and has_pods != self._has_ray_pods()
+        has_changed = target.cluster.tls and has_pods != self._has_ray_pods()
         if is_unlearnt or has_changed or _identity(live_head(pods)) != _identity(head):
             context.wake()
             return None
@@ -152,14 +152,12 @@ class Observer:
             kills=watch.kills if watch else {},
             token_is_lost=token_is_lost,
             token_changed=token_changed,
-            obstacle=obstacle or (certificates and certificates.fault),
+            obstacle=obstacle or certificates.fault,
             certificates=certificates,
             recorded_session=self.recorded_session() if cluster.has_redis else "",
             generation=generation,
             invalid=invalid,
-            lacks_secret=bool(
-                (reading and reading.is_lacking) or (certificates and certificates.must_store)
-            ),
+            lacks_secret=bool(reading and reading.is_lacking) or certificates.must_store,
             service=service,
             hosts_service=hosts_service,
             image_checks=[pod for pod in pods if pod.is_image_check],

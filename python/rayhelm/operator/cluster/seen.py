@@ -22,7 +22,7 @@ _ALIVE = (RayNodeStatus.IDLE, RayNodeStatus.RUNNING)
 
 @dataclass(frozen=True)
 class Certificates:
-    """Of a cluster with `tls`."""
+    """Without `tls`, all is as by default."""
 
     expires: float | None = None
     renewal: str | None = None
@@ -83,7 +83,7 @@ class Seen:
     lacks_secret: bool = False
     obstacle: Fault | None = None
     """Why the token or a certificate cannot be had."""
-    certificates: Certificates | None = None
+    certificates: Certificates = Certificates()
     token_changed: bool = False
     """The head's token is no longer the Secret's."""
     token_is_lost: bool = False
@@ -151,8 +151,7 @@ class Seen:
     @property
     def renews_certificates(self) -> bool:
         """Not while a head starts: beside workers that outlived the last, it has the old ones."""
-        is_due = self.certificates and self.certificates.renewal
-        return bool(is_due and self.head and self.head.came_up)
+        return bool(self.certificates.renewal and self.head and self.head.came_up)
 
     @property
     def head_must_go(self) -> bool:

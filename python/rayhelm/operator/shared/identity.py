@@ -6,17 +6,17 @@ from rayhelm.clients.gcs import GcsError
 from rayhelm.clients.gcs.rpc import Identity, IdentitySource
 from rayhelm.clients.kube import SECRETS
 from rayhelm.errors import RayhelmError
-from rayhelm.operator.runtime.controller import Context
+from rayhelm.operator.runtime.controller import LoopContext
 
 NO_LIBRARY = "TLS needs cryptography 42 or later in the operator's image. Set operator.image."
 
 
-def identity_source(context: Context, running: Cluster | None) -> IdentitySource | None:
+def identity_source(context: LoopContext, running: Cluster | None) -> IdentitySource | None:
     """`running` is the spec that the head was made from. None without TLS.
 
     It reads the Secrets once, since the head too keeps what it started with.
     """
-    if (files := running and client_files(running)) is None:
+    if (files := client_files(running) if running else None) is None:
         return None
 
     known: list[Identity] = []

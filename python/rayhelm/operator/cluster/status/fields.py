@@ -160,8 +160,8 @@ def _minimums(decision: Decision, census: Census) -> tuple[bool, str, str]:
     return True, "MinimumMet", ""
 
 
-def _tls(found: Certificates | None) -> api.TlsStatus | None:
-    if found is None or found.expires is None:
+def _tls(found: Certificates) -> api.TlsStatus | None:
+    if found.expires is None:
         return None
     return api.TlsStatus(expires=timestamp(found.expires), renewal=found.renewal)
 

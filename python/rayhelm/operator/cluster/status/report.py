@@ -60,11 +60,7 @@ class Reporter(StatusReporter[ClusterStatus]):
                 status = status.model_copy(update=dict(zip(keys, watch.versions, strict=True)))
         ready = status.conditions[0]
         of_ready = Fault(ready.reason, ready.message) if ready.reason in _TOLD_REASONS else None
-        of_secrets = (
-            _TOKEN_CHANGED
-            if seen.token_changed
-            else seen.certificates and seen.certificates.warning
-        )
+        of_secrets = _TOKEN_CHANGED if seen.token_changed else seen.certificates.warning
         self._tell_once(seen.invalid or decision.upkeep.obstacle or of_ready or of_secrets)
         await self._write(status, seen.generation)
 
