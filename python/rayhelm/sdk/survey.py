@@ -11,6 +11,9 @@ from rayhelm.sdk.head import Head
 from rayhelm.sdk.reach import reach
 from rayhelm.sdk.target import Target, status_of
 
+# How the phrases begin that a caller tells apart.
+JOB, ACTOR, UNKNOWN = "the job ", "the actor ", "whatever runs there. "
+
 
 def work_of(target: Target, cluster: Json) -> list[str]:
     """What a suspension would end. Work that cannot be ruled out counts."""
@@ -25,9 +28,9 @@ def work_of(target: Target, cluster: Json) -> list[str]:
 
 def work_in(dashboard: Dashboard) -> list[str]:
     return [
-        *(f"the job {job.id}" for job in dashboard.jobs() if not job.is_over),
+        *(JOB + job.id for job in dashboard.jobs() if not job.is_over),
         *(f"the driver or client {job_id}" for job_id in dashboard.drivers()),
-        *(f"the actor {name}" for name in dashboard.actors()),
+        *(ACTOR + name for name in dashboard.actors()),
     ]
 
 
@@ -40,7 +43,7 @@ def _work_on(target: Target, cluster: str) -> list[str]:
         with suppress(RayhelmError):
             if _is_empty(target, head):
                 return []
-        return [f"whatever runs there. The head of {cluster} cannot be asked. {error}"]
+        return [f"{UNKNOWN}The head of {cluster} cannot be asked. {error}"]
 
 
 def _is_empty(target: Target, head: Head) -> bool:
