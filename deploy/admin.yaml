@@ -2,6 +2,7 @@
 # An administrator applies this once, and again with each new version:
 #   kubectl apply --server-side --force-conflicts -f deploy/admin.yaml
 # A namespace's admin can then install the chart with --skip-crds.
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

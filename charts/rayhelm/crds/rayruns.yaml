@@ -1,4 +1,5 @@
 # Written by ci/generate from python/rayhelm/api/.
+---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
