@@ -66,7 +66,7 @@ def stale_files(wanted: dict[Path, bytes], found: Iterable[Path] = ()) -> list[P
     def is_current(path: Path) -> bool:
         if path not in wanted or not path.exists():
             return False
-        if path.suffix == ".xz":
+        if path.suffix == ".bz2":
             return holds_the_same(path.read_bytes(), wanted[path])
         return path.read_text() == wanted[path].decode()
 
