@@ -156,8 +156,8 @@ def test_an_archive_is_stale_by_its_files_and_not_by_its_compressor(tmp_path):
         "unwanted": fresh,
     }
     for name, content in present.items():
-        (tmp_path / f"{name}.xz").write_bytes(content)
-    wanted = {tmp_path / f"{name}.xz": fresh for name in ("recompressed", "old", "cut", "absent")}
+        (tmp_path / f"{name}.bz2").write_bytes(content)
+    wanted = {tmp_path / f"{name}.bz2": fresh for name in ("recompressed", "old", "cut", "absent")}
     stale = [path.stem for path in stale_files(wanted, tmp_path.iterdir())]
     assert stale == ["absent", "cut", "old", "unwanted"]
 
