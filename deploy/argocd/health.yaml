@@ -51,7 +51,10 @@ data:
         return {status = "Degraded", message = each.name .. ": " .. (each.message or each.status)}
       end
     end
-    if holds.Ready then
+    if holds.Ready and ((status.serve or {}).rollout or {}).isHeld then
+      -- A canary may wait days for its promotion, and must not hold up a sync.
+      return {status = "Healthy", message = messages.UpToDate or ""}
+    elseif holds.Ready then
       return {status = "Healthy", message = messages.Ready or ""}
     elseif status.phase == "Error" then
       return {status = "Degraded", message = messages.Ready or ""}

@@ -190,6 +190,13 @@ class Connections:
     def dashboard(self, host, port, token):
         return Dashboard(self.process, host, token)
 
+    async def tally(self, host, port, has_tls, service_uid):
+        pod = _pod_at(self.process.world, host)
+        is_there = bool(pod and self.process.reaches(pod))
+        await asyncio.sleep(0.002 if is_there else 3)
+        serve = is_there and pod.is_running and pod.node and pod.node.session.serve
+        return serve.tally(pod, service_uid) if serve else None
+
     async def open(self, host, port):
         pod = _pod_at(self.process.world, host)
         if pod and not self.process.reaches(pod):

@@ -5,10 +5,12 @@ a replica before it starts the next unless it is told to surge. Without its head
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rayhelm.api import labels
 from rayhelm.api.demand import Shape
+from rayhelm.api.replicas import Replicas
+from rayhelm.clients.dashboard.proxy import Tally
 from rayhelm.clients.dashboard.serve import (
     ServeApplication,
     ServeDeployment,
@@ -21,6 +23,10 @@ OLD_IMAGE = "ray:old"
 """Its Serve cannot surge, and keeps no config's id."""
 BROKEN_IMAGE = "ray:broken"
 """No application can be imported in it."""
+FAILING_IMAGE = "ray:failing"
+"""Its replicas are healthy, and fail every other request."""
+UNCOUNTED_IMAGE = "ray:uncounted"
+"""Its pods are older than the hook's counting."""
 BROKEN_CODE = "import nothing"
 CODE_THAT_SCALES = {"min_replicas": 1, "initial_replicas": None, "max_replicas": 6}
 """What the module `scaling` sets, unless a config replaces it."""
@@ -44,6 +50,7 @@ class Proxy:
     task: Task
     started: float
     draining_since: float | None = None
+    tally: Tally = field(default_factory=Tally)
 
 
 class Serve:
@@ -79,6 +86,16 @@ class Serve:
         has_route = proxy and self._listens(proxy) and self.code and pod.is_running
         return bool(has_route and (self.running() or (self.session.head and not self.error)))
 
+    def count(self, pod, has_failed):
+        """One request through that pod's proxy, of about 100 ms."""
+        if proxy := self.proxies.get(pod.node):
+            proxy.tally = Tally.total([proxy.tally, Tally(errors=has_failed, latencies={27: 1})])
+
+    def tally(self, pod, service_uid):
+        proxy = self.proxies.get(pod.node)
+        tells = pod.image != UNCOUNTED_IMAGE and service_uid == pod.notes[labels.SERVICE_UID]
+        return proxy.tally if proxy and self._listens(proxy) and tells else None
+
     def put(self, config):
         self.config, self.deployed = config, self.world.now
         self.configs_taken += 1
@@ -107,9 +124,9 @@ class Serve:
         status = "DEPLOYING" if self.is_building or self.is_updating else "RUNNING"
         own = "UPDATING" if self.is_updating else "UPSCALING" if self.wakes else "HEALTHY"
         shutdown_seconds = (self.settings or {}).get("graceful_shutdown_timeout_s", 20)
-        deployment = ServeDeployment(
-            own, self.target, replicas, "", not self.is_old, self.autoscaling, shutdown_seconds
-        )
+        whole = Replicas.of({**(self.settings or {}), "autoscaling_config": self.autoscaling})
+        options = not self.is_old, self.autoscaling, shutdown_seconds, whole
+        deployment = ServeDeployment(own, self.target, replicas, "", *options)
         application = ServeApplication(
             "DEPLOY_FAILED" if self.error and not self.is_building else status,
             {self.name: deployment} if self.code and not self.is_importing else {},

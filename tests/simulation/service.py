@@ -2,11 +2,12 @@
 
 import json
 import math
+import random
 
 from rayhelm.api import labels
 from rayhelm.api.service_status import ServiceStatus
 from simulation.api_server import owner_of, with_metadata
-from simulation.serve import TICK_SECONDS
+from simulation.serve import FAILING_IMAGE, TICK_SECONDS
 
 # A client keeps a connection for as long as the proxies' hook lets it.
 _KEPT_SECONDS = 6
@@ -46,6 +47,10 @@ class Service:
         self.is_excused = False
         """Something has happened through which no operator could keep every request."""
         self.most_workers, self.fewest_replicas = 0, math.inf
+        self.requests_a_second = 0
+        self.error_rates = {FAILING_IMAGE: 0.5}
+        """By image."""
+        self._clients = random.Random(self.uid)
         self._connections = {}
         self._sample()
 
@@ -122,6 +127,27 @@ class Service:
             "secrets", {**self.owned("secrets", "ray-token"), "data": {"token": "bmV3"}}
         )
 
+    def is_held(self, percent):
+        status = self.status
+        is_current = status.observed_generation == self.resource["metadata"]["generation"]
+        rollout = status.serve.rollout
+        return bool(is_current and rollout and rollout.is_held and rollout.percent == percent)
+
+    def wait_held(self, percent, seconds=600):
+        """Returns the canary's cluster."""
+        self.world.until(lambda: self.is_held(percent), seconds, step=1, about=self)
+        return next(x for x in self.clusters if x.name == self.status.serve.rollout.cluster)
+
+    def images(self):
+        """Of the pods that take requests."""
+        return sorted(pod.image for pod in self.endpoints())
+
+    def promote(self, cluster):
+        """As `rayhelm promote` does."""
+        mark = {labels.PROMOTED: record_of(cluster)["canary"]}
+        notes = cluster.resource["metadata"]["annotations"] | mark
+        self.world.api.put("rayclusters", with_metadata(cluster.resource, annotations=notes))
+
     def holds(self):
         return [each.type for each in self.status.conditions if each.status == "True"]
 
@@ -156,6 +182,14 @@ class Service:
         stored = self.world.api.get("pods", pod.namespace, pod.name)
         return stored["metadata"]["labels"].get(labels.SERVES) == self.name
 
+    def _send_requests(self, endpoints):
+        """With dice of their own, so that they change no seed's story."""
+        dice = self._clients
+        for _ in range(int(self.requests_a_second * TICK_SECONDS + dice.random()) * any(endpoints)):
+            pod = dice.choice(endpoints)
+            if serve := pod.node.session.serve:
+                serve.count(pod, dice.random() < self.error_rates.get(pod.image, 0))
+
     def _sample(self):
         if not self.resource:
             return
@@ -172,6 +206,7 @@ class Service:
             serves = {pod.node.session.serve for pod in endpoints} - {None}
             replicas = sum(len(serve.running()) for serve in serves)
             self.fewest_replicas = min(self.fewest_replicas, replicas)
+        self._send_requests(endpoints)
         self.most_workers = max(self.most_workers, len(self.workers))
         self.world.later(TICK_SECONDS, self._sample)
 

@@ -4,18 +4,19 @@ from types import MappingProxyType
 
 from simulation.kubelet import MISSING_IMAGE
 from simulation.seeds import PERIODS, Story
-from simulation.serve import BROKEN_CODE, BROKEN_IMAGE, OLD_IMAGE
+from simulation.serve import BROKEN_CODE, BROKEN_IMAGE, FAILING_IMAGE, OLD_IMAGE
 from simulation.service import Service, config, put_code, record_of
 from simulation.world import World
 
 STORM_SECONDS, CALM_SECONDS = 120, 2000
-FIRST_WITH_FILES = 100_000
+FIRST_WITH_FILES, FIRST_WITH_CANARIES, FIRST_WITHOUT_ROOM = 100_000, 200_000, 300_000
 
 
 def play(seed):
     """Raise if a request would fail or a rule is broken. Return a digest of all that was done."""
     with World(seed, PERIODS) as world:
-        (FilesStory if seed >= FIRST_WITH_FILES else ServiceStory)(world).play()
+        stories = ServiceStory, FilesStory, CanaryStory, NoRoomStory
+        stories[min(seed // FIRST_WITH_FILES, len(stories) - 1)](world).play()
         return world.checks.trace.hexdigest()
 
 
@@ -23,26 +24,32 @@ class ServiceStory(Story):
     ray_services = True
     serve_keys = MappingProxyType({})
     further_changes = ()
+    storm_seconds = STORM_SECONDS
+    counts, surges = (1, 2, 4), (25, 50, 100)
 
     def play(self):
         world, random = self.world, self.random
-        self.count, self.surge = random.choice([1, 2, 4]), random.choice([25, 50, 100])
+        self.count, self.surge = random.choice(self.counts), random.choice(self.surges)
         serve = {"config": config(replicas=self.count), "surgePercent": self.surge}
         self.supervise()
         service = Service(
             world, serve=serve | self.serve_keys | {"deadlineMinutes": 1.5}
         ).wait_settled()
+        self.begin(service)
         world.rules, world.gcs_delays = [self.fate], self.gcs_delays
         events = [*random.sample(_FAULTS, random.randint(1, 4)), *_CHANGES, *self.further_changes]
-        end = world.now + STORM_SECONDS
+        end = world.now + self.storm_seconds
         while world.now < end:
-            random.choice(events)(self, service)
+            getattr(self, random.choice(events).__name__)(service)
             world.run(random.choice([0.3, 4, 20, 40]) * random.random())
             self.check_capacity(service)
             self.supervise()
         self.calm_down(service)
         service.delete()
         world.until(lambda: not any(world.api.objects.values()), 120, step=2)
+
+    def begin(self, service):
+        """The service answers, and the storm is about to start."""
 
     def check_capacity(self, service):
         able = [each for each in service.clusters if not record_of(each)["isLost"]]
@@ -83,10 +90,13 @@ class ServiceStory(Story):
         image = self.random.choice(["ray:1", "ray:2"])
         # A change ends a stall, which faults that outlast the deadline may have caused.
         service.edit({"config": config("v2:Model", self.count), "deadlineMinutes": 30}, image=image)
-        service.wait_settled(CALM_SECONDS)
+        self.settle(service)
         world.until(lambda: len(service.endpoints()) == self.count, 120, about=service)
         assert service.answers() == {(image, "v2:Model")}
         assert {"Ready", "UpToDate"} <= set(service.holds()), service
+
+    def settle(self, service):
+        service.wait_settled(CALM_SECONDS)
 
 
 class FilesStory(ServiceStory):
@@ -112,6 +122,68 @@ class FilesStory(ServiceStory):
         super().calm_down(service)
         assert service.texts() == {"last"}
         self.delete_code(service)
+
+
+class CanaryStory(ServiceStory):
+    """Its versions are held, promoted and rolled back. None passes its share unasked."""
+
+    serve_keys = MappingProxyType({"canaryPercent": 25})
+    storm_seconds = 2 * STORM_SECONDS
+    counts, surges = (2, 4), (0, 25, 100)
+
+    def begin(self, service):
+        service.requests_a_second = 4
+        self.approved = {version_of(service.cluster)}
+        self.most_percent = 50 if (self.count, self.surge) == (2, 0) else 25
+        self.watch_shares(service)
+
+    def watch_shares(self, service):
+        for cluster in service.clusters:
+            is_within = cluster.spec["serving"]["capacityPercent"] <= self.most_percent + 1
+            if not (is_within or version_of(cluster) in self.approved):
+                self.world.checks.broken(f"nobody has promoted {cluster}")
+        if service.resource:
+            self.world.later(1, self.watch_shares, service)
+
+    def promote(self, service):
+        for cluster in service.clusters:
+            if (record := record_of(cluster))["canary"] and record["secured"]:
+                self.approved.add(version_of(cluster))
+                service.promote(cluster)
+
+    def change_share(self, service):
+        percent = self.random.choice([25, 50])
+        self.most_percent = max(self.most_percent, percent)
+        service.edit({"canaryPercent": percent})
+
+    def fail_requests(self, service):
+        service.edit(image=FAILING_IMAGE)
+
+    further_changes = (promote, promote, change_share, fail_requests)
+
+    def settle(self, service):
+        def is_settled():
+            self.promote(service)
+            return service.is_settled()
+
+        self.world.until(is_settled, CALM_SECONDS, step=1, about=service)
+
+
+class NoRoomStory(ServiceStory):
+    """It has exactly as many nodes as replicas."""
+
+    storm_seconds = 2 * STORM_SECONDS
+    counts, surges = (2, 3, 4), (0,)
+
+    def begin(self, service):
+        self.world.kubelet.nodes["cpu"] = self.count
+
+    def lose_head(self, service):
+        """A cluster without its head would never give its nodes up."""
+
+
+def version_of(cluster):
+    return cluster.spec["image"], str(record_of(cluster)["config"])
 
 
 _CHANGES = [ServiceStory.change_image, ServiceStory.change_config]

@@ -12,6 +12,8 @@ from simulation.seeds import SEEDS_OF_CI, play
 
 BATCH = 15
 WITH_FILES = [service_seeds.FIRST_WITH_FILES + n for n in range(4)]
+WITH_CANARIES = [service_seeds.FIRST_WITH_CANARIES + n for n in range(4)]
+WITHOUT_ROOM = [service_seeds.FIRST_WITHOUT_ROOM + n for n in range(3)]
 
 
 @pytest.mark.parametrize("first", SEEDS_OF_CI[::BATCH])
@@ -24,7 +26,7 @@ def test_seeds_that_have_found_a_race(seed):
     assert play(seed)
 
 
-@pytest.mark.parametrize("seed", [*range(16), *WITH_FILES])
+@pytest.mark.parametrize("seed", [*range(16), *WITH_FILES, *WITH_CANARIES, *WITHOUT_ROOM])
 def test_no_request_would_fail_and_the_service_converges(seed):
     assert service_seeds.play(seed)
 

@@ -66,6 +66,7 @@ APPARMOR_PREFIX = "container.apparmor.security.beta.kubernetes.io/"
 OWN_ANNOTATIONS = f"{GROUP}/own-annotations"
 # On a RayService's cluster: what it runs, and how far it has come.
 RECORD = f"{GROUP}/record"
+PROMOTED = f"{GROUP}/promoted"  # From `rayhelm promote`: the `canary` of that record.
 INHERITED_BUILDS = f"{GROUP}/inherited-builds"
 
 # On the record of a session in Redis. The label has the RayCluster's uid.

@@ -39,9 +39,12 @@ class Serve(Model):
     none. A change of them starts a new cluster."""
     files_from: Text | None = None
     """A ConfigMap of yours whose keys are further such files. An edit of it is rolled out too."""
-    surge_percent: Annotated[Count, Field(gt=0, le=100)] = 100
+    surge_percent: Annotated[Count, Field(le=100)] = 100
     """How many more replicas may run during an upgrade, as a percentage. Below 100, they move to
-    the new version in steps of that size."""
+    the new version in steps of that size. At 0 old replicas go first, which needs no room."""
+    canary_percent: Annotated[Count, Field(gt=0, le=100)] = 100
+    """Below 100, a new version is held at this share of the replicas until `rayhelm promote`. It
+    is rolled back if its requests fail clearly more often than the old version's."""
     deadline_minutes: Annotated[Amount, Field(gt=0)] = 30
     """How long an upgrade, or one step of it, may take before it is given up."""
     drain_seconds: Count = 60

@@ -27,6 +27,14 @@ class Application(StatusModel):
     deployments: list[Deployment] = []
 
 
+class Requests(StatusModel):
+    count: int
+    errors: int
+    """Those that got a server error, timed out, or were given up by their client."""
+    median_ms: int | None = None
+    p95_ms: int | None = None
+
+
 class Member(StatusModel):
     name: str
     """Of the RayCluster."""
@@ -36,6 +44,8 @@ class Member(StatusModel):
     """Its share of each deployment's replicas."""
     waiting_for: str | None = None
     """What keeps an old cluster whose requests have ended."""
+    requests: Requests | None = None
+    """While there is a canary, those of the last five minutes. Renewed every 15 s."""
 
 
 class Rollout(StatusModel):
@@ -47,6 +57,8 @@ class Rollout(StatusModel):
     since: str
     """When the present step began. `serve.deadlineMinutes` counts from here."""
     waiting_for: str
+    is_held: bool = False
+    """It is a canary at its share, and no deadline runs."""
 
 
 class FailedRollout(StatusModel):
@@ -79,4 +91,5 @@ class ServeStatus(StatusModel):
 class ServiceStatus(ClusterStatus):
     serve: ServeStatus = Field(default_factory=ServeStatus)
     """Here `Ready` says that requests are answered, `Reconciling` that a rollout goes on, `Stalled`
-    that it has failed, and `UpToDate` that the spec is what serves."""
+    that it has failed, and `UpToDate` that the spec is what serves.
+    With a held canary, only `Ready` is true."""

@@ -30,6 +30,7 @@ COMMANDS = {
     "logs": "Show the log of a run, or of a Serve application.",
     "stop": "Stop runs.",
     "cost": "Show what clusters have spent, by day and pod type, or by run, user or job.",
+    "promote": "Let a service's canary go on to take all requests.",
     "suspend": "Remove all of a cluster's pods until it is resumed.",
     "resume": "Start a suspended cluster again.",
     "cleanup": "List what deleted clusters left behind, and remove it with --yes.",

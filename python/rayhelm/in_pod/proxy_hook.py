@@ -3,15 +3,19 @@
 A Service steers only new connections, and Serve keeps one open for as long as it is used, even
 while it drains. So each HTTP or gRPC connection is told to close after a few seconds, when no
 request is lost. A WebSocket stays until its replica or this pod ends, and is then closed properly.
+It also counts the requests, by which the operator judges a canary.
 """
 
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
+import math
 import os
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +29,10 @@ _BUSY_SECONDS = 30
 _MOST_REMEMBERED = 50_000
 _LOOK_SECONDS = 0.5
 _SERVICE_RESTART = {"type": "websocket.close", "code": 1012, "reason": "The server is replaced."}
+# gRPC's codes that say nothing against the server, as HTTP's below 500 do.
+_GRPC_BLAMELESS = {0, 3, 5, 6, 7, 9, 10, 11, 16}
+# The operator sets it. Only who knows it is told the counts, since the port may be public.
+SERVICE_UID = ""
 
 
 class Activity:
@@ -48,6 +56,53 @@ class Activity:
     def closing_time(self) -> float:
         """The pod is about to end, and the WebSockets from before this time must close."""
         return float(self._closing_file.read_text()) if self._closing_file.exists() else 0
+
+
+class Tally:
+    """As `clients/dashboard/proxy.py` reads it."""
+
+    def __init__(self) -> None:
+        self.errors = 0
+        self.latencies: Counter[int] = Counter()
+
+    def add(self, began: float, has_failed: bool) -> None:
+        milliseconds = max(1000 * (time.monotonic() - began), 1)
+        self.latencies[math.ceil(4 * math.log2(milliseconds))] += 1
+        self.errors += has_failed
+
+
+class RequestCounter:
+    """An ASGI middleware for HTTP."""
+
+    def __init__(self, app: Any, tally: Tally) -> None:
+        self._app = app
+        self._tally = tally
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        if scope["type"] == "http" and not scope["path"].endswith(("/-/healthz", "/-/routes")):
+            await self._count(scope, receive, send)
+        elif scope["type"] == "http" and (b"rayhelm", SERVICE_UID.encode()) in scope["headers"]:
+            body = f"{json.dumps(vars(self._tally))}\n".encode()
+            headers = [(b"content-length", b"%d" % len(body))]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": body})
+        else:
+            await self._app(scope, receive, send)
+
+    async def _count(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        began, has_failed = time.monotonic(), True
+
+        async def answer(message: dict[str, Any]) -> None:
+            nonlocal has_failed
+            if message["type"] == "http.response.start":
+                # Serve's own for a timeout, and for a client that has given up.
+                has_failed = message["status"] >= 500 or message["status"] in (408, 499)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, answer)
+        finally:
+            self._tally.add(began, has_failed)
 
 
 class ConnectionLimit:
@@ -156,6 +211,23 @@ def limit_grpc_connections(activity: Activity) -> None:
         setattr(proxy.gRPCProxy, name, counted(getattr(proxy.gRPCProxy, name), change))
 
 
+def count_grpc_requests(proxy: Any, tally: Tally) -> None:
+    """The last thing that Serve's `proxy_request` yields is the call's status."""
+    answer = proxy.proxy_request
+
+    async def counted(self: Any, proxy_request: Any) -> AsyncIterator[Any]:
+        began, last = time.monotonic(), None
+        try:
+            async for last in answer(self, proxy_request):
+                yield last
+        finally:
+            if not (proxy_request.is_health_request or proxy_request.is_route_request):
+                code = getattr(getattr(last, "code", None), "value", [None])[0]
+                tally.add(began, code not in _GRPC_BLAMELESS)
+
+    proxy.proxy_request = counted
+
+
 def middlewares() -> list[Any]:
     """Ours, and then those of the user's own callback, which may ask for ours once more."""
     from starlette.middleware import Middleware
@@ -164,11 +236,13 @@ def middlewares() -> list[Any]:
         return []
     utils = import_module("ray.serve._private.utils")
     own = utils.call_function_from_import_path(own_callback) if own_callback else None
-    activity = Activity()
+    activity, tally = Activity(), Tally()
     try:
         limit_grpc_connections(activity)
+        count_grpc_requests(import_module("ray.serve._private.proxy").gRPCProxy, tally)
     except (ImportError, AttributeError) as error:
         message = "rayhelm cannot move this Ray's gRPC clients in an upgrade: %s"
         logging.getLogger("ray.serve").warning(message, error)
     ours = [Middleware(each, activity=activity) for each in (ConnectionLimit, WebSocketCloser)]
-    return [*ours, *(own or ())]
+    # Each wraps those before it, so the counter sees what the user's own answer.
+    return [*ours, *(own or ()), Middleware(RequestCounter, tally=tally)]

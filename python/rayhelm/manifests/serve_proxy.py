@@ -73,4 +73,5 @@ def add_metadata(serving: Serving, metadata: Json) -> None:
     metadata["labels"].pop(labels.SERVES, None)
     metadata["labels"][labels.SERVICE] = serving.service
     metadata["annotations"][labels.SERVICE_UID] = serving.uid
-    metadata["annotations"][labels.PROXY_HOOK] = program_text("proxy_hook.py")
+    hook = f"{program_text('proxy_hook.py')}SERVICE_UID = {serving.uid!r}\n"
+    metadata["annotations"][labels.PROXY_HOOK] = hook

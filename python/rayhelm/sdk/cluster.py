@@ -91,6 +91,15 @@ class Cluster:
         [cost], notes = statements(self._target, self.name, Period.of(since, until), by)
         return cost.model_copy(update={"notes": [*cost.notes, *notes]})
 
+    def promote(self, *, canary: str | None = None) -> str:
+        """Lets the canary go on, and returns its cluster's name before it has all requests.
+
+        Raises `NotFound` if there is none, or if it is another than `canary` names.
+        """
+        from rayhelm.sdk.promotion import promote
+
+        return promote(self._target, self.name, canary)
+
     def suspend(self, *, force: bool = False) -> bool:
         """Removes all pods. Raises `Busy` if that would end work. False if it was suspended."""
         from rayhelm.sdk.survey import work_of

@@ -52,6 +52,13 @@ class Record(StatusModel):
     """The options that each deployment gets beside those in `config`."""
     revisions: dict[str, str] = {}
     """For each application of `config` whose `user_config` was changed here, a digest of that."""
+    canary: str = ""
+    """When it became a canary. It is one until it serves alone, or no more."""
+    is_promoted: bool = False
+    predecessor: str = ""
+    """The id of the version that served before its own. Going back to that needs no canary."""
+    stops: list[int] | None = None
+    """The capacities through which it shrinks when there is no surge. None until that is needed."""
 
     @property
     def stamps(self) -> dict[str, str]:
@@ -61,12 +68,18 @@ class Record(StatusModel):
         """Whether its member was found healthy with all replicas of that version's config."""
         return self.secured == 100 and self.config == version.config and not self.is_on_trial
 
+    def runs(self, version: Version) -> bool:
+        return self.config == version.config and version.can_grow_from(self.stamps)
+
     def fits(self, version: Version) -> bool:
         """Whether its member can come to run that version."""
         if self.is_lost or not version.can_grow_from(self.stamps):
             return False
         if self.config == version.config or not self.has_served:
             return True
+        if version.wants_canary or self.canary:
+            # Within one cluster, two configs cannot be held side by side.
+            return False
         return self.deployments is not None and self.refused != digest(version.config)
 
 
@@ -80,8 +93,18 @@ _R = TypeVar("_R", bound=_Recorded)
 
 def goal_among(members: Sequence[_R], version: Version) -> _R | None:
     """The member that is to run the version. None if that takes a new one."""
-    fitting = (each for each in members if each.record.fits(version))
-    return max(fitting, key=lambda each: each.record.secured, default=None)
+    fitting = [each for each in members if each.record.fits(version)]
+    canaries = [each for each in fitting if each.record.canary and each.record.secured]
+    return max(canaries or fitting, key=lambda each: each.record.secured, default=None)
+
+
+def baseline_among(members: Sequence[_R], version: Version) -> _R | None:
+    """The member beside which the version is to be a canary. None if it is to be none."""
+    served = (x for x in members if x.record.has_served and x.record.config and not x.record.canary)
+    last = max(served, key=lambda each: (each.record.completed, each.record.secured), default=None)
+    if not (version.wants_canary and last) or last.record.runs(version):
+        return None
+    return None if last.record.predecessor == version.id else last
 
 
 @dataclass(frozen=True)
@@ -102,8 +125,10 @@ class Member:
         return dict(self.resource["spec"].get("serving", {}))
 
     @property
-    def has_redis(self) -> bool:
-        return bool(self.resource["spec"].get("faultTolerance", {}).get("redis"))
+    def keeps_head_state(self) -> bool:
+        """In Redis or on a volume, so that a new head finds the workers and Serve again."""
+        stores = self.resource["spec"].get("faultTolerance", {})
+        return bool(stores.get("redis")) or stores.get("volume") is not None
 
     @property
     def token_secret(self) -> tuple[str, str] | None:

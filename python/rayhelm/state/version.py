@@ -24,6 +24,11 @@ class Version:
     config: Json
     first_templates: frozenset[tuple[str, str]] = frozenset()
     """The same, as a member that chart 0.2.0 made has them until it is stamped anew."""
+    wants_canary: bool = False
+
+    @property
+    def id(self) -> str:
+        return digest([self.templates, self.config])
 
     @property
     def code(self) -> str | None:
@@ -49,4 +54,4 @@ def version_of(service: Cluster, owner: Owner, code: str | None = None) -> Versi
     first = frozenset(entry(each, x) for each in types for x in first_hashes(cluster, each))
     spec = member_spec(service, owner.uid, code)
     data = with_code(config.data) if code else config.data
-    return Version(spec, digest(spec), templates, data, first)
+    return Version(spec, digest(spec), templates, data, first, service.serve.canary_percent < 100)

@@ -4,7 +4,7 @@ import textwrap
 import time
 from collections.abc import Iterator
 
-from rayhelm.api.service_status import Application, ServeStatus
+from rayhelm.api.service_status import Application, Requests, ServeStatus
 from rayhelm.api.status import AUTHENTICATED, ClusterStatus, Failure, WorkerCounts
 from rayhelm.api.times import seconds_of
 from rayhelm.cli.support.table import table
@@ -86,13 +86,19 @@ def _messages(application: Application) -> Iterator[str]:
 
 def _rollout(status: Status, serve: ServeStatus) -> Iterator[str]:
     if serve.clusters:
-        rows = [["CLUSTER", "STATE", "CAPACITY", ""]]
+        is_counted = any(each.requests for each in serve.clusters)
+        counts = ["REQUESTS (5m)", "ERRORS", "MEDIAN", "P95"] if is_counted else []
+        rows = [["CLUSTER", "STATE", "CAPACITY", *counts, ""]]
         for each in serve.clusters:
             mark = "(active)" if each.name == serve.active_cluster else ""
-            rows.append([each.name, each.state, f"{each.capacity_percent}%", mark])
+            counts = _requests(each.requests) if is_counted else []
+            rows.append([each.name, each.state, f"{each.capacity_percent}%", *counts, mark])
         yield from table(rows)
     yield from (f"{x.name} waits for {x.waiting_for}." for x in serve.clusters if x.waiting_for)
-    if rollout := serve.rollout:
+    if (rollout := serve.rollout) and rollout.is_held:
+        yield f"Canary {rollout.cluster}: held at {rollout.percent}%, started {rollout.since}"
+        yield f"  Run {rollout.waiting_for} to go on, or roll the release back."
+    elif rollout:
         where = "in place on" if rollout.strategy == "InPlace" else "to"
         progress = f"{rollout.percent}%, this step since {rollout.since}"
         yield f"Rollout {where} {rollout.cluster}: {progress}"
@@ -101,6 +107,13 @@ def _rollout(status: Status, serve: ServeStatus) -> Iterator[str]:
         yield f"Failed rollout: {failed.reason}, at {failed.time}. Change the spec to try again."
         if failed.message not in (status.trouble or ""):
             yield from (f"  {line}" for line in _excerpt(failed.message))
+
+
+def _requests(requests: Requests | None) -> list[str]:
+    if requests is None:
+        return ["-"] * 4
+    latencies = ("-" if x is None else f"{x:,} ms" for x in (requests.median_ms, requests.p95_ms))
+    return [f"{requests.count:,}", f"{requests.errors:,}", *latencies]
 
 
 def _types(status: ClusterStatus) -> Iterator[str]:

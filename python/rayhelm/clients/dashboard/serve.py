@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from rayhelm.api.replicas import Replicas
+
 # In these states a replica takes requests.
 _ANSWERING = ("RUNNING", "PENDING_MIGRATION", "UPDATING")
 
@@ -30,6 +32,8 @@ class ServeDeployment:
     """Its whole `autoscaling_config`, whether the code or a config has set it."""
     shutdown_seconds: float | None = None
     """How long a replica that is stopped may finish its requests."""
+    whole: Replicas = field(default_factory=Replicas)
+    """What it would have without a `target_capacity`."""
 
     @property
     def answering(self) -> int:
@@ -46,6 +50,7 @@ class ServeDeployment:
             can_surge="max_surge_percent" in config,
             autoscaling=config.get("autoscaling_config"),
             shutdown_seconds=config.get("graceful_shutdown_timeout_s"),
+            whole=Replicas.of(config),
         )
 
 

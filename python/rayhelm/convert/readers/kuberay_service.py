@@ -24,6 +24,14 @@ _NOT_CARRIED = {
     "managedBy": "Not carried: the service runs where the release is installed.",
 }
 _NO_GATEWAY = "Left out: traffic follows the replicas through the Service, with no Gateway."
+_NO_TIMER = (
+    f"{_NO_GATEWAY} To try a version on a share of the requests, set `serve.canaryPercent`, which "
+    "holds it there until `rayhelm promote`."
+)
+_NO_SECOND_CLUSTER = (
+    "Became `serve.surgePercent: 0`, which needs no spare workers either. But a changed image or "
+    "pod always starts a new cluster, which takes the replicas over in steps."
+)
 _OTHER_PORT = "Not carried: the Serve Service has the ports of the config, and no fixed nodePort."
 _SAME_NAME = (
     "The Serve Service keeps its name, so KubeRay's must go first. To run both for a while, set "
@@ -83,14 +91,16 @@ def _read_upgrade(spec: Fields, serve: Fields) -> None:
     strategy = spec.section("upgradeStrategy")
     kind = strategy.get("type")
     if kind == "None":
-        strategy.drop("type", "Not carried: a changed image or pod always starts a new cluster.")
+        serve.put("surgePercent", 0, strategy.place)
+        strategy.drop("type", _NO_SECOND_CLUSTER)
     strategy.omit("type")
     if kind != "NewClusterWithIncrementalUpgrade":
         strategy.drop("clusterUpgradeOptions", "Left out: only an incremental upgrade reads it.")
         return
     options = strategy.section("clusterUpgradeOptions")
     options.move("maxSurgePercent", serve, "surgePercent")
-    options.drop_all(("stepSizePercent", "intervalSeconds", "gatewayClassName"), _NO_GATEWAY)
+    options.drop("gatewayClassName", _NO_GATEWAY)
+    options.drop_all(("stepSizePercent", "intervalSeconds"), _NO_TIMER)
 
 
 def _read_service(source: Fields, cluster: Fields, service: Fields, ports: dict[str, int]) -> None:

@@ -10,10 +10,18 @@ from rayhelm.validation.serve_reader import read_serve_config
 
 _LONGEST_NAME = 47
 _NO_CODE = "KubeRay takes no code. Put it in the image, or name a URL in runtime_env.working_dir."
+_NO_SURGE = (
+    "KubeRay cannot upgrade without spare room. This became `upgradeStrategy.type: None`, with "
+    "which it starts no second cluster, and leaves a new image or pod for you to roll out."
+)
 _CANNOT = {
     "surgePercent": (
         "KubeRay upgrades in steps only behind a Gateway, so it will start a whole second cluster. "
         "If you have one, add an upgradeStrategy with its class and this as maxSurgePercent."
+    ),
+    "canaryPercent": (
+        "KubeRay never holds a new version, nor rolls one back for its errors. The nearest is an "
+        "incremental upgrade with this as stepSizePercent and a long intervalSeconds."
     ),
     "files": _NO_CODE,
     "filesFrom": _NO_CODE,
@@ -24,6 +32,9 @@ _CANNOT = {
 def carried_serve_keys(serve: Fields) -> Json:
     """Return what KubeRay cannot express."""
     carried = serve.picked(_CANNOT)
+    if carried.get("surgePercent") == 0:
+        del carried["surgePercent"]
+        serve.note("surgePercent", _NO_SURGE)
     for key in carried:
         serve.note(key, _CANNOT[key])
     return carried
@@ -43,6 +54,7 @@ def with_serve(draft: Draft, cluster: Json) -> Json:
     spec = {
         "suspend": inner.pop("suspend", None),
         "rayClusterDeletionDelaySeconds": drain,
+        "upgradeStrategy": None if serve.surge_percent else {"type": "None"},
         "serveService": _service(serve, inner["headGroupSpec"].get("serviceType", "ClusterIP")),
         "serveConfigV2": text,
         "rayClusterConfig": inner,

@@ -10,9 +10,11 @@ from rayhelm.clients.kube import DISRUPTION_BUDGETS, PODS, RAYCLUSTERS, SERVICES
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.informer import Watch, without_managed_fields
 from rayhelm.operator.service.code import Code, CodeStore
-from rayhelm.operator.service.decide.seen import Applied, Seen
+from rayhelm.operator.service.decide.seen import Applied, Counted, Seen
+from rayhelm.operator.service.decide.traffic import proxies
 from rayhelm.operator.service.decide.upkeep import service_names
 from rayhelm.operator.service.job_watch import JobWatch
+from rayhelm.operator.service.request_watch import RequestWatch
 from rayhelm.operator.service.serve_watch import ServeWatch
 from rayhelm.operator.shared.builds import recorded_builds
 from rayhelm.operator.shared.connections import RayConnections
@@ -73,6 +75,7 @@ class Observer:
         self._pod_secrets = PodSecrets(context)
         self._connections = connections
         self._probes = Probes(context, connections)
+        self._requests: RequestWatch | None = None
         self._spec = Spec()
         self._wanted: tuple[Cluster, Version] | None = None
 
@@ -118,10 +121,12 @@ class Observer:
         quoted = {message for each in readings.values() for message in each.messages}
         await self._pod_secrets.learn({name for pod in pods for name in pod.secrets}, quoted)
         self._tokens.hide_from(context.redactor)
-        return replace(seen, readings=readings, work=work, reached=self._reached(seen))
+        counted, reached = self._counted(seen), self._reached(seen)
+        return replace(seen, readings=readings, work=work, counted=counted, reached=reached)
 
     def close(self) -> None:
         self._probes.close()
+        self._stop_counting_requests()
         while self.links:
             self.links.popitem()[1].close()
 
@@ -134,6 +139,24 @@ class Observer:
             owner = owner_of(self._context.resource)
             self._wanted = last = service, version_of(service, owner, code.digest)
         return last[1]
+
+    def _counted(self, seen: Seen) -> dict[str, Counted]:
+        """Each canary starts the count afresh, so that both versions have the same period."""
+        serving = [each for each in seen.members if each.record.secured]
+        canaries = {each.record.canary for each in serving} - {""}
+        if self._requests and (self._requests.canaries != canaries or self._requests.has_crashed):
+            self._stop_counting_requests()
+        if not canaries:
+            return {}
+        watch = self._requests or RequestWatch(self._context, self._connections, canaries)
+        watch.proxies = [(each, pod) for each in serving for pod in proxies(each, seen)]
+        self._requests = watch
+        return dict(watch.counted)
+
+    def _stop_counting_requests(self) -> None:
+        if self._requests:
+            self._requests.stop()
+        self._requests = None
 
     def _reached(self, seen: Seen) -> dict[str, bool | None]:
         """Only where another machine could take the requests."""

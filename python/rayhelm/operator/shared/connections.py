@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 
 from rayhelm.clients.dashboard import Dashboard
+from rayhelm.clients.dashboard.proxy import Tally, read_tally
 from rayhelm.clients.gcs.client import GcsClient
 
 _CONNECT_SECONDS = 5
@@ -22,6 +23,9 @@ class RayConnections:
 
     def dashboard(self, host: str, port: int, token: Callable[[], str | None]) -> Dashboard:
         return Dashboard(f"http://{_address(host, port)}", token)
+
+    async def tally(self, host: str, port: int, has_tls: bool, service_uid: str) -> Tally | None:
+        return await read_tally(host, port, has_tls, service_uid)
 
     async def open(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         async with asyncio.timeout(_CONNECT_SECONDS):

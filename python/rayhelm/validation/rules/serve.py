@@ -15,6 +15,7 @@ from rayhelm.validation.rules import (
     serve_keys,
     serve_pods,
     serve_replicas,
+    serve_upgrade,
     syntax,
 )
 from rayhelm.validation.rules.subject import Subject
@@ -58,6 +59,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         findings += serve_pods.check_ports(subject, config)
         findings += () if subject.dropped else serve_replicas.check(cluster, config)
         yield from serve_pods.check(subject, config)
+        yield from serve_upgrade.check(cluster, config)
     for text in documents:
         findings += (each for each in text.findings if each.code == "duplicate-key")
         findings = [_in_line(each, text.line_of(each.keys)) for each in findings]

@@ -15,14 +15,24 @@ def lower(others: Sequence[Draft], secured: int) -> None:
     """Take from the others what the goal has made spare, from the least proven first."""
     serving = [each for each in others if each.record.secured]
     spare = secured + sum(each.capacity for each in serving) - 100
-    for draft in sorted(serving, key=lambda each: (each.record.completed, -each.record.serial)):
+    for draft in sorted(serving, key=proof):
         if draft.capacity <= spare:
             spare -= draft.capacity
             retire(draft)
         elif spare > 0 and not draft.record.is_lost:
-            draft.capacity, spare = draft.capacity - spare, 0
-            draft.note(secured=min(draft.record.secured, draft.capacity))
-            draft.tell("Lowered", f"{draft.member.name} keeps {draft.capacity}% of the replicas.")
+            shrink(draft, draft.capacity - spare)
+            spare = 0
+
+
+def proof(draft: Draft) -> tuple[int, int]:
+    """Sorts the least proven first."""
+    return draft.record.completed, -draft.record.serial
+
+
+def shrink(draft: Draft, percent: int) -> None:
+    draft.capacity = percent
+    draft.note(secured=min(draft.record.secured, percent))
+    draft.tell("Lowered", f"{draft.member.name} keeps {percent}% of the replicas.")
 
 
 def retire(draft: Draft) -> None:

@@ -34,6 +34,8 @@ def remove_idle(others: Sequence[Draft], seen: Seen, timers: Timers, steps: Step
             is_fresh = work.asked > closed_at + CLOSED_SECONDS
             had_job = work.asked - work.job_seen < _FOLLOWED_SECONDS
             is_followed = bool(work.activity.use.jobs) or (is_selected and had_job)
+        if member is steps.fallback:
+            keeper, is_due = keeper or "the new version to run all its replicas", False
         if is_due or (is_drained and is_fresh and not keeper):
             why = "its requests have ended" if record.has_served else "it is not to serve"
             steps.deletions.append((member.resource, why))
@@ -56,9 +58,9 @@ def _work_on(member: Member, seen: Seen, now: float) -> Work | Unknown:
     pods = seen.pods_of(member)
     if (head := live_head(pods)) and head.came_up:
         return seen.work.get(member.name, UNKNOWN)
-    # With Redis a job whose entrypoint runs on a worker may outlive the head.
+    # With the head's state kept, a job whose entrypoint runs on a worker may outlive the head.
     has_workers = any(pod.is_running_worker for pod in pods)
-    return UNKNOWN if member.has_redis and has_workers else Work(asked=now)
+    return UNKNOWN if member.keeps_head_state and has_workers else Work(asked=now)
 
 
 def _why_unknown(member: Member) -> str | None:

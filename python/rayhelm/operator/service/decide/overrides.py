@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from rayhelm.api.merge import Json, overlay
+from rayhelm.api.replicas import MOST_AUTO_REPLICAS
 from rayhelm.api.serve import ServeConfig
 from rayhelm.clients.dashboard.serve import ServeApplication, ServeDeployment
 from rayhelm.manifests.identity import digest
@@ -10,7 +11,6 @@ from rayhelm.state.member import Record, Sizes
 
 _AUTOSCALING, _SHUTDOWN = "autoscaling_config", "graceful_shutdown_timeout_s"
 _SERVES_SHUTDOWN_SECONDS = 20
-_MOST_AUTO_REPLICAS = 100
 
 
 def with_overrides(config: Json, record: Record) -> Json:
@@ -113,7 +113,7 @@ def _sized(deployment: Json, size: int, *, is_running: bool) -> Json:
     """With a minimum of `size`, if it scales by itself."""
     if not (autoscaling := dict(deployment.get(_AUTOSCALING) or {})):
         return deployment
-    usual_most = _MOST_AUTO_REPLICAS if deployment.get("num_replicas") == "auto" else 1
+    usual_most = MOST_AUTO_REPLICAS if deployment.get("num_replicas") == "auto" else 1
     floor = min(size, int(float(autoscaling.get("max_replicas", usual_most))))
     initial = autoscaling.get("initial_replicas")
     # Serve goes back to it at each change of a running deployment.

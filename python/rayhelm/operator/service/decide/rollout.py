@@ -5,9 +5,10 @@ from rayhelm.api.service_status import FailedRollout, Rollout
 from rayhelm.api.times import timestamp
 from rayhelm.manifests.identity import digest
 from rayhelm.manifests.ray_service import member_name
-from rayhelm.operator.service.decide import capacity, takeover
+from rayhelm.operator.service.decide import canary, capacity, no_surge, takeover
 from rayhelm.operator.service.decide.config import Deploy
 from rayhelm.operator.service.decide.draft import Draft
+from rayhelm.operator.service.decide.error_rates import excess_errors
 from rayhelm.operator.service.decide.overrides import (
     repeats_autoscaling,
     revisions_of,
@@ -18,7 +19,14 @@ from rayhelm.operator.service.decide.steps import Memory, Steps, Timers
 from rayhelm.operator.service.decide.traffic import answers, could_answer
 from rayhelm.operator.shared.writes import Write
 from rayhelm.state.faults import Fault
-from rayhelm.state.member import Member, Record, goal_among, manifest_with, new_manifest
+from rayhelm.state.member import (
+    Member,
+    Record,
+    baseline_among,
+    goal_among,
+    manifest_with,
+    new_manifest,
+)
 from rayhelm.state.pod import live_head
 from rayhelm.state.version import Version
 
@@ -35,10 +43,22 @@ class Rollouts:
         self.drafts = [Draft(member) for member in seen.members]
         for draft in self.drafts:
             self._note_loss(draft)
+        canary.note_promotions(self.drafts)
         self._version = self._version_to_run()
         self._goal = goal_among(self.drafts, self._version)
         self.others = [each for each in self.drafts if each is not self._goal]
         self.deploys = {each.member.name: self._deploy(each) for each in self.drafts}
+        self._last = max(self.drafts, key=lambda each: each.record.completed, default=None)
+        if not seen.serve.surge_percent:
+            no_surge.note_stops(self.others, seen)
+            if self._last in self.others and self._last and _can_return(self._last.record):
+                steps.fallback = self._last.member
+        self._baseline = self._note_canary()
+        self._limit = 100
+        """The capacity that the goal is to reach."""
+        if self._baseline:
+            percent, surge = seen.serve.canary_percent, seen.serve.surge_percent
+            self._limit = canary.share(percent, self._baseline, surge)
         steps.goal = self._goal.member if self._goal else None
         steps.applications = frozenset(ServeConfig(self._version.config).applications)
 
@@ -47,7 +67,11 @@ class Rollouts:
         waiting_for = self._prove(goal) if goal else None
         is_answering = goal and answers(goal.member, self._seen)
         stored = goal.member.record if goal else Record()
-        capacity.lower(self.others, stored.secured if is_answering else 0)
+        secured = stored.secured if is_answering else 0
+        canary.withdraw(self.others, secured, has_failed=memory.failure is not None)
+        capacity.lower(self.others, min(secured, self._limit))
+        if goal and self._baseline and self._holds(goal, self._baseline, secured):
+            return
         is_proven = stored.is_proven_with(self._version)
         if is_proven and not any(each.member.record.secured for each in self.others):
             memory.step_began = None
@@ -65,12 +89,40 @@ class Rollouts:
             waiting_for=waiting_for,
         )
 
+    def _note_canary(self) -> Draft | None:
+        """Return the baseline, if the goal is a canary that nobody has promoted."""
+        baseline = baseline_among(self.drafts, self._version)
+        is_promoted = canary.is_promoted(self.drafts, self._version)
+        if baseline and self._goal:
+            canary.mark(self._goal, is_promoted, self._timers.now)
+        return None if is_promoted else baseline
+
+    def _holds(self, goal: Draft, baseline: Draft, secured: int) -> bool:
+        """Whether the canary is well and at its share, so that nothing is left to do."""
+        seen, name = self._seen, goal.member.name
+        if why := excess_errors(seen.counted.get(name), seen.counted.get(baseline.member.name)):
+            self._give_up(Fault("CanaryFailed", why))
+            return False
+        canary.balance(goal, baseline, self.drafts, self._limit, seen.serve.surge_percent)
+        if secured != self._limit or self.deploys[name].error:
+            return False
+        self._memory.step_began = None
+        self._steps.rollout = Rollout(
+            strategy="NewCluster",
+            cluster=name,
+            percent=secured,
+            since=goal.record.canary,
+            waiting_for=f"`rayhelm promote {seen.service.name}`",
+            is_held=True,
+        )
+        return True
+
     def _note_loss(self, draft: Draft) -> None:
         member, seen = draft.member, self._seen
-        # With Redis the cluster gets a new head by itself, and Serve finds its replicas again.
+        # With its state kept, a cluster gets a new head, and Serve finds its replicas again.
         pods = seen.pods_of(member)
         has_workers = any(pod.is_running_worker for pod in pods)
-        is_headless = has_workers and not member.has_redis and not live_head(pods)
+        is_headless = has_workers and not member.keeps_head_state and not live_head(pods)
         # Its token has changed, or its dashboard is gone, and it will never be idle.
         must_go = any(each.pod == member.status.head.pod for each in member.status.outdated)
         if (is_headless or must_go) and not draft.record.is_lost:
@@ -82,7 +134,11 @@ class Rollouts:
         last = max(self._seen.members, key=lambda each: each.record.completed, default=None)
         if self._memory.failure and last and last.record.completed:
             return self._seen.wanted if self._is_wanted(last.version) else last.version
-        return self._seen.wanted
+        wanted, drafts = self._seen.wanted, self.drafts
+        baseline = None if canary.is_promoted(drafts, wanted) else baseline_among(drafts, wanted)
+        if baseline and (self._memory.failure or not canary.can_begin(baseline, drafts, wanted)):
+            return baseline.member.version
+        return wanted
 
     def _is_wanted(self, version: Version) -> bool:
         wanted = self._seen.wanted
@@ -111,9 +167,11 @@ class Rollouts:
             if not goal.record.surges:
                 goal.note(surges=True)
                 return "Serve to take the config"
-        if not member.capacity:
-            return None
         deploy = self.deploys[member.name]
+        if not member.capacity:
+            # No old replica gives way to a version that cannot even be imported.
+            is_next = not self._seen.serve.surge_percent and deploy.waiting_for
+            return _obstacle_in(member) or deploy.waiting_for if is_next else None
         takeover.hold_sizes(goal, self.others, memory, self._timers)
         takeover.learn_overrides(goal, deploy, self._seen)
         bodies = (with_overrides(version.config, each) for each in (goal.record, member.record))
@@ -135,22 +193,39 @@ class Rollouts:
             goal.tell("Serving", f"{member.name} serves with {member.capacity}% of the replicas.")
         latest = max((each.record.completed for each in self.others), default=0)
         if member.capacity == 100 and before.completed <= latest:
-            goal.note(completed=latest + 1)
+            goal.note(completed=latest + 1, predecessor=self._predecessor())
+        if member.capacity == 100:
+            goal.note(canary="", is_promoted=False)
         return None
 
+    def _predecessor(self) -> str:
+        """A version that was rolled back is none, so it would be a canary again."""
+        last = self._last
+        if not (last and last.record.completed) or last.record.predecessor == self._version.id:
+            return ""
+        is_same = last.record.runs(self._version)
+        return last.record.predecessor if is_same else last.member.version.id
+
     def _raise_capacity(self) -> str:
-        goal, seen = self._goal, self._seen
+        goal, seen, surge = self._goal, self._seen, self._seen.serve.surge_percent
         present = goal.capacity if goal else 0
-        if goal and present and (present == 100 or not answers(goal.member, seen)):
+        if goal and present and (present >= self._limit or not answers(goal.member, seen)):
             return "the requests to move"
-        if blocker := capacity.in_the_way(present, self.others, self.deploys, seen, self._timers):
+        blocker = capacity.in_the_way(present, self.others, self.deploys, seen, self._timers)
+        if surge:
+            raised = capacity.next_capacity(present, self.others, surge)
+        else:
+            raised = no_surge.next_capacity(present if goal else None, self.others)
+            if goal and raised == present and not blocker:
+                blocker = no_surge.make_room(goal, self.others, self._limit, seen)
+        if blocker:
             if blocker.record.has_served:
                 # That takes as long as it takes, and says nothing of the new version.
                 self._memory.step_began = self._timers.now
             return f"{blocker.member.name} to give up its spare pods"
-        if self._pods_of_removed_members() and seen.serve.surge_percent < 100:
+        if self._pods_of_removed_members() and surge < 100:
             return "the pods of a removed cluster to end"
-        raised = capacity.next_capacity(present, self.others, seen.serve.surge_percent)
+        raised = min(raised, self._limit)
         if goal:
             goal.capacity = raised
         elif obstacle := self._steps.obstacle:
@@ -234,6 +309,10 @@ class Rollouts:
                 message=fault.message,
             )
             memory.step_began = None
+
+
+def _can_return(record: Record) -> bool:
+    return bool(record.completed) and not record.is_lost
 
 
 def _obstacle_in(member: Member) -> str | None:

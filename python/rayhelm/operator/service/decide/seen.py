@@ -7,6 +7,8 @@ from rayhelm.api.cluster import Cluster
 from rayhelm.api.merge import Json
 from rayhelm.api.packages import Build, builds_in, merged_builds
 from rayhelm.api.serve import Serve
+from rayhelm.api.service_status import Requests
+from rayhelm.clients.dashboard.proxy import Tally
 from rayhelm.clients.dashboard.serve import ServeState
 from rayhelm.manifests.identity import Owner
 from rayhelm.operator.shared.activity import Activity, Unknown
@@ -50,6 +52,15 @@ class Work:
 
 
 @dataclass(frozen=True)
+class Counted:
+    """What a member's proxies have said."""
+
+    polls: Sequence[Tally] = ()
+    """The requests from each poll to the next, the oldest first."""
+    summary: Requests | None = None
+
+
+@dataclass(frozen=True)
 class Applied:
     """Of the last steps."""
 
@@ -70,6 +81,8 @@ class Seen:
     readings: Mapping[str, Reading] = field(default_factory=dict)
     work: Mapping[str, Work | Unknown] = field(default_factory=dict)
     """Asked while a rollout or an old member is left."""
+    counted: Mapping[str, Counted] = field(default_factory=dict)
+    """Asked while there is a canary."""
     reached: Mapping[str, bool | None] = field(default_factory=dict)
     """Whether each ready worker's machine answers us. None until its first probe has ended."""
     services: Mapping[str, Json] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from rayhelm.api.times import seconds_of
 from rayhelm.clients.dashboard.serve import ServeApplication
 from rayhelm.manifests.packages import list_digest
 from rayhelm.manifests.ray_service import serve_service_name
-from rayhelm.operator.service.decide.seen import Seen
+from rayhelm.operator.service.decide.seen import Counted, Seen
 from rayhelm.operator.service.decide.steps import Memory, Steps
 from rayhelm.operator.service.decide.takeover import sizes_in
 from rayhelm.operator.service.decide.traffic import answers, proxies
@@ -34,7 +34,7 @@ def memory_from(status: api.ServiceStatus, generation: int) -> Memory:
     memory.sizes = {serving[0]: sizes_in(serve.applications)} if len(serving) == 1 else {}
     if serve.failed_rollout and serve.failed_rollout.generation == generation:
         memory.failure, memory.code = serve.failed_rollout, serve.failed_rollout.code
-    if serve.rollout and status.observed_generation == generation:
+    if serve.rollout and not serve.rollout.is_held and status.observed_generation == generation:
         memory.step_began = seconds_of(serve.rollout.since)
     return memory
 
@@ -49,7 +49,7 @@ def status_of(
         grpc_port=config.grpc_port,
         proxies=sum(len(proxies(member, seen)) for member in seen.members),
         active_cluster=steps.active and steps.active.name,
-        clusters=[_member(each, steps) for each in seen.members],
+        clusters=[_member(each, seen, steps) for each in seen.members],
         clusters_made=memory.clusters_made,
         applications=_applications(seen, steps),
         rollout=rollout and rollout.model_copy(update={"waiting_for": brief(rollout.waiting_for)}),
@@ -104,8 +104,10 @@ def _conditions(
     # An obstacle may be what a deleted RayCluster of this name left, so a rollout waits for it.
     stall = seen.invalid or seen.applied.refusal or (None if rollout else steps.obstacle)
     stall = stall or (Fault(failure.reason, failure.message) if failure else None)
-    progress = None
-    if rollout:
+    progress = held = None
+    if rollout and rollout.is_held:
+        held = Fault("CanaryHeld", f"At {rollout.percent}%, waiting for {rollout.waiting_for}")
+    elif rollout:
         is_first = not any(each.record.has_served for each in seen.members)
         reason = "Starting" if is_first else "RollingOut"
         progress = Fault(reason, f"At {rollout.percent}%, waiting for {rollout.waiting_for}")
@@ -119,7 +121,7 @@ def _conditions(
         phase = "Updating" if state is progress else "Error"
     else:
         phase, state = "Running", _SERVING
-    behind = stall or progress
+    behind = stall or progress or held
     flags = {
         "Ready": (phase in ("Running", "Suspended"), state),
         "Reconciling": (bool(progress and not stall), None if stall else progress),
@@ -167,7 +169,7 @@ def _packages(seen: Seen, steps: Steps) -> Packages | None:
     return found
 
 
-def _member(member: Member, steps: Steps) -> api.Member:
+def _member(member: Member, seen: Seen, steps: Steps) -> api.Member:
     record = member.record
     is_goal = steps.goal is not None and member.name == steps.goal.name
     return api.Member(
@@ -177,6 +179,7 @@ def _member(member: Member, steps: Steps) -> api.Member:
         else ("Starting" if is_goal else "Draining"),
         capacity_percent=member.capacity,
         waiting_for=steps.kept.get(member.name),
+        requests=seen.counted.get(member.name, Counted()).summary,
     )
 
 

@@ -26,6 +26,8 @@ class Steps:
     """The member that is to serve alone."""
     active: Member | None = None
     """The member behind the head Service."""
+    fallback: Member | None = None
+    """The member that stays, if need be without replicas, in case the goal fails."""
     applications: frozenset[str] = frozenset()
     """Those that the goal is to run."""
     rollout: Rollout | None = None
