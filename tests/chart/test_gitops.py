@@ -106,6 +106,7 @@ def test_the_health_check_on_statuses_that_pass_too_quickly_to_catch(status, exp
         ({"serve": {"applications": [{"name": "a", "status": "UNHEALTHY"}]}}, "Degraded"),
         ({"phase": "Error", "conditions": conditions(Ready=False)}, "Degraded"),
         ({"phase": "Suspended"}, "Suspended"),
+        ({"serve": {"rollout": {"isHeld": True}}}, "Healthy"),
     ],
 )
 def test_a_service_is_healthy_only_when_its_own_version_serves(status, expected):

@@ -130,18 +130,28 @@ def test_an_evicted_worker_hands_its_replica_over(project, service, load):
     wait_until(lambda: service.in_service() == [new], "the head to leave the Service")
 
 
-def test_a_new_image_takes_over_though_the_operator_is_killed(project, service, upgrade, load):
+def test_a_new_image_is_held_and_promoted_though_the_operator_is_killed(
+    project, service, upgrade, load
+):
     def stable():
         head = project.get("services", "demo-ray-head")
         return head["metadata"]["uid"], project.secret("demo-ray-token", "token")
 
+    def are_both_counted():
+        clusters = service.status()["serve"]["clusters"]
+        return all(each.get("requests", {}).get("count") for each in clusters)
+
     old, [worker], before = service.wait_settled(), worker_names(service), stable()
 
-    upgrade({"image": image("ray-next")})
+    upgrade({"image": image("ray-next"), "serve": {"canaryPercent": 50}})
     wait_until(lambda: len(service.pods("worker")) == 2, "the new cluster's worker")
     project.kubectl("delete", "pod", "-l", "app.kubernetes.io/component=operator", "--now")
 
-    assert service.wait_settled() != old
+    canary = service.wait_rollout(percent=50, isHeld=True)["cluster"]
+    assert service.condition("Reconciling")["status"] == "False"
+    wait_until(are_both_counted, "the requests of both versions")
+    assert canary in rayhelm(project, "promote", "demo").stdout
+    assert service.wait_settled() == canary != old
     [new] = service.pods("worker")
     assert new["spec"]["containers"][0]["image"] == image("ray-next")
     assert answers(load) == [f"hi {worker}", f"hi {name_of(new)}"]

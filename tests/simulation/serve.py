@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from rayhelm.api import labels
 from rayhelm.api.demand import Shape
 from rayhelm.api.replicas import Replicas
-from rayhelm.clients.dashboard.proxy import Tally
 from rayhelm.clients.dashboard.serve import (
     ServeApplication,
     ServeDeployment,
     ServeReplica,
     ServeState,
 )
+from rayhelm.clients.dashboard.tally import Tally
 from simulation.ray import Task
 
 OLD_IMAGE = "ray:old"

@@ -92,7 +92,7 @@ class ServiceStory(Story):
         service.edit({"config": config("v2:Model", self.count), "deadlineMinutes": 30}, image=image)
         self.settle(service)
         world.until(lambda: len(service.endpoints()) == self.count, 120, about=service)
-        assert service.answers() == {(image, "v2:Model")}
+        assert service.answers() == {(image, "v2:Model")}, service
         assert {"Ready", "UpToDate"} <= set(service.holds()), service
 
     def settle(self, service):

@@ -45,6 +45,7 @@ FULL_CONFIG = {
 FULL_SERVE = {
     "config": FULL_CONFIG,
     "surgePercent": 25,
+    "canaryPercent": 10,
     "deadlineMinutes": 10,
     "drainSeconds": 90,
     "service": {"name": "front", "type": "NodePort", "annotations": {"team": "ml"}},

@@ -44,6 +44,13 @@ class RayService:
             if each["ports"] and endpoint["conditions"]["ready"]
         )
 
+    def wait_rollout(self, **fields):
+        def found():
+            rollout = self.status().get("serve", {}).get("rollout", {})
+            return fields.items() <= rollout.items() and rollout
+
+        return wait_until(found, f"a rollout with {fields}")
+
     def wait_settled(self, stalled=False):
         """Waits for one cluster that serves, with no pod of another left, and returns its name."""
 

@@ -59,7 +59,7 @@ class Activity:
 
 
 class Tally:
-    """As `clients/dashboard/proxy.py` reads it."""
+    """As `clients/dashboard/tally.py` reads it."""
 
     def __init__(self) -> None:
         self.errors = 0

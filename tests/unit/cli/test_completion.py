@@ -194,6 +194,7 @@ def test_a_shell_completes_the_word_and_runs_none_of_it(tab, home, line, word):
         ("jobs --state P", "Pending"),
         ("shell ", "demo demo-worker shop"),
         ("logs --serve s", "shop"),
+        ("promote s", "shop"),
         ("stop ", "train-1 warm-1"),
         ("run --job ", "nightly seed"),
         ("run demo --job ", "nightly"),

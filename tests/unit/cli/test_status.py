@@ -65,6 +65,29 @@ def test_a_service_shows_its_applications_clusters_and_rollout():
     assert why_no_head(status) == "The rollout to api-3c4d5 waits for a GPU."
 
 
+CANARY = """
+clusters:
+  - {name: api-0a1b2, state: Serving, capacityPercent: 75}
+  - name: api-3c4d5
+    state: Serving
+    capacityPercent: 25
+    requests: {count: 1800, errors: 2, medianMs: 108, p95Ms: 1218}
+rollout:
+  {strategy: NewCluster, cluster: api-3c4d5, percent: 25, since: noon, waitingFor: it, isHeld: true}
+"""
+CANARY_SCREEN = """
+CLUSTER    STATE    CAPACITY  REQUESTS (5m)  ERRORS  MEDIAN  P95
+api-0a1b2  Serving  75%       -              -       -       -
+api-3c4d5  Serving  25%       1,800          2       108 ms  1,218 ms
+Canary api-3c4d5: held at 25%, started noon
+  Run it to go on, or roll the release back."""
+
+
+def test_a_canary_shows_the_requests_of_each_version_that_counts_them():
+    status = Status(**DEMO, serve=yaml.safe_load(CANARY))
+    assert render(status, colour=False).endswith(CANARY_SCREEN)
+
+
 @pytest.mark.parametrize(
     ("phase", "reason", "line"),
     [

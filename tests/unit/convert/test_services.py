@@ -76,7 +76,7 @@ def test_each_field_is_carried_or_named():
     expected = {"config": TEXT, "surgePercent": 20, "drainSeconds": 5, "service": service}
     assert (converted.data["serve"], converted.data["suspend"]) == (expected, True)
     for key, words in {
-        "stepSizePercent": "no Gateway",
+        "stepSizePercent": "serve.canaryPercent",
         "gatewayClassName": "no Gateway",
         "labels": "operator's labels",
         "ports": "ports of the config",
@@ -90,9 +90,19 @@ def test_each_field_is_carried_or_named():
 
 
 def test_steps_count_only_in_an_incremental_upgrade():
-    converted = Converted(ray_service(upgradeStrategy=STEPS | {"type": "None"}))
+    converted = Converted(ray_service(upgradeStrategy=STEPS | {"type": "NewCluster"}))
     assert converted.cluster.serve.surge_percent == 100
+    assert "only an incremental upgrade" in converted.note_on("clusterUpgradeOptions")
+
+
+def test_no_second_cluster_is_no_surge_both_ways():
+    converted = Converted(ray_service(upgradeStrategy={"type": "None"}))
+    assert converted.data["serve"] == {"config": TEXT, "surgePercent": 0}
     assert "always starts a new cluster" in converted.note_on("type")
+    there = Converted(converted.text, "kuberay")
+    assert there.data["spec"]["upgradeStrategy"] == {"type": "None"}
+    assert "for you to roll out" in there.note_on("surgePercent")
+    assert Converted(there.text).data["serve"] == converted.data["serve"]
 
 
 def test_the_serve_service_inherits_the_heads_type():
@@ -171,6 +181,7 @@ def test_kuberay_gets_the_service_and_gives_it_back():
     assert (there.data["kind"], spec["suspend"]) == ("RayService", True)
     assert spec["rayClusterDeletionDelaySeconds"] == 90
     assert "Gateway" in there.note_on("surgePercent")
+    assert "never holds" in there.note_on("canaryPercent")
     cluster, serving = spec["rayClusterConfig"], {"serve": 8001, "serve-grpc": 9001}
     assert ports_of(cluster["workerGroupSpecs"][0]) == serving
     assert ports_of(cluster["headGroupSpec"]).keys() == {*serving, "gcs", "client", "dashboard"}

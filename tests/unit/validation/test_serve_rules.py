@@ -40,6 +40,12 @@ def serve(keys="", before=""):
     return f"{before}\nserve: {{config: {{{ONE}}}, {keys}}}"
 
 
+def no_surge(replicas, keys="", before=""):
+    model = f"{{name: d, num_replicas: {replicas}, ray_actor_options: {{num_gpus: 1}}}}"
+    config = f"{{applications: [{{import_path: a.b, deployments: [{model}]}}]}}"
+    return f"podTypes: {{gpu: {{GPU: 2, maxWorkers: 2}}}}\n{before}\nserve: {{config: {config}, surgePercent: 0, {keys}}}"
+
+
 def config(keys, before=""):
     return f"{before}\nserve: {{config: {{{ONE}, {keys}}}}}"
 
@@ -144,6 +150,11 @@ WARNINGS = [
     ("unknown-key", "server", "no effect", "server: {port: 80}"),
     ("ignored-key", "podTypes.w.podConfig.spec.containers[0].readinessProbe", "Serve's proxy", serve(before=f"podTypes: {{w: {{{PROBE}}}}}")),
     ("short-grace", "podDefaults.podConfig.spec.terminationGracePeriodSeconds", "these 59 s", serve(before="podDefaults: {podConfig: {spec: {terminationGracePeriodSeconds: 59}}}")),
+    ("upgrade-gap", "serve.surgePercent", "unless the code", serve("surgePercent: 0")),
+    ("upgrade-gap", "serve.surgePercent", "a gap in which requests fail.", no_surge(1)),
+    ("upgrade-gap", "serve.surgePercent", "room for a second", no_surge(1, "canaryPercent: 5")),
+    ("upgrade-gap", "serve.surgePercent", "share one worker", no_surge(2, before="maxWorkers: 1")),
+    ("canary-share", "serve.canaryPercent", "HeadOnly", f"serve: {{canaryPercent: 5, config: {{{ONE}, proxy_location: HeadOnly}}}}"),
     ("port-collision", f"{C}.http_options.port", "worker process", config("http_options: {port: 10080}")),
     ("replica-too-large", D, "unless its code", deployment("", "maxWorkers: 0")),
     ("too-many-replicas", f"{D}.num_replicas", "unless its code", deployment("num_replicas: 19")),
@@ -151,6 +162,7 @@ WARNINGS = [
 ]  # fmt: skip
 SOUND = [
     json.dumps({"serve": FULL_SERVE}),
+    no_surge(4, "canaryPercent: 25"),
     text("applications: [{import_path: a.b, route_prefix: null}, {name: b, import_path: a.b, route_prefix: null}]"),
     app("runtime_env: {working_dir: 'local:///app', pip: /app/requirements.txt, env_vars: {A: 1}}"),
     app("args: {numReplicas: 1}"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rayhelm.api.service_status import Requests
-from rayhelm.clients.dashboard.proxy import Tally
+from rayhelm.clients.dashboard.tally import Tally
 from rayhelm.operator.runtime.background import Background
 from rayhelm.operator.service.decide.seen import Counted
 from rayhelm.operator.shared.connections import RayConnections

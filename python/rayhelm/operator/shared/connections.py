@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable
 
 from rayhelm.clients.dashboard import Dashboard
-from rayhelm.clients.dashboard.proxy import Tally, read_tally
+from rayhelm.clients.dashboard.proxy import read_tally
+from rayhelm.clients.dashboard.tally import Tally
 from rayhelm.clients.gcs.client import GcsClient
 
 _CONNECT_SECONDS = 5

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from rayhelm.clients.dashboard.proxy import Tally
+from rayhelm.clients.dashboard.tally import Tally
 from rayhelm.operator.service.decide.seen import Counted
 
 # Wide, because the rates are compared again every few seconds, perhaps for days.

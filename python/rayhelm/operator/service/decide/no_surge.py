@@ -28,13 +28,14 @@ def note_stops(others: Sequence[Draft], seen: Seen) -> None:
             draft.note(stops=stops(counts, max(in_pods, default=1)) if state.deployments else None)
 
 
-def next_capacity(present: int | None, others: Sequence[Draft]) -> int:
-    """`present` is None for a goal that is yet to be made."""
-    free = 100 - sum(each.capacity for each in others)
-    if present is not None and all(each.record.is_lost for each in others if each.capacity):
+def next_capacity(goal: Draft | None, others: Sequence[Draft], limit: int) -> int:
+    present, holders = goal.capacity if goal else 0, [each for each in others if each.capacity]
+    free = 100 - sum(each.capacity for each in holders)
+    if goal and all(each.record.is_lost for each in holders):
         # Without a head they cannot shrink, so the goal can only try for room.
-        return min(max(present + _QUARTER, free), 100)
-    return max(present or 0, free)
+        return max(present + _QUARTER, free)
+    is_room = free >= limit or free - present > min(map(_remainder, holders))
+    return free if is_room else present
 
 
 def make_room(goal: Draft, others: Sequence[Draft], limit: int, seen: Seen) -> Draft | None:
@@ -43,15 +44,24 @@ def make_room(goal: Draft, others: Sequence[Draft], limit: int, seen: Seen) -> D
     draft = min(able, key=lambda x: (bool(x.record.secured), *capacity.proof(x)), default=None)
     if draft is None or not draft.record.secured:
         return draft
-    known = draft.record.stops
-    ahead = [x for x in (range(75, 0, -_QUARTER) if known is None else known) if x < draft.capacity]
-    step = most_at_once(seen.service.spec.upgrade.max_unavailable, len(known or ()) + 1)
+    known = _stops_of(draft)
+    ahead = [each for each in known if draft.capacity - each > _remainder(draft)]
+    step = most_at_once(seen.service.spec.upgrade.max_unavailable, len(known) + 1)
     kept = max(ahead[:step][-1] if ahead else 0, 100 - limit)
     rest = (each for each in (goal, *others) if each is not draft and each.member.record.secured)
     if 0 < kept < draft.capacity:
         capacity.shrink(draft, kept)
-    elif not kept and (known == [] or any(answers(each.member, seen) for each in rest)):
+    elif not kept and (not known or any(answers(each.member, seen) for each in rest)):
         capacity.retire(draft)
     else:
         return None
     return draft
+
+
+def _stops_of(draft: Draft) -> Sequence[int]:
+    return range(75, 0, -_QUARTER) if draft.record.stops is None else draft.record.stops
+
+
+def _remainder(draft: Draft) -> int:
+    """So few percent are left over from rounding, and are no room for a replica."""
+    return (100 - max(_stops_of(draft), default=0)) // 2

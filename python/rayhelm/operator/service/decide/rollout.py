@@ -215,7 +215,7 @@ class Rollouts:
         if surge:
             raised = capacity.next_capacity(present, self.others, surge)
         else:
-            raised = no_surge.next_capacity(present if goal else None, self.others)
+            raised = no_surge.next_capacity(goal, self.others, self._limit)
             if goal and raised == present and not blocker:
                 blocker = no_surge.make_room(goal, self.others, self._limit, seen)
         if blocker:

@@ -8,8 +8,8 @@ from rayhelm.api.merge import Json
 from rayhelm.api.packages import Build, builds_in, merged_builds
 from rayhelm.api.serve import Serve
 from rayhelm.api.service_status import Requests
-from rayhelm.clients.dashboard.proxy import Tally
 from rayhelm.clients.dashboard.serve import ServeState
+from rayhelm.clients.dashboard.tally import Tally
 from rayhelm.manifests.identity import Owner
 from rayhelm.operator.shared.activity import Activity, Unknown
 from rayhelm.operator.shared.writes import Settled
