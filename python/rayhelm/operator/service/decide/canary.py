@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from rayhelm.api import labels
+from rayhelm.api.service_status import FailedRollout
 from rayhelm.api.times import timestamp
 from rayhelm.operator.service.decide.capacity import retire, shrink
 from rayhelm.operator.service.decide.draft import Draft
 from rayhelm.state.version import Version
+
+FAILED = "CanaryFailed"
 
 
 def note_promotions(drafts: Sequence[Draft]) -> None:
@@ -49,12 +52,11 @@ def balance(goal: Draft, baseline: Draft, drafts: Sequence[Draft], limit: int, s
         baseline.capacity += max(min(100 - limit - baseline.capacity, room), 0)
 
 
-def withdraw(others: Sequence[Draft], secured: int, has_failed: bool) -> None:
-    """A canary that is no longer wanted leaves at once, if the goal can bear its requests."""
+def withdraw(others: Sequence[Draft], secured: int, failure: FailedRollout | None) -> None:
+    """An unwanted canary leaves at once, if it does harm or the goal can bear its requests."""
+    is_harmful = failure is not None and failure.reason == FAILED
     for draft in (each for each in others if each.record.canary):
-        record = draft.record
-        is_harmful = has_failed and not record.is_promoted
-        if not record.secured:
+        if not draft.record.secured:
             draft.note(canary="", is_promoted=False)
         elif secured and (draft.capacity <= secured or is_harmful):
             retire(draft)

@@ -44,15 +44,16 @@ class Rollouts:
         for draft in self.drafts:
             self._note_loss(draft)
         canary.note_promotions(self.drafts)
+        completed = (each for each in seen.members if each.record.completed)
+        self._last = max(completed, key=lambda each: each.record.completed, default=None)
+        """The member that last served alone."""
         self._version = self._version_to_run()
         self._goal = goal_among(self.drafts, self._version)
         self.others = [each for each in self.drafts if each is not self._goal]
         self.deploys = {each.member.name: self._deploy(each) for each in self.drafts}
-        self._last = max(self.drafts, key=lambda each: each.record.completed, default=None)
         if not seen.serve.surge_percent:
             no_surge.note_stops(self.others, seen)
-            if self._last in self.others and self._last and _can_return(self._last.record):
-                steps.fallback = self._last.member
+            steps.fallback = self._last if self._last and not self._last.record.is_lost else None
         self._baseline = self._note_canary()
         self._limit = 100
         """The capacity that the goal is to reach."""
@@ -68,7 +69,7 @@ class Rollouts:
         is_answering = goal and answers(goal.member, self._seen)
         stored = goal.member.record if goal else Record()
         secured = stored.secured if is_answering else 0
-        canary.withdraw(self.others, secured, has_failed=memory.failure is not None)
+        canary.withdraw(self.others, secured, memory.failure)
         capacity.lower(self.others, min(secured, self._limit))
         if goal and self._baseline and self._holds(goal, self._baseline, secured):
             return
@@ -101,7 +102,7 @@ class Rollouts:
         """Whether the canary is well and at its share, so that nothing is left to do."""
         seen, name = self._seen, goal.member.name
         if why := excess_errors(seen.counted.get(name), seen.counted.get(baseline.member.name)):
-            self._give_up(Fault("CanaryFailed", why))
+            self._give_up(Fault(canary.FAILED, why))
             return False
         canary.balance(goal, baseline, self.drafts, self._limit, seen.serve.surge_percent)
         if secured != self._limit or self.deploys[name].error:
@@ -131,10 +132,9 @@ class Rollouts:
             draft.tell("HeadLost", f"{member.name} {what}. Its workers serve until it is replaced.")
 
     def _version_to_run(self) -> Version:
-        last = max(self._seen.members, key=lambda each: each.record.completed, default=None)
-        if self._memory.failure and last and last.record.completed:
-            return self._seen.wanted if self._is_wanted(last.version) else last.version
-        wanted, drafts = self._seen.wanted, self.drafts
+        wanted, drafts, last = self._seen.wanted, self.drafts, self._last
+        if self._memory.failure and last:
+            return wanted if self._is_wanted(last.version) else last.version
         baseline = None if canary.is_promoted(drafts, wanted) else baseline_among(drafts, wanted)
         if baseline and (self._memory.failure or not canary.can_begin(baseline, drafts, wanted)):
             return baseline.member.version
@@ -170,8 +170,8 @@ class Rollouts:
         deploy = self.deploys[member.name]
         if not member.capacity:
             # No old replica gives way to a version that cannot even be imported.
-            is_next = not self._seen.serve.surge_percent and deploy.waiting_for
-            return _obstacle_in(member) or deploy.waiting_for if is_next else None
+            waiting_for = None if self._seen.serve.surge_percent else deploy.waiting_for
+            return waiting_for and (_obstacle_in(member) or waiting_for)
         takeover.hold_sizes(goal, self.others, memory, self._timers)
         takeover.learn_overrides(goal, deploy, self._seen)
         bodies = (with_overrides(version.config, each) for each in (goal.record, member.record))
@@ -201,10 +201,10 @@ class Rollouts:
     def _predecessor(self) -> str:
         """A version that was rolled back is none, so it would be a canary again."""
         last = self._last
-        if not (last and last.record.completed) or last.record.predecessor == self._version.id:
+        if last is None or last.record.predecessor == self._version.id:
             return ""
         is_same = last.record.runs(self._version)
-        return last.record.predecessor if is_same else last.member.version.id
+        return last.record.predecessor if is_same else last.version.id
 
     def _raise_capacity(self) -> str:
         goal, seen, surge = self._goal, self._seen, self._seen.serve.surge_percent
@@ -309,10 +309,6 @@ class Rollouts:
                 message=fault.message,
             )
             memory.step_began = None
-
-
-def _can_return(record: Record) -> bool:
-    return bool(record.completed) and not record.is_lost
 
 
 def _obstacle_in(member: Member) -> str | None:
