@@ -235,6 +235,20 @@ def test_a_service_changes_in_place_or_gets_a_new_cluster(release):
     assert (blind.rollout.strategy, blind.keys) == ("NewCluster", [])
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_gap_and_a_canary_are_foretold(release, screen, replicas):
+    values = merge_values(SERVICE, {"serve": {"config": config(replicas=replicas)}})
+    foretell_and_upgrade(release, values)
+
+    def said(**serve):
+        return screen(merge_values(values, {"image": "ray:2", "serve": serve}))
+
+    assert "Old replicas go first" in (without_surge := said(surgePercent=0))
+    assert ("there will be a gap" in without_surge) == (replicas == 1)
+    assert "held as a canary at 25%" in said(canaryPercent=25)
+    assert "canary at" not in screen(merge_values(values, {"serve": {"canaryPercent": 25}}))
+
+
 @pytest.mark.parametrize("wait", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_a_one_off_runs_once_for_each_form_of_its_entry(release, wait):
     def outcome(job):

@@ -107,6 +107,11 @@ def baseline_among(members: Sequence[_R], version: Version) -> _R | None:
     return None if last.record.predecessor == version.id else last
 
 
+def is_promoted(members: Sequence[_Recorded], version: Version) -> bool:
+    """Also in a member that has since lost its head."""
+    return any(each.record.is_promoted and each.record.runs(version) for each in members)
+
+
 @dataclass(frozen=True)
 class Member:
     name: str

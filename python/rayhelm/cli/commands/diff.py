@@ -145,14 +145,20 @@ def _pod_line(change: PodChange) -> str:
 
 
 def _rollout_lines(rollout: Rollout) -> Iterator[str]:
+    surge = rollout.surge_percent
+    order = "New replicas start first" if surge else "Old replicas go first"
     if rollout.strategy == "InPlace":
-        yield f"Serve changes in place, in {rollout.cluster}. New replicas start first."
+        yield f"Serve changes in place, in {rollout.cluster}. {order}."
         yield "If they find no room, or a deployment is gone from the code, a new cluster starts."
     else:
         goal = f"the cluster {rollout.cluster}" if rollout.cluster else "a new cluster"
-        steps = f", {rollout.surge_percent}% at a time" if rollout.surge_percent < 100 else ""
+        steps = {0: f". {order}", 100: ""}.get(surge, f", {surge}% at a time")
         drain = f"An old one stays for {rollout.drain_seconds} s after its last request."
         yield f"Serve moves to {goal}{steps}. {drain}"
+    if rollout.has_gap:
+        yield "With one replica and no surge, there will be a gap in which nothing answers."
+    if rollout.canary_percent:
+        yield f"It is held as a canary at {rollout.canary_percent}%, until `rayhelm promote`."
     yield f"The rollout is given up after {rollout.deadline_minutes:g} min without progress."
 
 

@@ -118,7 +118,7 @@ def _roll_out(said: ClusterDiff, live: Live, wanted: Cluster, resource: Json) ->
         said.notes.append(f"It would be stalled, and go on as it is. {version.message}")
         return
     goal = goal_among(members, version)
-    said.rollout = rollout_of(wanted, version, goal)
+    said.rollout = rollout_of(wanted, version, members, resource)
     if goal:
         spec = ClusterSpec.model_validate(version.spec)
         _apply(said, live, resolve(goal.name, spec), goal.resource)

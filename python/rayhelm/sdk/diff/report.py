@@ -48,6 +48,10 @@ class Rollout(StatusModel):
     cluster: str | None = None
     """The RayCluster that is to serve, if it exists already."""
     surge_percent: int
+    canary_percent: int | None = None
+    """The share at which the version would be held."""
+    has_gap: bool = False
+    """A lone replica would end before its successor starts."""
     deadline_minutes: float
     drain_seconds: int
 

@@ -21,11 +21,6 @@ def note_promotions(drafts: Sequence[Draft]) -> None:
             draft.tell("Promoted", f"{draft.member.name} goes on to take all requests.")
 
 
-def is_promoted(drafts: Sequence[Draft], version: Version) -> bool:
-    """Also in a member that has since lost its head."""
-    return any(each.record.is_promoted and each.record.runs(version) for each in drafts)
-
-
 def can_begin(baseline: Draft, drafts: Sequence[Draft], version: Version) -> bool:
     """Not beside a lost head or a third version: the baseline is first restored."""
     serving = [each for each in drafts if each.record.secured]
@@ -39,8 +34,8 @@ def share(percent: int, baseline: Draft, surge: int) -> int:
     return min(shares, key=lambda each: abs(each - percent), default=percent)
 
 
-def mark(goal: Draft, has_been_promoted: bool, now: float) -> None:
-    goal.note(canary=goal.record.canary or timestamp(now), is_promoted=has_been_promoted)
+def mark(goal: Draft, is_promoted: bool, now: float) -> None:
+    goal.note(canary=goal.record.canary or timestamp(now), is_promoted=is_promoted)
 
 
 def balance(goal: Draft, baseline: Draft, drafts: Sequence[Draft], limit: int, surge: int) -> None:

@@ -24,6 +24,7 @@ from rayhelm.state.member import (
     Record,
     baseline_among,
     goal_among,
+    is_promoted,
     manifest_with,
     new_manifest,
 )
@@ -93,10 +94,10 @@ class Rollouts:
     def _note_canary(self) -> Draft | None:
         """Return the baseline, if the goal is a canary that nobody has promoted."""
         baseline = baseline_among(self.drafts, self._version)
-        is_promoted = canary.is_promoted(self.drafts, self._version)
+        may_go_on = is_promoted(self.drafts, self._version)
         if baseline and self._goal:
-            canary.mark(self._goal, is_promoted, self._timers.now)
-        return None if is_promoted else baseline
+            canary.mark(self._goal, may_go_on, self._timers.now)
+        return None if may_go_on else baseline
 
     def _holds(self, goal: Draft, baseline: Draft, secured: int) -> bool:
         """Whether the canary is well and at its share, so that nothing is left to do."""
@@ -135,7 +136,7 @@ class Rollouts:
         wanted, drafts, last = self._seen.wanted, self.drafts, self._last
         if self._memory.failure and last:
             return wanted if self._is_wanted(last.version) else last.version
-        baseline = None if canary.is_promoted(drafts, wanted) else baseline_among(drafts, wanted)
+        baseline = None if is_promoted(drafts, wanted) else baseline_among(drafts, wanted)
         if baseline and (self._memory.failure or not canary.can_begin(baseline, drafts, wanted)):
             return baseline.member.version
         return wanted
