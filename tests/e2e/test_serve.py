@@ -151,7 +151,7 @@ def test_a_new_image_is_held_and_promoted_though_the_operator_is_killed(
     canary = service.wait_rollout(percent=50, isHeld=True)["cluster"]
     assert service.condition("Reconciling")["status"] == "False"
     wait_until(are_both_counted, "the requests of both versions")
-    assert canary in rayhelm(project, "promote", "demo").stdout
+    assert canary in rayhelm(project, "promote", "demo")
     assert service.wait_settled() == canary != old
     [new] = service.pods("worker")
     assert new["spec"]["containers"][0]["image"] == image("ray-next")

@@ -112,8 +112,7 @@ def test_the_image_changes_with_no_spare_gpu_and_no_request_lost(release, servic
     assert wait_for_all_workers(service) != old
     images = {pod["spec"]["containers"][0]["image"] for pod in service.pods("worker")}
     assert images == {image("ray-next")}
-    print(answered := greetings(load.take()))
-    assert set(answered) == {"hello"}
+    assert set(greetings(load.take())) == {"hello"}
 
 
 def test_a_new_config_replaces_the_replicas_in_place(release, service, load):
@@ -122,8 +121,7 @@ def test_a_new_config_replaces_the_replicas_in_place(release, service, load):
     release.upgrade(serve("hi"), flags=["--no-hooks"])
 
     assert wait_for_all_workers(service) == cluster
-    print(answered := greetings(load.take()))
-    assert set(answered) == {"hello", "hi"}
+    assert set(greetings(load.take())) == {"hello", "hi"}
 
 
 def test_a_good_canary_takes_its_share_and_is_promoted(project, release, service, load):
@@ -131,14 +129,15 @@ def test_a_good_canary_takes_its_share_and_is_promoted(project, release, service
 
     canary = service.wait_rollout(percent=25, isHeld=True)["cluster"]
     wait_until(lambda: len(service.in_service()) == GPUS, "four proxies")
-    before, held = greetings(load.take()), Counter()
+    assert "hi" in greetings(load.take())
+    held = Counter()
 
     def has_enough():
         held.update(greetings(load.take()))
         return held.total() >= 1500
 
     wait_until(has_enough, "1,500 requests")
-    print(before, held, rayhelm(project, "status", "demo").stdout)
+    assert f"Canary {canary}: held at 25%" in rayhelm(project, "status", "demo").stdout
     assert 0.15 <= held["hey"] / held.total() <= 0.35
     old, new = (each["requests"] for each in service.status()["serve"]["clusters"])
     assert 0.15 <= new["count"] / (old["count"] + new["count"]) <= 0.35
@@ -150,7 +149,7 @@ def test_a_good_canary_takes_its_share_and_is_promoted(project, release, service
     service.wait_rollout(percent=50)
     service.wait_rollout(percent=75)
     assert wait_for_all_workers(service) == canary
-    print(greetings(load.take()))
+    assert set(greetings(load.take())) == {"hi", "hey"}
 
 
 def test_a_bad_canary_is_rolled_back_within_a_minute(project, release, service, load):
@@ -162,7 +161,6 @@ def test_a_bad_canary_is_rolled_back_within_a_minute(project, release, service, 
     assert service.wait_settled(stalled=True) == old
     assert service.condition("Stalled")["reason"] == "CanaryFailed"
     failed = [each.began for each in load.take() if each.error]
-    print(len(failed), max(failed) - min(failed), rayhelm(project, "status", "demo").stdout)
     assert max(failed) - min(failed) < 60
     assert "rolled back" in rayhelm(project, "promote", "demo", check=False).stderr
     wait_until(lambda: len(service.in_service()) == GPUS, "the old version's four proxies")

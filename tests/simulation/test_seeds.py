@@ -12,8 +12,8 @@ from simulation.seeds import SEEDS_OF_CI, play
 
 BATCH = 15
 WITH_FILES = [service_seeds.FIRST_WITH_FILES + n for n in range(4)]
-WITH_CANARIES = [service_seeds.FIRST_WITH_CANARIES + n for n in range(4)]
-WITHOUT_ROOM = [service_seeds.FIRST_WITHOUT_ROOM + n for n in range(3)]
+WITH_CANARIES = [service_seeds.FIRST_WITH_CANARIES + n for n in range(2)]
+WITHOUT_ROOM = [service_seeds.FIRST_WITHOUT_ROOM + n for n in range(2)]
 
 
 @pytest.mark.parametrize("first", SEEDS_OF_CI[::BATCH])

@@ -20,7 +20,9 @@ def capacities(service):
     return [each.capacity_percent for each in service.status.serve.clusters]
 
 
-@pytest.mark.parametrize("surge", [100, 10, 0])
+@pytest.mark.parametrize(
+    "surge", [100, *(pytest.param(x, marks=pytest.mark.long) for x in (10, 0))]
+)
 def test_a_canary_is_held_past_the_deadline_and_a_restart_until_it_is_promoted(world, surge):
     service, canary = held(world, surgePercent=surge)
     spec = service.resource["spec"]
@@ -95,6 +97,7 @@ def test_a_canary_that_fails_requests_is_rolled_back_within_a_minute(world, old_
     assert (service.images(), service.status.serve.clusters_made) == ([old_image] * 4, 2)
 
 
+@pytest.mark.long
 def test_a_canary_that_begins_to_fail_late_is_rolled_back_too(world):
     service, _ = held(world)
     world.run(400)

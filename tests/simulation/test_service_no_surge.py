@@ -7,6 +7,10 @@ from simulation.serve import BROKEN_IMAGE
 from simulation.service import config, serving
 
 
+def long(*values):
+    return pytest.param(*values, marks=pytest.mark.long)
+
+
 def full(world, replicas, per_pod=1, serve=None, **spec):
     pods = world.kubelet.nodes["cpu"] = replicas // per_pod
     types = [{"name": "cpu", "maxWorkers": pods, "rayResources": {"CPU": per_pod}}]
@@ -14,7 +18,8 @@ def full(world, replicas, per_pod=1, serve=None, **spec):
 
 
 @pytest.mark.parametrize(
-    ("replicas", "per_pod", "fewest"), [(2, 1, 1), (3, 1, 2), (4, 1, 3), (8, 1, 6), (4, 2, 2)]
+    ("replicas", "per_pod", "fewest"),
+    [(2, 1, 1), (3, 1, 2), (4, 2, 2), *(long(n, 1, n * 3 // 4) for n in (4, 8))],
 )
 def test_a_new_image_needs_no_spare_worker(world, replicas, per_pod, fewest):
     service = full(world, replicas, per_pod)
@@ -25,6 +30,7 @@ def test_a_new_image_needs_no_spare_worker(world, replicas, per_pod, fewest):
     assert (service.most_workers, service.fewest_replicas) == (replicas // per_pod, fewest)
 
 
+@pytest.mark.long
 def test_max_unavailable_sets_the_step(world):
     service = full(world, 4, upgrade={"maxUnavailable": 2})
 
@@ -54,7 +60,7 @@ def test_no_replica_gives_way_to_a_version_that_cannot_be_imported(world, image,
     assert ("Stalled" in service.wait_settled().holds(), service.workers) == (True, workers)
 
 
-@pytest.mark.parametrize("percent", [0, 50, 75])
+@pytest.mark.parametrize("percent", [0, long(50), long(75)])
 def test_a_version_that_gets_stuck_gives_the_old_its_capacity_back(world, percent):
     service = full(world, 4)
     old = service.cluster
@@ -96,6 +102,7 @@ def test_a_lone_replica_never_gives_way_to_a_canary(world):
     assert ("Stalled" in service.wait_settled().holds(), service.workers) == (True, workers)
 
 
+@pytest.mark.long
 def test_a_cluster_without_its_head_serves_on_until_there_is_room(world):
     service = full(world, 2)
     old = service.cluster

@@ -43,7 +43,7 @@ def serve(keys="", before=""):
 def no_surge(replicas, keys="", before=""):
     model = f"{{name: d, num_replicas: {replicas}, ray_actor_options: {{num_gpus: 1}}}}"
     config = f"{{applications: [{{import_path: a.b, deployments: [{model}]}}]}}"
-    return f"podTypes: {{gpu: {{GPU: 2, maxWorkers: 2}}}}\n{before}\nserve: {{config: {config}, surgePercent: 0, {keys}}}"
+    return f"podTypes: {{gpu: {{CPU: 2, GPU: 2, maxWorkers: 2}}}}\n{before}\nserve: {{config: {config}, surgePercent: 0, {keys}}}"
 
 
 def config(keys, before=""):

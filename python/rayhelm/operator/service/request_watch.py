@@ -54,7 +54,8 @@ class RequestWatch(Background):
         for name, tallies in news.items():
             before = self.counted.get(name, Counted())
             polls = [*before.polls, Tally.total(tallies)][-_POLLS_KEPT:]
-            self.counted[name] = Counted(polls, _summary(polls) if is_due else before.summary)
+            summary = _summary(polls) if is_due or not before.summary else before.summary
+            self.counted[name] = Counted(polls, summary)
 
 
 def _summary(polls: Sequence[Tally]) -> Requests:
