@@ -13,7 +13,16 @@ from rayhelm.clients.kube import RAYCLUSTERS, RAYRUNS
 from rayhelm_ci.page import stand_ins
 from rayhelm_ci.page.browser import chromium, served
 from support.api_proxy import ApiProxy
-from support.objects import account, admin, create, create_cluster, create_run, grant, rule
+from support.objects import (
+    account,
+    admin,
+    create,
+    create_cluster,
+    create_run,
+    create_service,
+    grant,
+    rule,
+)
 from support.page import confirm, log_of, opened, tab_of
 from support.shell import wait_until
 
@@ -104,6 +113,23 @@ def test_a_cluster_and_a_service_show_their_parts(place, tab):
     expect(tab.get_by_role("button", name="Wake it")).to_be_visible()
     tab.goto(f"{tab.url}/dashboard")
     expect(tab.get_by_text("notebooks is asleep")).to_be_visible()
+
+
+def test_a_canary_is_shown_beside_the_old_version(browser, namespace):
+    def version(name, percent, **requests):
+        return {"name": name, "state": "Serving", "capacityPercent": percent, "requests": requests}
+
+    old = version("old", 75, count=5400, errors=3, medianMs=108, p95Ms=1218)
+    rollout = {"strategy": "NewCluster", "cluster": "next", "percent": 25, "isHeld": True}
+    rollout |= {"since": timestamp(time.time()), "waitingFor": "`rayhelm promote api`"}
+    serve = {"clusters": [old, version("next", 25, count=0, errors=0)], "rollout": rollout}
+    create_service(namespace, "api", status={"observedGeneration": 1, "serve": serve})
+
+    with opened(browser, "-n", namespace.name) as tab:
+        tab.goto(f"/clusters/{namespace.name}/api")
+        expect(tab.locator("#rollout")).to_contain_text("held until rayhelm promote api")
+        shown = ["old 5,400 3 108 ms 1,218 ms", "next new 0 0"]
+        expect(rows(tab.locator("#requests"))).to_have_text(shown)
 
 
 def test_runs_are_filtered_ordered_and_paged_by_their_address(tab):
