@@ -1817,7 +1817,13 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   surgePercent:
                     description: How many more replicas may run during an upgrade, as a percentage. Below
-                      100, they move to the new version in steps of that size.
+                      100, they move to the new version in steps of that size. At 0 old replicas go first,
+                      which needs no room.
+                    x-kubernetes-int-or-string: true
+                  canaryPercent:
+                    description: Below 100, a new version is held at this share of the replicas until
+                      `rayhelm promote`. It is rolled back if its requests fail clearly more often than
+                      the old version's.
                     x-kubernetes-int-or-string: true
                   deadlineMinutes:
                     description: How long an upgrade, or one step of it, may take before it is given up.
@@ -2157,6 +2163,7 @@ spec:
               serve:
                 description: Here `Ready` says that requests are answered, `Reconciling` that a rollout
                   goes on, `Stalled` that it has failed, and `UpToDate` that the spec is what serves.
+                  With a held canary, only `Ready` is true.
                 type: object
                 properties:
                   service:
@@ -2191,6 +2198,21 @@ spec:
                         waitingFor:
                           description: What keeps an old cluster whose requests have ended.
                           type: string
+                        requests:
+                          description: While there is a canary, those of the last five minutes. Renewed
+                            every 15 s.
+                          type: object
+                          properties:
+                            count:
+                              type: integer
+                            errors:
+                              description: Those that got a server error, timed out, or were given up
+                                by their client.
+                              type: integer
+                            medianMs:
+                              type: integer
+                            p95Ms:
+                              type: integer
                   clustersMade:
                     type: integer
                   applications:
@@ -2245,6 +2267,9 @@ spec:
                         type: string
                       waitingFor:
                         type: string
+                      isHeld:
+                        description: It is a canary at its share, and no deadline runs.
+                        type: boolean
                   failedRollout:
                     type: object
                     properties:

@@ -1,9 +1,9 @@
 """Bytes of the chart's own files, and of each program's archive. Written by ci/generate."""
 
 SIZES = {
-    "chart": 300_000,
+    "chart": 310_000,
     "cleanup": 16_000,
     "jobs": 12_000,
-    "operator": 254_000,
+    "operator": 260_000,
     "preflight": 100_000,
 }
