@@ -34,6 +34,7 @@ from rayhelm.sdk.owners import Owners
 from rayhelm.sdk.running import Running
 from rayhelm.validation.findings import Finding, error, path_text, warning
 from rayhelm_hooks.dry_run import dry_run, judge
+from rayhelm_hooks.gcs_claim import check_claim
 from rayhelm_hooks.helm_records import is_pending
 
 Check = Callable[[], Iterator[Finding]]
@@ -45,7 +46,11 @@ _MEND_CRD = (
     "Have an administrator run: kubectl apply --server-side --force-conflicts -f deploy/admin.yaml"
 )
 # The variable by which an operator shows that it has a key turned on.
-_SWITCHES = {"rayServices": "RAYHELM_RAY_SERVICES", "rayRuns": "RAYHELM_RAY_RUNS"}
+_SWITCHES = {
+    "rayServices": "RAYHELM_RAY_SERVICES",
+    "rayRuns": "RAYHELM_RAY_RUNS",
+    "volumeClaims": "RAYHELM_VOLUME_CLAIMS",
+}
 
 
 class Checks:
@@ -82,10 +87,14 @@ class Checks:
                 if obj["kind"] == SERVICES.name:
                     yield "the Services", partial(self._service, name, obj)
                     continue
+                if obj["kind"] == VOLUME_CLAIMS.name:
+                    keys = (*self._keys(name), "faultTolerance", "volume")
+                    yield "the claim", partial(check_claim, self._kube, obj, keys)
+                    continue
                 keys = (*self._keys(name), "podTypes", label(obj, labels.POD_TYPE))
                 yield "the pods", partial(self._pod, name, obj, keys)
                 for reference in _references(obj["spec"]):
-                    if reference != (SECRETS, labels.token_secret_name(name)):
+                    if reference not in _made_by_the_operator(name, obj):
                         references.setdefault(reference, keys)
         for (kind, name), keys in references.items():
             yield f"the {kind.name}s", partial(self._reference, kind, name, keys)
@@ -112,6 +121,8 @@ class Checks:
         yield from self._operator("rayServices" if needs_serve else None, "no pod starts")
         if self._has_jobs:
             yield from self._operator("rayRuns", "no job runs")
+        if any("volume" in spec.get("faultTolerance", {}) for spec in self._specs.values()):
+            yield from self._operator("volumeClaims", "faultTolerance.volume gets no claim")
 
     def _operator(self, key: str | None, harm: str) -> Iterator[Finding]:
         def others(namespace: str | None) -> list[Json]:
@@ -210,6 +221,12 @@ class Checks:
             message = f"{kind.name} {name} does not exist in namespace {self._namespace}."
             fix = "Create it or correct the name, unless it comes with this release."
             yield warning("missing-object", keys, message, fix)
+
+
+def _made_by_the_operator(cluster: str, pod: Json) -> set[tuple[Kind, str]]:
+    """A RayService has the token, and each of its clusters a claim."""
+    claim = labels.gcs_claim_name(label(pod, labels.CLUSTER))
+    return {(SECRETS, labels.token_secret_name(cluster)), (VOLUME_CLAIMS, claim)}
 
 
 def _is_cluster_wide(deployment: Json) -> bool:

@@ -93,7 +93,7 @@ class Cleanup:
             for kind in (kinds.JOBS, kinds.PODS, kinds.SERVICES)
             for obj in kube.list(kind, namespace, selector)
         ]
-        for kind in (kinds.DISRUPTION_BUDGETS, kinds.NETWORK_POLICIES):
+        for kind in (kinds.DISRUPTION_BUDGETS, kinds.NETWORK_POLICIES, kinds.VOLUME_CLAIMS):
             with suppress(MissingRight):  # only a release that can have such objects has the right
                 found += [(kind, obj) for obj in kube.list(kind, namespace, selector)]
         with suppress(MissingRight):

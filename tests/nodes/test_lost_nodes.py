@@ -5,6 +5,7 @@ import time
 import pytest
 
 from rayhelm.manifests.parts import from_field
+from rayhelm_ci.disks import disks
 from rayhelm_ci.nodes import API_PORT
 from support.faults import COUNT, wait_joined, wait_new_head
 from support.images import image
@@ -176,11 +177,16 @@ def test_a_pod_that_has_yet_to_start_does_not_wait_out_its_dead_node(namespace, 
 
 @pytest.mark.long
 def test_with_redis_a_head_that_is_cut_off_ends_itself_and_its_actors_live_on(namespace, machines):
-    doomed, safe, spare = machines.mortal
+    doomed, safe, _ = machines.mortal
     machines.open_only(safe)
     redis = namespace.start_pod("redis", image("redis"), ["redis-server", "--protected-mode", "no"])
     machines.open_only(doomed)
     tolerance = {"redis": {"address": f"{redis['status']['podIP']}:6379"}}
+    check_a_cut_off_head_ends_itself(namespace, machines, tolerance)
+
+
+def check_a_cut_off_head_ends_itself(namespace, machines, tolerance):
+    doomed, safe, spare = machines.mortal
     values = {"podTypes": HEAD | {"cpu": {"maxWorkers": 1}}, "faultTolerance": tolerance}
     cluster = namespace.install(values).cluster.wait_ready()
     move_operator(machines, namespace, safe)
@@ -193,6 +199,18 @@ def test_with_redis_a_head_that_is_cut_off_ends_itself_and_its_actors_live_on(na
     wait_new_head(cluster, head)
     assert not processes_on(doomed, "gcs_server")
     assert cluster.wait_ready().run(COUNT, in_head=True) == 2
+
+
+@pytest.mark.long
+def test_with_a_volume_a_head_that_is_cut_off_ends_before_the_next_begins(namespace, machines):
+    doomed, safe, _ = machines.mortal
+    machines.open_only(safe)
+    # The nodes share this folder, as they would a network's file system.
+    shared = {"path": f"/tmp/rayhelm-claims/{namespace.name}", "type": "DirectoryOrCreate"}
+    with disks(namespace.name, image("ray"), source={"hostPath": shared}) as kind:
+        machines.open_only(doomed)
+        tolerance = {"volume": {"storageClassName": kind}}
+        check_a_cut_off_head_ends_itself(namespace, machines, tolerance)
 
 
 @pytest.mark.long

@@ -8,7 +8,9 @@ from rayhelm.api.times import timestamp
 
 ANNOTATION_BYTES = 256 * 2**10
 OUR_KINDS = ("rayclusters", "rayservices", "rayruns")
+CLAIMS = "persistentvolumeclaims"
 _OWNED = ("pods", "services", "secrets", "poddisruptionbudgets", "rayclusters", "networkpolicies")
+_OWNED += (CLAIMS,)
 _OF_RUNS = ("rayruns", "jobs", "cronjobs", "configmaps")
 
 
@@ -65,10 +67,10 @@ class ApiServer:
         if plural == "pods":
             self._admit(obj)
             obj = _with_default_tolerations(self.world.kueue.mutate(obj))
+        if self.get(plural, metadata["namespace"], metadata.get("name")):
+            raise RefusalError(409, "already exists")
         if dry_run:
             return obj
-        if self.get(plural, metadata["namespace"], metadata["name"]):
-            raise RefusalError(409, "already exists")
         if text := obj.get("stringData"):
             data = {key: base64.b64encode(value.encode()).decode() for key, value in text.items()}
             obj = {**obj, "data": data}
@@ -103,6 +105,8 @@ class ApiServer:
             obj["metadata"]["resourceVersion"],
         ):
             raise RefusalError(409, "the object has been modified")
+        if plural == CLAIMS:
+            self.world.volumes.check_growth(obj, patch)
         if "finalizers" in patch["metadata"]:
             if self.world.kubelet.find(namespace, name):
                 self.world.checks.broken(f"{name} lost its finalizer before it had gone")
@@ -137,6 +141,8 @@ class ApiServer:
         if plural == "pods":
             grace = options.get("gracePeriodSeconds")
             self.world.kubelet.delete(obj, 30 if grace is None else grace)
+        elif plural == CLAIMS:
+            self.world.volumes.delete(obj)
         else:
             self.put(plural, obj, exists=False)
             self.world.later(self.world.random.uniform(0, 2), self.collect_garbage)

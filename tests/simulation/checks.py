@@ -11,7 +11,7 @@ from rayhelm.api import run_marks as marks
 from rayhelm.manifests import template_hash
 from rayhelm.manifests.serve_code import KEY as CODE_KEY
 from rayhelm.validation.check import check_cluster
-from simulation.api_server import owner_of
+from simulation.api_server import CLAIMS, owner_of
 
 _OVERDUE_SECONDS = 30
 _STATUS_PATCH = "patch", "rayclusters"
@@ -54,6 +54,8 @@ class Checks:
             self.broken(f"{call.process.identity}: {call.verb} {call.plural} landed under {leader}")
         if (call.verb, call.plural) == ("delete", "pods"):
             self._check_deletion(call)
+        if (call.verb, call.plural) == ("delete", CLAIMS):
+            self._check_claims_deletion(call)
 
     def after_write(self, call, answer):
         if (call.verb, call.plural) == ("create", "pods") and "dryRun" not in call.query:
@@ -182,6 +184,15 @@ class Checks:
         if not self._may_end_work(call, cluster, pod):
             self.broken(f"{pod} was deleted while it was busy")
 
+    def _check_claims_deletion(self, call):
+        claim = self.world.api.get(CLAIMS, call.namespace, call.name)
+        if not claim or claim["metadata"]["uid"] != call.body["preconditions"]["uid"]:
+            return
+        specs = self._specs_in_force(call, self.world.clusters[owner_of(claim)])
+        fitting = None, claim["spec"].get("storageClassName")
+        if all(each.volume and each.volume.storage_class_name in fitting for each in specs):
+            self.broken(f"the claim {call.name} was deleted unasked")
+
     def _may_end_work(self, call, cluster, pod):
         specs, head = self._specs_in_force(call, cluster), pod.node.session.head
         if any(spec.spec.suspend for spec in specs):
@@ -195,8 +206,9 @@ class Checks:
         if head is None or head.deadline or _is_written_off(head) or head.node.is_drained:
             # With Redis it could have gone on, unless the next head starts afresh.
             lasting = (resolved(cluster, spec)[0] for _, spec in cluster.history)
-            kinds = {(each.head.image, str(each.spec.fault_tolerance)) for each in lasting if each}
-            return not pod.session.startswith(cluster.uid) or len(kinds) > 1
+            kinds = {_state_of(each) for each in lasting if each}
+            is_given_up = cluster.uid in self.world.volumes.given_up
+            return not pod.session.startswith(cluster.uid) or len(kinds) > 1 or is_given_up
         deadlines = [each.spec.upgrade.deadline_minutes for each in specs]
         waited = self.world.now - _first_unwanted(cluster, head if head.deadline else pod)
         return any(minutes is not None and waited >= 60 * minutes for minutes in deadlines)
@@ -225,6 +237,10 @@ class Checks:
             self.broken(f"a sound pod is said to have failed: {event['message']}")
 
 
+def _state_of(spec):
+    return spec.head.image, str(spec.spec.fault_tolerance.redis), str(spec.fixed_volume)
+
+
 def _lease_of(call):
     body = call.body if isinstance(call.body, dict) else {}
     own_labels = body.get("metadata", {}).get("labels", {})
@@ -241,6 +257,7 @@ def _lease_of(call):
         "rayservices": True,
         "secrets": labels.SERVICE in own_labels or CODE_KEY in body.get("data", {}),
         "networkpolicies": False,
+        CLAIMS: False,
         "events": body.get("involvedObject", {}).get("kind") == labels.SERVICE_KIND,
     }.get(call.plural, labels.SERVICE in own_labels or call.verb == "delete")
     return labels.SERVICES_LEASE if is_for_a_service else labels.OPERATOR_LEASE

@@ -51,7 +51,7 @@ class Pod:
         self.machine, self.is_unheard = None, False
         self.has_stopped = self.is_fenced = False
         """On a machine that is cut off, its processes outlast its removal."""
-        self.unreported_end = None
+        self.unreported_end = self.claim = None
 
     @property
     def stored(self):
@@ -64,6 +64,10 @@ class Pod:
     @property
     def is_head(self):
         return self.role == labels.HEAD
+
+    @property
+    def keeps_state(self):
+        return bool(self.env.keys() & {"RAY_REDIS_ADDRESS", "RAY_gcs_storage"})
 
     @property
     def is_live(self):
@@ -227,7 +231,7 @@ class Kubelet:
         alike = (each for each in self._pods.values() if each.type_name == pod.type_name)
         machine = machines.choose(self.machines, pod) if self.machines else None
         is_full = most is not None and sum(each.is_scheduled for each in alike) >= most
-        if is_full or (self.machines and not machine):
+        if is_full or (self.machines and not machine) or not self.world.volumes.can_mount(pod):
             pod.is_harmed = True
             self._show(pod, None)
             self.world.later(2, self._schedule, pod)
@@ -251,6 +255,9 @@ class Kubelet:
 
     def _start(self, pod):
         if pod.is_gone or pod.is_silent or pod.is_running or not pod.is_live:
+            return
+        if not self.world.volumes.can_mount(pod):
+            self.world.later(1, self._start, pod)
             return
         if pod.image == MISSING_IMAGE:
             pod.is_harmed = True
@@ -292,6 +299,8 @@ class Kubelet:
             self.end(pod, 127, "rayhelm: setup command 1 failed with exit code 127")
         elif self._lacks_a_peer(pod) or not pod.is_reachable:
             self.world.later(1, self._start_ray, pod, tries)
+        elif verdict := self.world.volumes.open(pod):
+            self.end(pod, 1, verdict)
         elif self.world.ray.join(pod):
             if pod.is_head:
                 self.world.later(0.3, self.set_ready, pod, True)

@@ -3,12 +3,13 @@
 from rayhelm.api import labels
 from simulation.run_seeds import RunStory
 from simulation.seeds import PERIODS
+from simulation.volume_seeds import FIRST_VOLUME_SEED, with_a_volume
 from simulation.world import World
 
 
 def play(seed):
     with World(seed, PERIODS) as world:
-        MachineStory(world).play()
+        (with_a_volume(MachineStory) if seed >= FIRST_VOLUME_SEED else MachineStory)(world).play()
         return world.checks.trace.hexdigest()
 
 

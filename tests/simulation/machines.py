@@ -132,7 +132,7 @@ class Machine:
 
 
 def _ends_whole(pod):
-    return pod.is_head and ("RAY_REDIS_ADDRESS" in pod.env or labels.SERVICE in pod.labels)
+    return pod.is_head and (pod.keeps_state or labels.SERVICE in pod.labels)
 
 
 def _toleration_of(pod):

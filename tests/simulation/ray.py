@@ -51,7 +51,7 @@ class Node:
 
 
 class Session:
-    """The state that one head serves or, with Redis, one after the other."""
+    """The state that one head serves or, with Redis or a volume, one after the other."""
 
     def __init__(self):
         self.head = None
@@ -179,7 +179,7 @@ class Ray:
         session.waiting += node.tasks
         node.tasks, node.owned = [], []
         if session.head is pod:
-            self._lose_head(session, has_redis="RAY_REDIS_ADDRESS" in pod.env)
+            self._lose_head(session, pod.keeps_state)
         self.place(session)
 
     def end_dashboard(self, session):
@@ -200,13 +200,13 @@ class Ray:
         nodes = tuple(node.seen(self.world.now) for node in session.nodes.values())
         return RayState(nodes, Demand(dict(Counter(task.shape for task in session.waiting))))
 
-    def _lose_head(self, session, has_redis):
+    def _lose_head(self, session, keeps_state):
         session.head, session.has_idle_driver = None, False
         self.end_dashboard(session)
-        session.waiting = [task for task in session.waiting if task.is_detached and has_redis]
+        session.waiting = [task for task in session.waiting if task.is_detached and keeps_state]
         for node in session.nodes.values():
             node.idle_since = self.world.now if node.tasks else node.idle_since
-            node.tasks = [task for task in node.tasks if task.is_detached and has_redis]
+            node.tasks = [task for task in node.tasks if task.is_detached and keeps_state]
             node.owned = []
             if "RAY_gcs_rpc_server_reconnect_timeout_s" not in node.pod.env:
                 self.world.later(60, self.world.kubelet.end, node.pod)

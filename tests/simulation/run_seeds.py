@@ -6,6 +6,7 @@ from rayhelm.api.run import SUSPENDED
 from rayhelm.clients.dashboard import Submission
 from simulation.runs import ChartJob, Run, UnreleasedJob
 from simulation.seeds import CALM_SECONDS, PERIODS, Story
+from simulation.volume_seeds import FIRST_VOLUME_SEED, with_a_volume
 from simulation.world import World
 
 _PASSWORD = "a-password-of-the-run"
@@ -13,7 +14,7 @@ _PASSWORD = "a-password-of-the-run"
 
 def play(seed):
     with World(seed, PERIODS) as world:
-        RunStory(world).play()
+        (with_a_volume(RunStory) if seed >= FIRST_VOLUME_SEED else RunStory)(world).play()
         return world.checks.trace.hexdigest()
 
 

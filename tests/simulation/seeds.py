@@ -12,6 +12,7 @@ from simulation.api_server import owner_of, with_metadata
 from simulation.checks import resolved
 from simulation.kubelet import MISSING_IMAGE, TYPO
 from simulation.process import Fate
+from simulation.volume_seeds import FIRST_VOLUME_SEED, with_a_volume
 from simulation.world import World
 
 # Timers are looked at less often than in the product, so that a seed takes fewer reconciles.
@@ -25,6 +26,7 @@ SEEDS_OF_CI = [
     *range(405),
     *range(FIRST_GROUP_SEED, FIRST_GROUP_SEED + 75),
     *range(FIRST_STRAIN_SEED, FIRST_STRAIN_SEED + 15),
+    *range(FIRST_VOLUME_SEED, FIRST_VOLUME_SEED + 15),
 ]
 _TYPES = {"small": {"CPU": 1}, "large": {"CPU": 3}, "gpu": {"CPU": 2, "GPU": 1}}
 
@@ -33,6 +35,7 @@ def play(seed):
     """Raise if the operator breaks a rule. Return a digest of all that it did."""
     with World(seed, PERIODS) as world:
         stories = {
+            FIRST_VOLUME_SEED: with_a_volume(Story),
             FIRST_STRAIN_SEED: StrainStory,
             FIRST_GROUP_SEED: GroupStory,
             FIRST_BILL_SEED: BillStory,

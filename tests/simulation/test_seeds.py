@@ -9,6 +9,7 @@ import pytest
 
 from simulation import machine_seeds, replica_seeds, run_seeds, service_seeds
 from simulation.seeds import SEEDS_OF_CI, play
+from simulation.volume_seeds import FIRST_VOLUME_SEED
 
 BATCH = 15
 WITH_FILES = [service_seeds.FIRST_WITH_FILES + n for n in range(4)]
@@ -39,7 +40,7 @@ def test_no_attempts_overlap_no_run_is_lost_and_each_record_is_true(first):
     assert len({run_seeds.play(seed) for seed in range(first, first + BATCH)}) == BATCH
 
 
-@pytest.mark.parametrize("first", range(0, 60, BATCH))
+@pytest.mark.parametrize("first", [*range(0, 60, BATCH), FIRST_VOLUME_SEED])
 def test_all_that_holds_too_while_machines_die_return_and_are_drained(first):
     assert len({machine_seeds.play(seed) for seed in range(first, first + BATCH)}) == BATCH
 

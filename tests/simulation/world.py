@@ -16,6 +16,7 @@ from simulation.process import Fate, Process
 from simulation.ray import Ray, Task
 from simulation.ray_jobs import RayJobs
 from simulation.redis import Redis
+from simulation.volumes import Volumes
 
 
 class World:
@@ -27,6 +28,7 @@ class World:
         self.api, self.kubelet, self.ray = ApiServer(self), Kubelet(self), Ray(self)
         self.kueue, self.checks = Kueue(self), Checks(self)
         self.redis, self.jobs = Redis(self), RayJobs(self)
+        self.volumes = Volumes(self)
         self.clusters, self.processes = {}, []
         self.rules = []
         """Each takes a call to the API server, and returns its `Fate` or None."""

@@ -71,10 +71,10 @@ def rule(resources, verbs, group=""):
 
 
 @functools.cache
-def hook_rules(hook, serve=False, jobs=False):
+def hook_rules(hook, serve=False, jobs=False, volume=False):
     """The rules of the Role that the chart gives a hook of the release `demo`."""
     values = "--set=operator.image=none" + ",serve.config=any" * serve
-    values += ",jobs.once.entrypoint=true" * jobs
+    values += ",jobs.once.entrypoint=true" * jobs + ",faultTolerance.volume.size=1Gi" * volume
     rendered = run("helm", "template", "demo", CHART, values).stdout
     roles = (doc for doc in yaml.safe_load_all(rendered) if doc and doc["kind"] == "Role")
     return next(role["rules"] for role in roles if role["metadata"]["name"].endswith(hook))

@@ -3,6 +3,13 @@ release: {name: demo, namespace: ml}
 set: {operator.image: "registry.example/rayhelm:1"}
 templates: [operator/role.yaml, operator/rolebinding.yaml]
 tests:
+  - it: cover claims where a cluster has a volume
+    template: operator/role.yaml
+    set: {clusters: {kept: {faultTolerance: {volume: {}}}, plain: {}}}
+    asserts:
+      - contains:
+          path: rules
+          content: {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create, patch, delete]}
   - it: are what it uses and no more
     template: operator/role.yaml
     asserts:

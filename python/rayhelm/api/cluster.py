@@ -12,6 +12,7 @@ from rayhelm.api.model import (
     DEFAULT_HEAD_TYPE,
     DEFAULT_WORKER_TYPE,
     ClusterSpec,
+    GcsVolume,
     PodSettings,
     PodType,
 )
@@ -122,6 +123,20 @@ class Cluster:
     @property
     def has_redis(self) -> bool:
         return self.spec.fault_tolerance.redis is not None
+
+    @property
+    def volume(self) -> GcsVolume | None:
+        return self.spec.fault_tolerance.volume
+
+    @property
+    def keeps_state(self) -> bool:
+        """The next head takes over from the last, so workers and detached actors outlive it."""
+        return self.has_redis or self.volume is not None
+
+    @property
+    def fixed_volume(self) -> Json | None:
+        """Without its size, which grows under a running head."""
+        return {"class": self.volume.storage_class_name} if self.volume else None
 
     @property
     def fixed_serving(self) -> Json | None:

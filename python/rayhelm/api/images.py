@@ -7,6 +7,7 @@ Version = tuple[int, ...]
 
 OLDEST_RAY: Version = (2, 10)
 FIRST_RAY_WITH_AUTH: Version = (2, 52)
+FIRST_RAY_WITH_ROCKSDB: Version = (2, 57)
 
 _HOST = r"(?:[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(?::[0-9]+)?"
 _PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"

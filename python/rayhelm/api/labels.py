@@ -64,6 +64,8 @@ APPARMOR_PREFIX = "container.apparmor.security.beta.kubernetes.io/"
 
 # On the head Service: the annotations that came from the spec, so that a removed one goes.
 OWN_ANNOTATIONS = f"{GROUP}/own-annotations"
+# There too, for as long as the cluster has a claim for its GCS.
+GCS_CLAIM = f"{GROUP}/gcs-claim"
 # On a RayService's cluster: what it runs, and how far it has come.
 RECORD = f"{GROUP}/record"
 INHERITED_BUILDS = f"{GROUP}/inherited-builds"
@@ -91,6 +93,10 @@ def hosts_service_name(cluster: str) -> str:
 
 def code_secret_name(cluster: str) -> str:
     return f"{cluster}-ray-code"
+
+
+def gcs_claim_name(cluster: str) -> str:
+    return f"{cluster}-ray-gcs"
 
 
 def waker_component(cluster: str) -> str:

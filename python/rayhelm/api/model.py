@@ -181,9 +181,18 @@ class Redis(Model):
     """Where the password is."""
 
 
+class GcsVolume(Model):
+    size: Quantity = "10Gi"
+    """The claim's size. Raising it restarts nothing, and needs a class that can expand volumes."""
+    storage_class_name: str | None = None
+    """Its StorageClass. By default the Kubernetes cluster's. Another starts from empty state."""
+
+
 class FaultTolerance(Model):
     redis: Redis | None = None
     """Keep the head's state in your Redis, so that workers and detached actors outlive the head."""
+    volume: Annotated[GcsVolume | None, replaces_head("cluster.fixed_volume")] = None
+    """Keep it on a claim that the operator makes, in place of Redis. It needs Ray 2.57 or later."""
 
 
 class History(Model):

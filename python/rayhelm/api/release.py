@@ -85,6 +85,9 @@ class Operator(Model):
     ray_runs: bool | None = None
     """Serve `RayRun`s, which `jobs` and `rayhelm run` need. On by default, except in a release
     without `jobs` where only an earlier version's CRDs are installed."""
+    volume_claims: bool | None = None
+    """Ask for the rights on PersistentVolumeClaims, which `faultTolerance.volume` needs. By default
+    on where a cluster of the release has that key."""
     network_policies: bool = True
     """Ask for the rights on NetworkPolicies, with which it closes a cluster whose Ray is before
     2.52. Turn it off where you may not grant them."""

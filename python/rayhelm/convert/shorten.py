@@ -53,7 +53,10 @@ def shorten(draft: Draft) -> None:
     policy, no_clients = values.section("networkPolicy"), values.blank()
     if policy.get("enabled") and policy.get("clients") == []:
         policy.move("clients", no_clients)
+    has_volume = "volume" in values.get("faultTolerance", {})
     omit_model_defaults(values, ClusterValues.model_validate({}).model_dump(by_alias=True))
+    if has_volume:  # Also an empty one asks for a claim.
+        values.made("faultTolerance", "volume")
     no_clients.move("clients", policy)
 
 

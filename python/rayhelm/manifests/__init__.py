@@ -4,6 +4,7 @@ from rayhelm.api import labels
 from rayhelm.api.cluster import Cluster
 from rayhelm.api.labels import head_service_name
 from rayhelm.api.merge import Json
+from rayhelm.manifests.gcs_volume import gcs_claim
 from rayhelm.manifests.group import hosts_service
 from rayhelm.manifests.head import head_pod
 from rayhelm.manifests.head_service import head_service
@@ -31,9 +32,9 @@ def manifests(
 ) -> list[Json]:
     """Return the Service, the head and one worker of each type, for a cluster that is not yet made.
 
-    The Service's name stands where the operator will put the head's address. The Service of the
-    groups' hosts follows. For a RayService the pods are its first cluster's, and the Serve Service
-    comes last.
+    The Service's name stands where the operator will put the head's address. The head's claim and
+    the Service of the groups' hosts follow. For a RayService the pods are its first cluster's, and
+    the Serve Service comes last.
     """
     if cluster.serve:
         parent = Owner(cluster.name, namespace, uid, release, labels.SERVICE_KIND)
@@ -47,4 +48,6 @@ def manifests(
     link = HeadLink(session_of(cluster, owner, head_id=""), head_service_name(cluster.name))
     workers = (ray_pod(cluster, each, owner, link) for each in cluster.workers.values())
     pods = [head_pod(cluster, owner, link.session), *workers]
-    return [head_service(cluster, owner), *pods, *filter(None, [hosts_service(cluster, owner)])]
+    claim = gcs_claim(cluster.volume, owner) if cluster.volume else None
+    others = claim, hosts_service(cluster, owner)
+    return [head_service(cluster, owner), *pods, *filter(None, others)]

@@ -7,6 +7,7 @@ from rayhelm.api.merge import Json
 from rayhelm.api.serve import HAPROXY_VARIABLE
 from rayhelm.api.template import literal_env
 from rayhelm.in_pod.supervisor.notes import IMAGE_VARIABLE
+from rayhelm.manifests.gcs_volume import store_variables
 from rayhelm.manifests.group import Host
 from rayhelm.manifests.parts import from_field
 from rayhelm.manifests.tpu import tpu_variables
@@ -75,6 +76,8 @@ def _fixed(
         texts["RAY_HEAD_IP"] = head_address
         return [*literal_env(texts), *references]
     references.append(from_field("RAY_HEAD_IP", "status.podIP"))
+    if cluster.volume:
+        texts |= store_variables(cluster, session)
     if redis := cluster.spec.fault_tolerance.redis:
         texts |= {"RAY_REDIS_ADDRESS": redis.address, "RAY_external_storage_namespace": session}
         if redis.username:
@@ -104,7 +107,7 @@ def _defaults(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
         defaults["RAY_gcs_pull_resource_loads_period_milliseconds"] = str(cluster.demand_period_ms)
         # The client proxy forks for each client, and gRPC's fork handlers at times abort the child.
         defaults["GRPC_ENABLE_FORK_SUPPORT"] = "0"
-    elif cluster.spec.fault_tolerance.redis:
+    elif cluster.keeps_state:
         defaults["RAY_gcs_rpc_server_reconnect_timeout_s"] = _RECONNECT_SECONDS
     if cluster.spec.serving and not pod_type.is_head:
         defaults["RAY_gcs_rpc_server_reconnect_timeout_s"] = _HEADLESS_SECONDS

@@ -14,8 +14,8 @@ from rayhelm.manifests.identity import digest
 
 def first_hashes(cluster: Cluster, pod_type: ResolvedType) -> Iterator[str]:
     """All that a pod can carry which was made from these settings."""
-    if cluster.spec.storage:
-        # No such pod ships its logs, and a new stamp would hide that.
+    if cluster.spec.storage or cluster.volume:
+        # No such pod ships its logs or has the claim, and a new stamp would hide that.
         return
     redis = cluster.spec.fault_tolerance.redis
     settings = {

@@ -27,7 +27,7 @@ def _ports(cluster: Cluster) -> list[Json]:
         "ray-serve": (SERVE_PORT, SERVE_PORT),
     }
     moved = {usual.gcs: actual.gcs, **dict(known.values())}
-    if cluster.spec.fault_tolerance.redis:
+    if cluster.keeps_state:
         known["gcs"] = (actual.gcs, actual.gcs)
         known["builds"] = (BUILDS_PORT, BUILDS_PORT)
 

@@ -10,10 +10,11 @@ from rayhelm.api import labels
 from rayhelm.api.changes import changes_of
 from rayhelm.api.cluster import Cluster, ResolvedType
 from rayhelm.api.merge import Json
-from rayhelm.api.model import ClusterSpec, PodSettings
+from rayhelm.api.model import ClusterSpec, FaultTolerance, PodSettings
 
 HASH_VERSION = "2-"
-_HASHED = {x.hashed for of in (PodSettings, ClusterSpec) for x in changes_of(of).values()} - {""}
+_MODELS = PodSettings, ClusterSpec, FaultTolerance
+_HASHED = {x.hashed for of in _MODELS for x in changes_of(of).values()} - {""}
 
 
 @dataclass(frozen=True)
@@ -60,25 +61,26 @@ def template_hash(cluster: Cluster, pod_type: ResolvedType) -> str:
     return HASH_VERSION + digest({x: value for x in _HASHED if (value := attrgetter(x)(subject))})
 
 
-def session_of(cluster: Cluster, owner: Owner, head_id: str) -> str:
+def session_of(cluster: Cluster, owner: Owner, head_id: str, claim_uid: str = "") -> str:
     """Name the state that a head serves. Only workers of the same session can join it.
 
-    With Redis it is also the storage namespace: it outlives a head, but neither the RayCluster
-    nor a change of Ray.
+    With Redis or a volume it also names the state there: it outlives a head, but neither the
+    RayCluster, nor its claim, nor a change of Ray.
     """
-    redis = cluster.spec.fault_tolerance.redis
-    if not redis:
+    if not cluster.keeps_state:
         return head_id
-    joined_by = [cluster.head.image, cluster.token_secret, cluster.ports.gcs, redis.address]
+    redis = cluster.spec.fault_tolerance.redis
+    place = redis.address if redis else claim_uid
+    joined_by = [cluster.head.image, cluster.token_secret, cluster.ports.gcs, place]
     return f"{owner.uid}-{digest(joined_by)}"
 
 
-def next_session(cluster: Cluster, owner: Owner, last: str, generation: int) -> str:
-    """With Redis, name the state that the next head takes over, after the session `last`.
+def next_session(cluster: Cluster, owner: Owner, last: str, generation: int, claim_uid: str) -> str:
+    """Name the stored state that the next head takes over, after the session `last`.
 
     The generation keeps a return to an earlier image from finding that image's state again.
     """
-    first = session_of(cluster, owner, head_id="")
+    first = session_of(cluster, owner, "", claim_uid)
     if not first or not last:
         return first
     return last if last.startswith(first) else f"{first}-{generation}"

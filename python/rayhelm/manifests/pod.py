@@ -9,6 +9,7 @@ from rayhelm.api.merge import Json, overlay
 from rayhelm.in_pod.supervisor.notes import ORDER_FILE, SPEC_FILE
 from rayhelm.manifests import serve_code
 from rayhelm.manifests.environment import environment
+from rayhelm.manifests.gcs_volume import mount_gcs_claim
 from rayhelm.manifests.group import Host, join_group
 from rayhelm.manifests.host_network import use_host_network
 from rayhelm.manifests.identity import Owner, template_hash
@@ -57,6 +58,8 @@ def ray_pod(
     ray["env"] = environment(cluster, pod_type, link.session, link.address, host)
     _run_start_script(cluster, pod_type, spec, ray)
     add_storage(cluster, owner.namespace, link.session, pod_type.is_head, spec)
+    if cluster.volume and pod_type.is_head:
+        mount_gcs_claim(cluster, spec)
     _add_scratch_space(spec, ray)
     _name_ports(cluster, pod_type, spec, ray)
     if spec.get("hostNetwork"):

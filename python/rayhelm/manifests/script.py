@@ -53,7 +53,8 @@ _FINAL_BLOCK = re.compile(
 
 
 def start_script(cluster: Cluster, pod_type: ResolvedType) -> str:
-    return script_for(supervisor_plan(cluster, pod_type))
+    mains = ("main", "gcs_store") if cluster.volume and pod_type.is_head else ()
+    return script_for(supervisor_plan(cluster, pod_type), *mains)
 
 
 def trial_script(cluster: Cluster) -> str:
@@ -62,7 +63,7 @@ def trial_script(cluster: Cluster) -> str:
     return script_for(plan._replace(setup_commands=[], start_commands=[]), "trial")
 
 
-def script_for(plan: Plan, main: str = "main") -> str:
+def script_for(plan: Plan, *mains: str) -> str:
     """A few lines of shell, then the plan and the supervisor's code as two comments."""
     is_needed = dict.fromkeys(_OF_A_HEAD, plan.is_head) | {
         "packages": plan.has_packages,
@@ -70,7 +71,8 @@ def script_for(plan: Plan, main: str = "main") -> str:
         "shipping": bool(plan.storage_program),
         "serving": bool(plan.hook_path),
     }
-    shell, code = _supervisor((*(name for name in _MODULES if is_needed.get(name, True)), main))
+    modules = (name for name in _MODULES if is_needed.get(name, True))
+    shell, code = _supervisor((*modules, *(mains or ["main"])))
     told = json.dumps(plan, ensure_ascii=False, separators=(",", ":"))
     return f"{shell}#{told}\n#{code}\n"
 
@@ -93,7 +95,7 @@ def supervisor_plan(cluster: Cluster, pod_type: ResolvedType) -> Plan:
         blocks="block" in (ray_start_flags(start_commands) or {}),
         is_head=pod_type.is_head,
         has_peers=pod_type.hosts > 1,
-        has_redis=cluster.has_redis,
+        keeps_state=cluster.keeps_state,
         usage_stats=cluster.spec.usage_stats,
         grace_seconds=grace_seconds(cluster, pod_type),
         gcs_port=cluster.ports.gcs,

@@ -37,6 +37,7 @@ def find_leftovers(
     secrets = listed(kinds.SECRETS, ours)
     budgets = listed(kinds.DISRUPTION_BUDGETS, ours)
     policies = listed(kinds.NETWORK_POLICIES, ours)
+    claims = listed(kinds.VOLUME_CLAIMS, ours)
     records = listed(kinds.JOBS, labels.REDIS_KEYS_OF)
     failed = [job for job in listed(kinds.JOBS, labels.RELEASE) if leftovers.has_failed(job)]
     leases = listed(kinds.LEASES, labels.RELEASE)
@@ -54,6 +55,7 @@ def find_leftovers(
         *((kinds.SECRETS, secret, origin_of(secret, owners)) for secret in secrets),
         *((kinds.DISRUPTION_BUDGETS, budget, origin_of(budget, owners)) for budget in budgets),
         *((kinds.NETWORK_POLICIES, policy, origin_of(policy, owners)) for policy in policies),
+        *((kinds.VOLUME_CLAIMS, claim, origin_of(claim, owners)) for claim in claims),
         *((kinds.JOBS, record, _deleted_cluster(record, owners)) for record in records),
         *((kinds.JOBS, job, _dead_release(job, owners)) for job in failed),
         *((kinds.RAYRUNS, run, leftovers.cluster_of_run(run, owners)) for run in runs),

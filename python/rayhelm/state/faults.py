@@ -14,6 +14,7 @@ PACKAGES_FAILED = "PackagesFailed"
 _HARMLESS_WAITS = {"ContainerCreating", "PodInitializing"}
 _SCRIPT_PREFIX = "rayhelm: "
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_OF_THE_STORE = re.compile(r"rayhelm: \[(StoreFull|StoreDamaged|StoreUnusable|RayTooOld)\] (.*)")
 _OUTPUT_LINES = 6
 _LONGEST_OUTPUT = 700
 
@@ -95,6 +96,8 @@ def _exit_fault(terminated: Json) -> Fault:
     log, code = _COLOURS.sub("", terminated.get("message", "")), terminated.get("exitCode")
     if terminated.get("reason") == "OOMKilled" and code != 0 and NOT_FOR_MEMORY not in log:
         return Fault("OOMKilled", "ran out of memory. Raise the pod type's memory")
+    if verdict := _OF_THE_STORE.search(log):
+        return Fault(*verdict.groups())
     lines = [line.strip() for line in log.splitlines() if line.strip(" ^~")]
     said = next((line for line in reversed(lines) if line.startswith(_SCRIPT_PREFIX)), None)
     output = "\n".join([line for line in lines if line != said][-_OUTPUT_LINES:])

@@ -156,7 +156,7 @@ def _fitted_to(old: Cluster, new: Cluster, misfits: Set[str]) -> tuple[Cluster, 
         elif old.spec.packages != new.spec.packages:
             why = "its new packages come from the next head"
         else:
-            why = "the old head cannot work with its new token, Redis or port"
+            why = "the old head cannot work with its new token, Redis, volume or port"
         cluster.workers[name] = fitted
         if template_hash(cluster, fitted) != template_hash(new, wanted):
             held_back[name] = f"{why}, so that waits until the head is replaced"

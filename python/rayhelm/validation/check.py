@@ -18,6 +18,7 @@ from rayhelm.validation.rules import (
     autopilot,
     bill,
     environment,
+    gcs_volume,
     groups,
     images,
     names,
@@ -49,6 +50,7 @@ _TOPICS = (
     autopilot,
     serve,
     storage,
+    gcs_volume,
 )
 _POD_TOPICS = (api_fields, volumes, start_flags)
 

@@ -177,7 +177,7 @@ def test_a_manifest_says_that_it_is_open(to):
     [
         ("tlsOptions", {"enabled": True}, "no longer encrypted"),
         ("authOptions", {"enableK8sTokenAuth": True}, "one token"),
-        ("gcsFaultToleranceOptions", {"backend": "rocksdb"}, "state now ends"),
+        ("gcsFaultToleranceOptions", {"externalStorageNamespace": "a"}, "state now ends"),
     ],
 )
 def test_a_lost_protection_is_named_with_its_effect(key, options, words):

@@ -53,7 +53,7 @@ class Pod:
         path.chmod(0o755)
         return path
 
-    def start(self, *arguments, head=False, setup=(), start=(), **changes):
+    def start(self, *arguments, head=False, setup=(), start=(), mains=(), **changes):
         role = "head" if head else "worker"
         spec = {"podDefaults": {"setupCommands": list(setup)}, f"{role}StartRayCommands": [*start]}
         cluster = check_cluster("demo", spec)[0]
@@ -66,7 +66,7 @@ class Pod:
             "started_file": f"{self.home}/started",
             "busy_file": f"{self.home}/busy",
         }
-        script = self.write("start.sh", script_for(plan._replace(**local | changes)))
+        script = self.write("start.sh", script_for(plan._replace(**local | changes), *mains))
         with (self.home / "output").open("w") as output:
             words = [shutil.which(UNSHARE[0]), *UNSHARE[1:], "bash", script, *arguments]
             self._unshare = subprocess.Popen(words, env=self.environment, cwd="/", stdout=output)

@@ -46,7 +46,7 @@ def start():
         Node().start_api_server(logs=logs)
     daemon("python", "/x/ray/dashboard/agent.py")
     daemon("python", "/x/ray/_private/workers/default_worker.py")
-    flags = [f"--log_dir={logs}", f"--session_dir={SESSION}"]
+    flags = [f"--log_dir={logs}", f"--session_dir={SESSION}", "--cluster-id=c0ffee"]
     flags += [] if "IS_OLD" in os.environ else ["--node_id=abc"]
     daemon("raylet", *flags, f"--python_worker_command={sys.executable} setup_worker.py")
 

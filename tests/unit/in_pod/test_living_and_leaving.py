@@ -104,18 +104,18 @@ def test_a_pod_that_is_deleted_during_its_setup_ends_at_once(pod):
     assert (pod.exit_code(), pod.lines) == (0, ["busy"])
 
 
-@pytest.mark.parametrize("has_redis", [False, True])
-def test_a_serving_head_closes_websockets_and_stays_for_requests_unless_it_has_redis(
-    pod, has_redis
+@pytest.mark.parametrize("keeps_state", [False, True])
+def test_a_serving_head_closes_websockets_and_stays_for_requests_unless_it_keeps_state(
+    pod, keeps_state
 ):
-    started_head(pod, hook_path="/hooks/ours.py", has_redis=has_redis)
-    until = int(time.time()) + (600 if has_redis else 2)
+    started_head(pod, hook_path="/hooks/ours.py", keeps_state=keeps_state)
+    until = int(time.time()) + (600 if keeps_state else 2)
     pod.write("busy", f"{until}\n")
 
     pod.supervisor.terminate()
 
     assert pod.exit_code() == 0
-    assert (time.time() < until) == has_redis
+    assert (time.time() < until) == keeps_state
     assert (pod.home / "busy.closing").exists()
 
 

@@ -25,6 +25,11 @@ rules:
     resources: [networkpolicies]
     verbs: [list, delete]
   {{- end }}
+  {{- if include "rayhelm.keepsClaims" . }}
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, delete]
+  {{- end }}
   # By name, since a list would show every Secret's content.
   - apiGroups: [""]
     resources: [secrets]

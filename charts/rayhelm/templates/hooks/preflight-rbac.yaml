@@ -18,6 +18,17 @@ rules:
   - apiGroups: [""]
     resources: [secrets, serviceaccounts, persistentvolumeclaims]
     verbs: [get]
+  {{- if include "rayhelm.keepsClaims" . }}
+  # Grants nothing. Whoever could not grant these later is stopped here, and told this name.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    resourceNames: ["faultTolerance.volume needs these rights: have an administrator grant them"]
+    verbs: [list, create, patch, delete]
+  # Whether the claim would be accepted, and get a StorageClass.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [create]
+  {{- end }}
   # Whether clusterOnly has an operator.
   - apiGroups: [apps]
     resources: [deployments]

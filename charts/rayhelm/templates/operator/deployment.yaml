@@ -11,6 +11,10 @@
 {{- if include "rayhelm.servesRuns" . }}
 {{- $env = append $env (dict "name" "RAYHELM_RAY_RUNS" "value" "true") }}
 {{- end }}
+{{- /* Only for the preflight of other releases to see. */}}
+{{- if include "rayhelm.keepsClaims" . }}
+{{- $env = append $env (dict "name" "RAYHELM_VOLUME_CLAIMS" "value" "true") }}
+{{- end }}
 {{- if include "rayhelm.clusterWide" . }}
 {{- $env = append $env (dict "name" "RAYHELM_REPLICAS_LEASE" "value" (include "rayhelm.name" (list . "operator"))) }}
 {{- end }}

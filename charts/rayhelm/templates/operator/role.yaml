@@ -42,6 +42,12 @@ rules:
     resources: [networkpolicies]
     verbs: [list, watch, create, update, delete]
   {{- end }}
+  {{- if include "rayhelm.keepsClaims" . }}
+  # The claim of faultTolerance.volume. Patch grows it, and it is deleted with the key.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, create, patch, delete]
+  {{- end }}
   # Whoever holds this Lease serves the namespace. RBAC cannot limit create by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

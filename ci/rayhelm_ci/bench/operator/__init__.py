@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import dataclasses
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from rayhelm.clients.kube import Kube
 from rayhelm.errors import RayhelmError
 from rayhelm_ci import common, image
 from rayhelm_ci.bench.inside import is_inside, run_inside
-from rayhelm_ci.bench.operator import figures, peer, platform, real, scale, validate
+from rayhelm_ci.bench.operator import figures, peer, platform, real, scale, validate, volume
 from rayhelm_ci.bench.operator.contenders import CHART
 from rayhelm_ci.bench.operator.lab import TINY, Lab, Sizes
 from rayhelm_ci.common import TOOLS, ScriptError, step
@@ -20,6 +21,7 @@ from rayhelm_ci.common import TOOLS, ScriptError, step
 Measure = Callable[[Lab], None]
 ON_REAL_RAY: dict[str, Measure] = {
     "latency": real.latency,
+    "volume": volume.volume,
     "footprint": real.footprint,
     "throughput": real.throughput,
     "reports": real.reports,
@@ -89,7 +91,8 @@ def _measure(args: argparse.Namespace, sizes: Sizes, path: Path) -> bool:
     path.touch()
     step(f"Saving samples in {path}")
     crds = ("--filename", CHART / "crds")
-    common.run("kubectl", "apply", "--server-side", "--force-conflicts", *crds)
+    if "RAYHELM_KEEP_CRDS" not in os.environ:
+        common.run("kubectl", "apply", "--server-side", "--force-conflicts", *crds)
     common.run("kubectl", "wait", "--for=condition=Established", *crds)
     needs_ray = _needs_ray(args)
     lab = Lab(

@@ -59,6 +59,8 @@ def targets(growth: float) -> list[Target]:
         _against("install", PEER, 0.6),
         _against("head-killed", FLOOR, 1.2),
         _against("head-killed", PEER, 0.5),
+        _against("volume-actor", PEER, 0.6),
+        _against("volume-task", PEER, 0.6),
         _against("control-memory", PEER, 0.5),
         _own("idle-memory", 120),
         _own("idle-cpu", 2),

@@ -33,6 +33,15 @@ def load(modules: list[str]) -> None:
         importlib.import_module(name)
 
 
+@ray.remote
+class Counter:
+    total = 0
+
+    def add(self) -> int:
+        self.total += 1
+        return self.total
+
+
 class Backlog:
     """Tasks that are kept coming, and the workers that have answered."""
 
@@ -84,6 +93,13 @@ def first_result() -> dict[str, float]:
     submitted = time.time()
     ray.get(nothing.remote(), timeout=240)
     return {"submitted": submitted, "finished": time.time()}
+
+
+def count() -> dict[str, float]:
+    """How often a detached actor on a worker has been asked this."""
+    named = {"name": "counter", "namespace": "bench", "lifetime": "detached", "get_if_exists": True}
+    counter = Counter.options(**named).remote()  # type: ignore[attr-defined]
+    return {"count": ray.get(counter.add.remote(), timeout=240), "finished": time.time()}
 
 
 def import_on_workers(

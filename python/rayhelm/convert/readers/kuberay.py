@@ -8,6 +8,7 @@ from rayhelm.api.release import ClusterValues
 from rayhelm.convert.draft import Draft, KubeRayOrigin, pod_spec, ray_container
 from rayhelm.convert.fields import Fields
 from rayhelm.convert.kuberay_labels import HEAD_GROUP
+from rayhelm.convert.kuberay_rocksdb import read_rocksdb
 from rayhelm.convert.kuberay_script import MOST, OVERWRITE, TOKEN_KEY
 from rayhelm.convert.kueue import read_queues
 from rayhelm.convert.readers.known_keys import move_known
@@ -221,6 +222,9 @@ def _read_auth(options: Fields, values: Fields) -> None:
 
 def _read_redis(options: Fields, values: Fields) -> None:
     options.omit_defaults({"backend": "redis"})
+    if options.get("backend") == "rocksdb":
+        read_rocksdb(options, values)
+        return
     if not options.get("redisAddress"):
         why = "Not carried: the head's state now ends with it. Keep it with `faultTolerance.redis`."
         options.drop_all(options, why)
@@ -235,7 +239,7 @@ def _read_redis(options: Fields, values: Fields) -> None:
 
 
 def _read_redis_user(options: Fields, group: Fields, head: Fields, values: Fields) -> None:
-    if "faultTolerance" not in values:
+    if "redis" not in values.get("faultTolerance", {}):
         return
     user, ray = options.section("redisUsername"), ray_container(pod_spec(head))
     if user.get("value"):

@@ -95,7 +95,7 @@ def _read_variables(ray: Fields, values: Fields) -> None:
         else:
             continue
         ray.drop_entry("env", variable, f"{name} is now set from the cluster's keys.")
-    if "faultTolerance" not in values:
+    if "redis" not in values.get("faultTolerance", {}):
         return
     for variable in ray.sections("env"):
         secret = variable.section("valueFrom", "secretKeyRef")

@@ -11,6 +11,7 @@ from rayhelm.api.merge import Json
 from rayhelm.api.model import DEFAULT_HEAD_TYPE
 from rayhelm.convert.draft import Draft
 from rayhelm.convert.kuberay_labels import HEAD_GROUP, follow_kuberays_labels
+from rayhelm.convert.kuberay_rocksdb import rocksdb_options
 from rayhelm.convert.kuberay_script import CARRIED, MOST, RAY_PORTS, TOKEN_KEY, derived_resources
 from rayhelm.convert.kueue import shared_queue, write_queue
 from rayhelm.convert.writers.kuberay_group import write_group
@@ -184,7 +185,7 @@ def _service(cluster: Cluster, head: Json) -> Json:
 
 
 def _access(draft: Draft, cluster: Cluster) -> tuple[Json, list[Json]]:
-    """Return the keys for the token and for Redis, and the variables that each pod needs."""
+    """Return the keys for the token and the GCS's state, and the variables that each pod needs."""
     spec: Json = {}
     variables: list[Json] = []
     image, auth = Image.parse(cluster.head.image), cluster.spec.auth
@@ -206,6 +207,8 @@ def _access(draft: Draft, cluster: Cluster) -> tuple[Json, list[Json]]:
             draft.values.note("image", message)
     if auth.allow_unauthenticated_exposure:
         draft.values["auth"].note("allowUnauthenticatedExposure", "KubeRay has no such check.")
+    if cluster.volume:
+        spec["gcsFaultToleranceOptions"] = rocksdb_options(cluster.volume, draft.values)
     if redis := cluster.spec.fault_tolerance.redis:
         options: Json = {"redisAddress": redis.address}
         spec["gcsFaultToleranceOptions"] = options

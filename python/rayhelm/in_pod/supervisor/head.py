@@ -27,6 +27,8 @@ class Head:
         self._init, self._node = init, node
         self._dashboard = Dashboard()
         self._report = ""
+        # Its workers then go on without it. Once back, it would call them dead.
+        self.is_outlived = bool(plan.keeps_state or plan.hook_path)
         node.on_dashboard = self._dashboard.remember
 
     def report_started(self, plan: Plan) -> None:

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from rayhelm.in_pod.supervisor.shipping import Shipping
 
 
-def main(plan: Plan, login: str) -> NoReturn:
-    init, node, shipping = Init(), Node(), None
+def main(plan: Plan, login: str, kind: type[Node] = Node) -> NoReturn:
+    node, init, shipping = kind(), Init(), None
     head = _head(plan, init, node) if plan.is_head else None
     try:
         if not plan.usage_stats:
@@ -117,8 +117,7 @@ def _watch(plan: Plan, init: Init, node: Node, head: Head | None) -> tuple[int, 
     """Until Ray has ended. Returns the exit code and the last words."""
     memory, drivers = Memory(), Drivers()
     fence = Fence() if head else Fence((HEAD, plan.gcs_port))
-    # With Redis or Serve its workers go on without it. Once back, it would call them dead.
-    is_outlived = plan.is_head and bool(plan.has_redis or plan.hook_path)
+    is_outlived = head and head.is_outlived
     while not (ended := [name for name in node.vital if not node.is_alive(name)]):
         drivers.look(node.logs)
         if fence.is_due(is_outlived or bool(drivers.retried)):

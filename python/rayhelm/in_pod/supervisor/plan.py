@@ -29,7 +29,7 @@ class Plan(NamedTuple):
     """The start commands last as long as Ray does."""
     is_head: bool
     has_peers: bool
-    has_redis: bool
+    keeps_state: bool
     usage_stats: bool
     grace_seconds: int
     gcs_port: int

@@ -17,7 +17,7 @@ def leave(plan: Plan, init: Init, node: Node) -> None:
     if not plan.is_head:
         if start_drain(plan, init, node):
             _serve_out(plan, init, node, is_draining=lambda: head_listens(plan.gcs_port))
-    elif not plan.has_redis:
+    elif not plan.keeps_state:
         # Kubernetes sends requests to a deleted head for as long as no other pod is ready for them.
         _serve_out(plan, init, node, is_draining=lambda: False)
     elif _is_answering(plan):

@@ -21,6 +21,7 @@ from rayhelm.operator.cluster.results import Results
 from rayhelm.operator.cluster.seen import Seen
 from rayhelm.operator.cluster.sleep.waker_watch import WakerLink
 from rayhelm.operator.cluster.upkeep import Upkeep
+from rayhelm.operator.cluster.volume.calls import write_claim
 from rayhelm.operator.runtime.api import is_transient
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.runtime.waiting import wait_at_most
@@ -74,6 +75,8 @@ class Applier:
             wakers[name].hand_over(head)
         if upkeep.create_secret or upkeep.service:
             await self._keep_up(seen, upkeep)
+        if upkeep.claim.step and not has_news():
+            await write_claim(self._context, seen, upkeep.claim, self._results)
         creations = list(self._creator.work(decision))
         gcs = watch.client if watch else None
         removals = list(self._remover.work(decision.verdict.removals, gcs))

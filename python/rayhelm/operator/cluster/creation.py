@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 from rayhelm.api import labels
-from rayhelm.clients.kube import PODS, ApiError, Json
+from rayhelm.clients.kube import PODS, VOLUME_CLAIMS, ApiError, Json
 from rayhelm.manifests import HeadLink, head_pod, ray_pod
+from rayhelm.manifests.gcs_volume import gcs_claim, with_volume_group
 from rayhelm.manifests.group import Host
 from rayhelm.manifests.guard import guard_pod
 from rayhelm.manifests.image_check import image_check_pod
@@ -26,8 +27,8 @@ from rayhelm.state.pod import read_pod
 
 # Kubernetes' own alphabet for names: no vowels, so no words.
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
-# The running head is still in the quota, and some webhooks cannot be tried.
-_NO_VERDICT = ("exceeded quota", "does not support dry run")
+# The running head is still in the quota and has its claim, and some webhooks cannot be tried.
+_NO_VERDICT = ("exceeded quota", "already exists", "does not support dry run")
 _PLACEMENT = re.compile("affinity|topology", re.IGNORECASE)
 
 
@@ -51,13 +52,14 @@ class Creator:
         )
         of_head = wanted.head.name, target.head_hash
         if decision.head.launch:
-            session = wanted.has_redis and decision.upkeep.session
+            session = wanted.keeps_state and decision.upkeep.session
             session = session or f"{random.getrandbits(128):032x}"
             manifest = head_pod(wanted, owner, session, seen.builds)
             yield partial(create, Creation("head", *of_head), manifest)
         if trial.dry_run and not self._is_in_dry_run:
             manifest = head_pod(wanted, owner, session="")
-            yield partial(self._dry_run, Creation("dry run", *of_head), manifest)
+            claim = gcs_claim(wanted.volume, owner) if wanted.volume else None
+            yield partial(self._dry_run, Creation("dry run", *of_head), manifest, claim)
         if trial.launch_check:
             full_size = trial.check_at_full_size
             manifest = image_check_pod(wanted, owner, full_size=full_size, builds=seen.builds)
@@ -83,8 +85,8 @@ class Creator:
         """Return the work that makes one pod, or one group."""
         cluster, head = seen.cluster, seen.head
         assert head
-        # A Service could still lead to a dying head. Only with Redis is the next one as good.
-        address = labels.head_service_name(cluster.name) if cluster.has_redis else head.ip
+        # A Service could still lead to a dying head. With stored state, the next is as good.
+        address = labels.head_service_name(cluster.name) if cluster.keeps_state else head.ip
         link = HeadLink(head.session, address, any(pod.queue for pod in seen.pods))
         pod_type, serving = cluster.workers[creation.type_name], cluster.spec.serving
         # Replicas may move here while no operator leads the RayService, to let the pod in.
@@ -138,7 +140,7 @@ class Creator:
     async def _send(self, refused: set[Creation], creation: Creation, manifest: Json) -> bool:
         env, api, name = self._context.env, self._context.api, manifest["metadata"]["name"]
         try:
-            await self._create_as_preferred(manifest)
+            await self._create_with_volume_group(manifest)
         except ApiError as error:
             refused.add(creation)
             if 400 <= error.status < 500:
@@ -151,6 +153,15 @@ class Creator:
         self._results().creations.append(replace(creation, pod_name=name))
         return True
 
+    async def _create_with_volume_group(self, manifest: Json) -> None:
+        """OpenShift refuses ours, and gives the pod a group of its own choice."""
+        try:
+            await self._create_as_preferred(with_volume_group(manifest))
+        except ApiError as error:
+            if is_transient(error) or "fsGroup" not in error.message:
+                raise
+            await self._create_as_preferred(manifest)
+
     async def _create_as_preferred(self, manifest: Json) -> None:
         """A platform such as GKE Autopilot refuses an affinity that it does not know."""
         preferred = self._prefer(manifest)
@@ -161,10 +172,12 @@ class Creator:
                 raise
             await self._context.api.create(PODS, manifest)
 
-    async def _dry_run(self, creation: Creation, manifest: Json) -> None:
+    async def _dry_run(self, creation: Creation, manifest: Json, claim: Json | None) -> None:
         self._is_in_dry_run = True
         try:
             await self._context.api.dry_run(PODS, manifest)
+            if claim:
+                await self._context.api.dry_run(VOLUME_CLAIMS, claim)
         except ApiError as error:
             if not any(text in error.message for text in _NO_VERDICT):
                 creation = replace(creation, fault=_fault_of(error))

@@ -47,6 +47,10 @@ def diagnose(seen: Seen, admissions: dict[str, float | None]) -> Health:
 def _why_failed(pod: Pod, seen: Seen) -> Fault | None:
     if pod.ended:
         return pod.disrupted or pod.ended
+    has_lost_claim = seen.cluster.volume and seen.claim and seen.claim.is_lost
+    if has_lost_claim and pod.is_head and not pod.started:
+        # Its session is that claim's, so it must not start on the next.
+        return Fault("ClaimDeleted", "had not started when its claim was deleted")
     node = seen.nodes.get(pod.name)
     if node and node.status is RayNodeStatus.DEAD:
         return Fault("NodeDead", "is dead to Ray: its raylet ended or stopped answering")

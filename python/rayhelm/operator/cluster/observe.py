@@ -21,6 +21,8 @@ from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
 from rayhelm.operator.cluster.results import Results
 from rayhelm.operator.cluster.seen import Seen, nodes_by_pod
 from rayhelm.operator.cluster.sleep.waker_watch import WakerWatch
+from rayhelm.operator.cluster.volume.calls import ClaimReader
+from rayhelm.operator.cluster.volume.lingering import doubted_if_lingering
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
 from rayhelm.operator.shared.connections import RayConnections
@@ -62,6 +64,7 @@ class Observer:
         self._activity = ActivityWatch(self.context, self.connections, self.poll_interval)
         self._builds = BuildsWatch(self.context, self.connections)
         self._probes = Probes(self.context, self.connections)
+        self._claim = ClaimReader(self.context)
         self._tokens = self.retained.tokens
         self._pod_secrets = PodSecrets(self.context)
         self._spec = Spec()
@@ -100,6 +103,7 @@ class Observer:
         obstacle = reading.fault if reading else None
         service = await self._service(target.service)
         hosts_service = target.hosts_service and await self._service(target.hosts_service)
+        claim = await self._claim.look(target.cluster, head, service)
         watch = self._watch_head(head, target.cluster)
         has_builds = watch is not None and bool(target.cluster.spec.packages)
         self._builds.look(head if has_builds else None, watch.token if watch else None)
@@ -123,6 +127,8 @@ class Observer:
 
         # Nothing waits from here on, so the pods, the calls under way and their results agree.
         pods = [target.stamps.current(pod) for pod in self._pods()]
+        if target.cluster.volume:
+            pods = [doubted_if_lingering(pod, context.env.now()) for pod in pods]
         is_unlearnt = any(
             pod.secrets and pod.ended.message not in quoted for pod in pods if pod.ended
         )
@@ -147,6 +153,7 @@ class Observer:
             token_changed=token_changed,
             obstacle=obstacle,
             recorded_session=self.recorded_session() if cluster.has_redis else "",
+            claim=claim,
             generation=generation,
             invalid=invalid,
             lacks_secret=bool(reading and reading.is_lacking),

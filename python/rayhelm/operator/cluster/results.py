@@ -43,6 +43,8 @@ class Results:
     """Why the Secret or the Service was not written, and whether that is transient."""
     notices: list[tuple[str, str]] = field(default_factory=list)
     """The reason and the message of Events that no decision depends on."""
+    has_new_room: bool = False
+    """The claim was made or grown, so a head that failed on the last one deserves a new try."""
     raylet_error: str = ""
     """Why a worker could not be asked what it owns."""
 

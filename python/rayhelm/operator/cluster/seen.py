@@ -12,6 +12,7 @@ from rayhelm.clients.gcs.kills import Kills
 from rayhelm.clients.gcs.state import RayNode, RayNodeStatus, RayState
 from rayhelm.operator.cluster.machines.echo import Echo
 from rayhelm.operator.cluster.results import Results
+from rayhelm.operator.cluster.volume.claim import Claim
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
 from rayhelm.state.faults import Fault
 from rayhelm.state.pod import Pod, by_group, live_head
@@ -35,6 +36,8 @@ class Seen:
     hosts_service: Json | None = None
     recorded_session: str = ""
     """The cluster's last in Redis, for when the Service and all pods are lost."""
+    claim: Claim | None = None
+    """Read only where the cluster has, or has had, a volume."""
     generation: int = 0
     invalid: Fault | None = None
     """What is wrong with the latest spec. The target then comes from the last good one."""
@@ -121,7 +124,7 @@ class Seen:
     @property
     def survivors(self) -> list[Pod]:
         """The workers of a RayService that go on answering requests if they have no head."""
-        if not self.cluster.spec.serving or self.cluster.has_redis:
+        if not self.cluster.spec.serving or self.cluster.keeps_state:
             return []
         return [pod for pod in self.pods if pod.is_running_worker]
 

@@ -84,8 +84,8 @@ class WorkerSorter:
         self._learn()
         if not head.is_wanted:
             return self._workers
-        # Only workers of this session can join the head, or the one that takes over from Redis.
-        session = upkeep.session if head.pod or seen.cluster.has_redis else ""
+        # Only workers of this session can join the head, or the one that takes over its state.
+        session = upkeep.session if head.pod or seen.cluster.keeps_state else ""
         survivors = set() if head.pod else {pod.name for pod in seen.survivors}
         for pod in seen.pods:
             if pod.is_lost and not pod.is_head:

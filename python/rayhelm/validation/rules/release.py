@@ -31,6 +31,10 @@ def check(parsed: Parsed[Values]) -> Iterator[Finding]:
     if values.jobs and values.operator.ray_runs is False and not values.cluster_only:
         message = "This release's operator would not run the release's own `jobs`."
         yield error("no-operator", ("operator", "rayRuns"), message, "Remove this key.")
+    has_volume = any(each.fault_tolerance.volume for each in (values, *values.clusters.values()))
+    if has_volume and values.operator.volume_claims is False and not values.cluster_only:
+        message = "This release's operator could not make the claim of faultTolerance.volume."
+        yield error("no-operator", ("operator", "volumeClaims"), message, "Remove this key.")
     if values.operator.image:
         yield from check_reference(("operator", "image"), values.operator.image)
     elif values.operator.base_image:

@@ -79,6 +79,8 @@ def decide_head(
 
 
 def _learn(seen: Seen, memory: HeadMemory) -> Iterator[Failure]:
+    if seen.results.has_new_room:
+        memory.backoff = Backoff()
     for creation in seen.results.created("head"):
         if creation.fault:
             memory.backoff = memory.backoff.failed(creation.fault, seen.now, first_seconds=2)
@@ -108,9 +110,9 @@ def _is_in_the_way(old_head: Pod, retries: PerPod[Retry], seen: Seen) -> bool:
     if old_head.ended:
         # Scripts find the head by its label. But a deletion that fails must stop no healing.
         return not (old_head.deadline or retries[old_head.name].delete_tries)
-    # Two heads at once would share one Service, and one Redis.
+    # Two heads at once would share one Service, and one store.
     if old_head.is_lost:
-        may_write = seen.cluster.has_redis and old_head.started is not None
+        may_write = seen.cluster.keeps_state and old_head.started is not None
         return not old_head.deadline or (may_write and not old_head.is_fenced(seen.now))
     return not old_head.is_overdue(seen.now) or seen.runs_on(old_head)
 

@@ -116,8 +116,9 @@ class Follower:
             return self._goes_on(silent, Order.LIST_PODS)
         why = self._unconfirmed(why_head_was_lost(attempt, member), "HeadLost")
         cluster = member.cluster if member else None
-        # Redis keeps its result, and one that has not begun may yet do so.
-        is_stored = cluster and cluster.has_redis and not (cluster.spec.suspend and attempt.started)
+        # Redis or the volume keeps its result, and one that has not begun may yet do so.
+        is_cut_short = cluster and cluster.spec.suspend and attempt.started
+        is_stored = cluster and cluster.keeps_state and not is_cut_short
         if member and is_stored and not (member.ray or attempt.reason):
             asks = Why("HeadLost", "The head was lost. The next one knows what became of it.")
             return self._goes_on(asks, Order.LIST_PODS, Order.WAKE)

@@ -1,0 +1,1 @@
+"""Keeps the claim of `faultTolerance.volume`."""
