@@ -27,7 +27,7 @@ def programs() -> dict[str, dict[str, bytes]]:
     """The files of each program."""
     sources = Sources(_SOURCES)
     mains = ("supervisor.main", "supervisor.trial", "storage.main", "packages.main", "proxy_hook")
-    in_ray_pods = [f"rayhelm.in_pod.{name}" for name in mains]
+    in_ray_pods = [f"rayhelm.in_pod.{name}" for name in (*mains, "supervisor.gcs_store")]
     entry_points = {
         # The command imports a subcommand by its name, and pods are given the others' text.
         "operator": [
