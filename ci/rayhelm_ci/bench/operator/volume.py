@@ -4,7 +4,7 @@ import contextlib
 import json
 import time
 
-from rayhelm.clients.kube import Json
+from rayhelm.api.merge import Json, overlay
 from rayhelm_ci.bench.operator import peer
 from rayhelm_ci.bench.operator.contenders import CLUSTER, Contender, Ours
 from rayhelm_ci.bench.operator.lab import Lab, in_turn, wait_until
@@ -15,7 +15,8 @@ from rayhelm_ci.disks import disks
 class OursWithVolume(Ours):
     def _values(self) -> Json:
         volume = {"storageClassName": self.namespace}
-        return super()._values() | {"faultTolerance": {"volume": volume}}
+        own = {"faultTolerance": {"volume": volume}, "podTypes": {"worker": {"minWorkers": 1}}}
+        return overlay(super()._values(), own)
 
 
 class PeerWithRocksDb(peer.Peer):
@@ -37,7 +38,7 @@ class PeerWithRocksDb(peer.Peer):
                 "template": {"spec": spec},
             }
 
-        workers = {"groupName": "worker", "minReplicas": 0, "maxReplicas": 1}
+        workers = {"groupName": "worker", "replicas": 1, "minReplicas": 1, "maxReplicas": 1}
         storage = {"storageClassName": self.namespace}
         spec = {
             "rayVersion": peer.ray_version(self.lab.ray_image),
