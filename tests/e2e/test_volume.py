@@ -95,7 +95,8 @@ def test_a_full_store_goes_on_once_its_claim_has_grown(namespace):
         release = namespace.install(QUICK_HEAD, with_volume(kind))
         cluster = release.cluster.wait_ready()
         assert cluster.run(COUNT, in_head=True) == 1
-        on_the_disks(namespace, "fallocate --length 250M /disks/ballast")
+        # With any room left, the next head would compact the store and go on.
+        on_the_disks(namespace, "cat /dev/zero >/disks/ballast; true")
 
         with cluster.start(FILL_THE_STORE, in_head=True):
             assert "Raise faultTolerance.volume.size" in wait_stopped_by(cluster, "StoreFull")

@@ -7,7 +7,7 @@ from rayhelm.api.merge import Json
 from rayhelm.api.serve import HAPROXY_VARIABLE
 from rayhelm.api.template import literal_env
 from rayhelm.in_pod.supervisor.notes import IMAGE_VARIABLE
-from rayhelm.manifests.gcs_volume import store_variables
+from rayhelm.manifests.gcs_volume import QUICK_RECONNECT, store_variables
 from rayhelm.manifests.group import Host
 from rayhelm.manifests.parts import from_field
 from rayhelm.manifests.tpu import tpu_variables
@@ -109,6 +109,7 @@ def _defaults(cluster: Cluster, pod_type: ResolvedType) -> dict[str, str]:
         defaults["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     elif cluster.keeps_state:
         defaults["RAY_gcs_rpc_server_reconnect_timeout_s"] = _RECONNECT_SECONDS
+        defaults |= QUICK_RECONNECT if cluster.volume else {}
     if cluster.spec.serving and not pod_type.is_head:
         defaults["RAY_gcs_rpc_server_reconnect_timeout_s"] = _HEADLESS_SECONDS
     return defaults

@@ -9,6 +9,8 @@ from rayhelm.manifests.identity import Owner
 _VOLUME = "rayhelm-gcs"
 # Any group would do, and the official image's user is in this one already.
 _GROUP = 100
+# By Ray's default, a worker would look for the next head only every 2 s.
+QUICK_RECONNECT = {"RAY_gcs_grpc_max_reconnect_backoff_ms": "500"}
 
 
 def gcs_claim(volume: GcsVolume, owner: Owner) -> Json:

@@ -5,6 +5,8 @@ import json
 import time
 
 from rayhelm.api.merge import Json, overlay
+from rayhelm.api.template import literal_env
+from rayhelm.manifests.gcs_volume import QUICK_RECONNECT
 from rayhelm_ci.bench.operator import peer
 from rayhelm_ci.bench.operator.contenders import CLUSTER, Contender, Ours
 from rayhelm_ci.bench.operator.lab import Lab, in_turn, wait_until
@@ -32,6 +34,8 @@ class PeerWithRocksDb(peer.Peer):
         def group(*, is_head: bool) -> Json:
             ray = peer.ray_container(source, is_head=is_head)
             ray |= {"name": self.ray_container, "image": self.lab.ray_image}
+            if source.is_tuned and not is_head:
+                ray["env"] = [*ray["env"], *literal_env(QUICK_RECONNECT)]
             spec = {"containers": [ray], "tolerations": peer.tolerations(source)}
             return {
                 "rayStartParams": {"num-cpus": str(int(not is_head))},
