@@ -95,17 +95,24 @@ def test_a_full_store_goes_on_once_its_claim_has_grown(namespace):
         release = namespace.install(QUICK_HEAD, with_volume(kind))
         cluster = release.cluster.wait_ready()
         assert cluster.run(COUNT, in_head=True) == 1
-        # With any room left, the next head would compact the store and go on.
-        on_the_disks(namespace, "cat /dev/zero >/disks/ballast; true")
+        fill, head = "cat /dev/zero >>/disks/ballast; true", cluster.head()
+        on_the_disks(namespace, fill)
 
         with cluster.start(FILL_THE_STORE, in_head=True):
-            assert "Raise faultTolerance.volume.size" in wait_stopped_by(cluster, "StoreFull")
+            cluster.wait_told("StoreFull", name_of(head))
+
+        # The room that RocksDB had reserved lets the next head go on. So take that too.
+        assert cluster.wait_ready().run(COUNT, in_head=True) == 2
+        send_signal(namespace, cluster.head(), "SIGSTOP", "gcs_server")
+        on_the_disks(namespace, f"find {STORES} -type f -exec truncate -s +0 {{}} +; {fill}")
+        kill_head(cluster)
+        assert "Raise faultTolerance.volume.size" in wait_stopped_by(cluster, "StoreFull")
 
         upgrade(release, with_volume(kind, size="20Gi"))
         cluster.wait_told("ClaimGrown", "20Gi")
         # What the driver of a real disk would do now.
         on_the_disks(namespace, "rm /disks/ballast")
-        assert cluster.wait_ready().run(COUNT, in_head=True) == 2
+        assert cluster.wait_ready().run(COUNT, in_head=True) == 3
 
 
 @pytest.mark.long
