@@ -468,6 +468,19 @@ spec:
                           key:
                             description: The key in the Secret.
                             type: string
+                  volume:
+                    description: Keep it on a claim that the operator makes, in place of Redis. It needs
+                      Ray 2.57 or later.
+                    type: object
+                    properties:
+                      size:
+                        description: The claim's size. Raising it restarts nothing, and needs a class
+                          that can expand volumes.
+                        x-kubernetes-preserve-unknown-fields: true
+                      storageClassName:
+                        description: Its StorageClass. By default the Kubernetes cluster's. Another starts
+                          from empty state.
+                        type: string
               podTypes:
                 description: The kinds of pod in the cluster.
                 type: array

@@ -18,10 +18,12 @@ from rayhelm.operator.cluster.head.dashboard_watch import DashboardWatch
 from rayhelm.operator.cluster.head.gcs_watch import HeadWatch
 from rayhelm.operator.cluster.machines.inquiry import echoes_of
 from rayhelm.operator.cluster.machines.karpenter import KarpenterLookup
+from rayhelm.operator.cluster.machines.lingering import doubted_if_lingering
 from rayhelm.operator.cluster.pod_cache import OWN_PODS, OWN_SERVICES, PodCache
 from rayhelm.operator.cluster.results import Results
 from rayhelm.operator.cluster.seen import Seen, nodes_by_pod
 from rayhelm.operator.cluster.sleep.waker_watch import WakerWatch
+from rayhelm.operator.cluster.volume.calls import ClaimReader
 from rayhelm.operator.runtime.controller import Context
 from rayhelm.operator.shared.activity import UNKNOWN, Activity, Unknown
 from rayhelm.operator.shared.connections import RayConnections
@@ -65,6 +67,7 @@ class Observer:
         self._activity = ActivityWatch(self.context, self.connections, self.poll_interval)
         self._builds = BuildsWatch(self.context, self.connections)
         self._probes = Probes(self.context, self.connections)
+        self._claim = ClaimReader(self.context)
         self._tokens = self.retained.tokens
         self._pod_secrets = PodSecrets(self.context)
         self._spec = Spec()
@@ -105,6 +108,7 @@ class Observer:
         certificates = await keeper.look(context.api, target.cluster, has_pods, context.env.now())
         service = await self._service(target.service)
         hosts_service = target.hosts_service and await self._service(target.hosts_service)
+        claim = await self._claim.look(target.cluster, head, service)
         watch = self._watch_head(head, target.cluster)
         has_builds = watch is not None and bool(target.cluster.spec.packages)
         self._builds.look(head if has_builds else None, watch.token if watch else None)
@@ -129,6 +133,8 @@ class Observer:
 
         # Nothing waits from here on, so the pods, the calls under way and their results agree.
         pods = [target.stamps.current(pod) for pod in self._pods()]
+        if target.cluster.keeps_state:
+            pods = [doubted_if_lingering(pod, context.env.now()) for pod in pods]
         is_unlearnt = any(
             pod.secrets and pod.ended.message not in quoted for pod in pods if pod.ended
         )
@@ -155,6 +161,7 @@ class Observer:
             obstacle=obstacle or certificates.fault,
             certificates=certificates,
             recorded_session=self.recorded_session() if cluster.has_redis else "",
+            claim=claim,
             generation=generation,
             invalid=invalid,
             lacks_secret=bool(reading and reading.is_lacking) or certificates.must_store,

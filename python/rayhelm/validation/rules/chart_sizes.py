@@ -4,6 +4,6 @@ SIZES = {
     "chart": 310_000,
     "cleanup": 16_000,
     "jobs": 12_000,
-    "operator": 260_000,
-    "preflight": 100_000,
+    "operator": 264_000,
+    "preflight": 102_000,
 }
