@@ -27,7 +27,7 @@ OF_A_CLUSTER = {
     **dict.fromkeys(["max_workers", "upscaling_speed", "idle_timeout_minutes", "max_cost"], 4),
     **dict.fromkeys(["sleep_after_minutes", "join_timeout_minutes", "queue_timeout_minutes"], 4),
     **dict.fromkeys(["image", "image_pull_secret", "service_account_name"], "other"),
-    **dict.fromkeys(["restricted", "usage_stats", "suspend"], True),
+    **dict.fromkeys(["restricted", "usage_stats", "suspend", "tls"], True),
     **dict.fromkeys(["head_pod_type", "worker_default_pod_type"], "cpu"),
     **{key: ["a"] for key in ["head_start_ray_commands", "worker_start_ray_commands"]},
     "unschedulable_timeout_minutes": 4,

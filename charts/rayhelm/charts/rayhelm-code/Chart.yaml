@@ -1,4 +1,4 @@
-# ci/generate writes files/. They lie in a subchart because Helm stores a chart's own files in each
+# ci/generate writes this chart's files. Helm stores the main chart's own files in each
 # release, which must fit in 1 MiB, and does not store a subchart's.
 apiVersion: v2
 name: rayhelm-code

@@ -40,7 +40,7 @@ spec:
       {{- toYaml $head.container | nindent 6 }}
       command: [python3, -u, -c]
       args:
-        - | {{- $.Files.Get "files/smoke.py.txt" | trim | nindent 10 }}
+        - | {{- (get $.Subcharts "rayhelm-code").Files.Get "smoke.py.txt" | trim | nindent 10 }}
       env:
         - {name: RAYHELM_CLUSTER, value: {{ $name | quote }}}
         {{- with $serve }}

@@ -1,7 +1,7 @@
 """Bytes of the chart's own files, and of each program's archive. Written by ci/generate."""
 
 SIZES = {
-    "chart": 310_000,
+    "chart": 300_000,
     "cleanup": 16_000,
     "jobs": 12_000,
     "operator": 264_000,

@@ -24,7 +24,7 @@ MOST_BYTES = 2**20
 
 # Stored bytes for each byte of the chart's files, of an archive, and of the user's compressed text.
 _PER_CHART_BYTE = 0.35
-_PER_ARCHIVE_BYTE = 1.39
+_PER_ARCHIVE_BYTE = 1.375
 _PER_TEXT_BYTE = 1.37
 # Stored bytes for what the templates write around the user's text.
 _PER_RELEASE = 13_700

@@ -1,4 +1,4 @@
-"""Finds a deleted head that may still write its stored state, although Kubernetes shows no doubt."""
+"""Finds a deleted head that may still write its state, although Kubernetes shows no doubt."""
 
 from dataclasses import replace
 
