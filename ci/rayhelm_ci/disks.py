@@ -39,12 +39,14 @@ def disks(namespace: str, image: str, count: int = 1, source: Json | None = None
 def _holder(image: str, source: Json) -> Json:
     # The kubelet makes a folder of the node's for root alone.
     user = {"runAsUser": 0} if "hostPath" in source else {"runAsNonRoot": True}
+    # And root must be able to remove what the heads have written there.
+    rights = {"drop": ["ALL"], "add": ["DAC_OVERRIDE"] if "hostPath" in source else []}
     container = {
         "name": HOLDER,
         "image": image,
         "command": ["sleep", "infinity"],
         "volumeMounts": [{"name": HOLDER, "mountPath": "/disks"}],
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": rights},
     }
     spec = {
         "containers": [container],
