@@ -39,7 +39,8 @@ def generated_files() -> dict[Path, str]:
         CHART / "values.schema.json": _json(values_schema()),
         CHART / "files/defaults.yaml": from_models
         + _yaml({"image": DEFAULT_IMAGE, "headPodType": DEFAULT_HEAD_TYPE}),
-        CHART / "charts/rayhelm-code/smoke.py.txt": _NOTICE.format(smoke) + (ROOT / smoke).read_text(),
+        CHART / "charts/rayhelm-code/smoke.py.txt": _NOTICE.format(smoke)
+        + (ROOT / smoke).read_text(),
         CHART / "files/dashboard.json": _json(dashboard()),
         ROOT / "deploy/admin.yaml": from_models
         + _ADMIN_NOTICE
