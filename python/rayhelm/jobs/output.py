@@ -1,7 +1,6 @@
 """A job's log and our own notes, which must not land in the middle of one of its lines."""
 
 import re
-import sys
 import threading
 from collections import deque
 from typing import Protocol
@@ -60,7 +59,3 @@ class Output:
     def show_progress(self, activity: str, amount: str = "") -> bool:
         """Until the next note or line, or an empty `activity`. False where nothing can show it."""
         return False
-
-
-def terminal(tail: int | None = None) -> Output:
-    return Output(sys.stdout.buffer, sys.stderr.buffer, tail)

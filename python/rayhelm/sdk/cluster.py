@@ -26,6 +26,7 @@ from rayhelm.sdk.spending import Cost, Period, cost_per_hour, statements
 from rayhelm.sdk.status import Status, status_report, statuses
 from rayhelm.sdk.submitter import Submitter
 from rayhelm.sdk.target import Target
+from rayhelm.sdk.text import printable
 from rayhelm.sdk.times import Moment
 
 if TYPE_CHECKING:
@@ -155,8 +156,7 @@ class Cluster:
 
     def _busy(self, work: list[str]) -> Busy:
         named, more = work[:_MOST_WORK_NAMED], len(work) - _MOST_WORK_NAMED
-        # Whoever submits to Ray chooses these names.
-        lines = ["".join(filter(str.isprintable, each)) for each in named]
+        lines = list(map(printable, named))
         lines += [f"and {more} more"] * (more > 0)
         busy = Busy("\n  ".join([f"Suspending {self.name} would end:", *lines]))
         busy.add_note("Pass force=True to go ahead.")

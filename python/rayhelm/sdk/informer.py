@@ -7,6 +7,7 @@ from functools import partial
 from rayhelm.clients.kube import ApiError, Json, Kind, Kube, MissingRight
 from rayhelm.clients.kube.errors import Action
 from rayhelm.clients.kube.watcher import Watcher
+from rayhelm.sdk.target import address_of
 
 # A namespace, or None for all of them.
 Scope = str | None
@@ -80,7 +81,7 @@ class Informer:
             return bool(self._changed.wait_for(condition, seconds))
 
     def _replace(self, scope: Scope, listed: Iterator[Json]) -> None:
-        found = {_key(each): kept for each in listed if (kept := self._trimmed(each))}
+        found = {address_of(each): kept for each in listed if (kept := self._trimmed(each))}
         with self._changed:
             self._objects[scope] = found
             self._announce()
@@ -88,9 +89,9 @@ class Informer:
     def _apply(self, scope: Scope, event: str, obj: Json) -> None:
         with self._changed:
             if event != "DELETED" and (kept := self._trimmed(obj)):
-                self._objects[scope][_key(obj)] = kept
+                self._objects[scope][address_of(obj)] = kept
                 self._announce()
-            elif self._objects[scope].pop(_key(obj), None):
+            elif self._objects[scope].pop(address_of(obj), None):
                 self._announce()
 
     def _report(self, scope: Scope, error: Exception | None) -> None:
@@ -122,7 +123,3 @@ def widest_scope(kube: Kube, kind: Kind) -> Scope:
 def is_refusal(error: Exception | None) -> bool:
     """A missing right or CRD, which only a person can mend."""
     return isinstance(error, MissingRight) or (isinstance(error, ApiError) and error.status == 404)
-
-
-def _key(obj: Json) -> _Key:
-    return obj["metadata"]["namespace"], obj["metadata"]["name"]

@@ -142,12 +142,12 @@ class Target:
 
 def without_members(clusters: Iterable[Json], services: Collection[Json]) -> list[Json]:
     """Both kinds by namespace and name, less the clusters that one of these services has made."""
-    known = set(map(_place, services))
+    known = set(map(address_of, services))
     others = [x for x in clusters if (x["metadata"]["namespace"], service_of(x)) not in known]
-    return sorted([*services, *others], key=_place)
+    return sorted([*services, *others], key=address_of)
 
 
-def _place(found: Json) -> tuple[str, str]:
+def address_of(found: Json) -> tuple[str, str]:
     return found["metadata"]["namespace"], found["metadata"]["name"]
 
 

@@ -20,7 +20,7 @@ from rayhelm.clients.kube import (
 from rayhelm.errors import NotFound, RayhelmError
 from rayhelm.sdk.informer import Informer, Scope, is_refusal, widest_scope
 from rayhelm.sdk.status import Status, status_report
-from rayhelm.sdk.target import LEASE_NAMES, Target, lease_is_stale, without_members
+from rayhelm.sdk.target import LEASE_NAMES, Target, address_of, lease_is_stale, without_members
 from rayhelm.ui.expiring import Expiring
 
 
@@ -118,10 +118,6 @@ class _WatchedTarget(Target):
 
     def is_unserved(self, kind: str) -> bool:
         return self.fleet.lacks_operator(self.namespace, kind)
-
-
-def address_of(obj: Json) -> tuple[str, str]:
-    return obj["metadata"]["namespace"], obj["metadata"]["name"]
 
 
 def problems_of(*informers: Informer) -> Iterator[str]:

@@ -10,9 +10,10 @@ import pytest
 
 from rayhelm.cli.commands import run
 from rayhelm.cli.main import main
+from rayhelm.cli.support.terminal import Terminal
 from rayhelm.errors import RayhelmError
 from rayhelm.jobs import package
-from rayhelm.jobs.output import Output, terminal
+from rayhelm.jobs.output import Output
 from rayhelm.sdk.inputs import Inputs
 from rayhelm.sdk.new_run import Request
 from rayhelm.sdk.own_cluster import spec_from
@@ -45,7 +46,7 @@ def test_flags_become_the_request_and_the_command_keeps_its_words(monkeypatch):
         "priority": -5,
     }
     inputs = Inputs({"HERE": "mine", "EMPTY": ""}, {"pip": ["a>=1", "b"]})
-    assert run.request_of(parsed[0], terminal()) == Request(settings, inputs, "mine")
+    assert run.request_of(parsed[0], Terminal()) == Request(settings, inputs, "mine")
 
 
 def test_our_models_are_not_built_before_the_run_exists(tmp_path):

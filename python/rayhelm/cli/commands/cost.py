@@ -6,10 +6,11 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from rayhelm.cli.support.arguments import add_report_arguments, checked_by, target_of
-from rayhelm.cli.support.table import printable, table
+from rayhelm.cli.support.table import table
 from rayhelm.errors import InvalidInput
 from rayhelm.sdk.shares import GROUPINGS, apportion
 from rayhelm.sdk.spending import Amounts, Cost, Period, statements, total
+from rayhelm.sdk.text import printable
 from rayhelm.sdk.times import moment
 
 _BAR_WIDTH = 30

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from rayhelm.cli.support.arguments import add_target_arguments, target_of
-from rayhelm.cli.support.table import printable
+from rayhelm.cli.support.file_arguments import add_files_argument
 from rayhelm.sdk.diff import diff, load_values, only_release
 from rayhelm.sdk.diff.report import ClusterDiff, Diff, JobDiff, KeyChange, PodChange, Rollout, Work
+from rayhelm.sdk.text import printable
 from rayhelm.validation.findings import Finding, findings_json, has_errors, quoted
 
 _MOST_NAMED = 5
@@ -45,12 +46,7 @@ _OUTCOMES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files",
-        metavar="FILE",
-        nargs="+",
-        help="a values file, or - for standard input; several merge as in Helm",
-    )
+    add_files_argument(parser, "a values file, or - for standard input; several merge as in Helm")
     parser.add_argument(
         "--release", metavar="NAME", help="the Helm release (default: the namespace's only one)"
     )

@@ -5,10 +5,11 @@ import json
 from datetime import timedelta
 
 from rayhelm.cli.support.arguments import add_report_arguments, checked_by, target_of
-from rayhelm.cli.support.table import printable, table
+from rayhelm.cli.support.table import table
 from rayhelm.cli.support.terminal import Terminal
 from rayhelm.sdk import records
 from rayhelm.sdk.history import RunFilter, RunSummary, states_in, summaries
+from rayhelm.sdk.text import printable
 from rayhelm.sdk.times import moment
 
 _COLUMNS = [

@@ -3,10 +3,8 @@
 import argparse
 
 
-def add_files_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files",
-        metavar="FILE",
-        nargs="+",
-        help="a values file or a manifest, or - for standard input; values merge as in Helm",
-    )
+def add_files_argument(
+    parser: argparse.ArgumentParser,
+    text: str = "a values file or a manifest, or - for standard input; values merge as in Helm",
+) -> None:
+    parser.add_argument("files", metavar="FILE", nargs="+", help=text)

@@ -7,8 +7,3 @@ def table(rows: list[list[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
-
-
-def printable(text: object) -> str:
-    """Whoever submits to Ray chooses ids and names, which must not drive this terminal."""
-    return "".join(filter(str.isprintable, str(text)))

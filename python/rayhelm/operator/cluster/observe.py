@@ -104,7 +104,8 @@ class Observer:
         target = self._target_of(cluster, head, misfits)
         reading = await self._read_token(target.cluster, head)
         obstacle = reading.fault if reading else None
-        has_pods, keeper = self._has_ray_pods(), self.retained.certificates
+        keeper = self.retained.certificates
+        has_pods = target.cluster.tls is not None and self._has_ray_pods()
         certificates = await keeper.look(context.api, target.cluster, has_pods, context.env.now())
         service = await self._service(target.service)
         hosts_service = target.hosts_service and await self._service(target.hosts_service)

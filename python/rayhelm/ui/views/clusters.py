@@ -11,8 +11,8 @@ from rayhelm.api.run import FINAL_STATES
 from rayhelm.api.status import Phase
 from rayhelm.sdk.spending import cost_per_hour
 from rayhelm.sdk.status import Status
+from rayhelm.sdk.target import address_of
 from rayhelm.ui.concerns import Concern, concerns_of
-from rayhelm.ui.fleet import address_of
 from rayhelm.ui.paging import Paged, holds_words, in_order
 from rayhelm.ui.render import Context
 from rayhelm.ui.state import state_of

@@ -3,9 +3,9 @@
 from starlette.requests import Request
 
 from rayhelm.sdk.spending import Period, runs_by_cluster, statement, why_no_bill
+from rayhelm.sdk.target import address_of
 from rayhelm.sdk.totals import Totals
 from rayhelm.ui import plots
-from rayhelm.ui.fleet import address_of
 from rayhelm.ui.render import Context
 from rayhelm.ui.state import state_of
 

@@ -7,8 +7,8 @@ from starlette.responses import RedirectResponse, Response
 
 from rayhelm.errors import NotFound
 from rayhelm.sdk.head import Head
+from rayhelm.sdk.target import address_of
 from rayhelm.ui.dashboards import Relay, cluster_at, host_of
-from rayhelm.ui.fleet import address_of
 from rayhelm.ui.guard import TOKEN
 from rayhelm.ui.state import state_of
 
